@@ -1,0 +1,38 @@
+AC_PREREQ([2.69])
+AC_INIT([libfabric-sched], [0.1.0])
+AC_CONFIG_SRCDIR([include/rdma/fi_sched.h])
+AC_CONFIG_AUX_DIR([config])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_LN_S
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_SUBST([providerdir], ['${libdir}/libfabric'])
+
+SCHED_LIBFABRIC
+SCHED_WARNINGS
+SCHED_SANITIZERS
+SCHED_LTO
+
+PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes],
+	[have_criterion="no, Criterion was not found: skipped"])
+AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
+
+AC_ARG_VAR([PANDOC], [the pandoc that builds the man pages])
+AC_PATH_PROG([PANDOC], [pandoc])
+AS_IF([test -n "$PANDOC"], [have_pandoc=yes], [have_pandoc="no, pandoc was not found: skipped"])
+AM_CONDITIONAL([HAVE_PANDOC], [test "$have_pandoc" = yes])
+
+AC_CONFIG_FILES([Makefile libfabric-sched.pc])
+AC_OUTPUT
+
+AC_MSG_NOTICE([$PACKAGE_STRING
+  libfabric:   $FABRIC_LIBS
+  Unit tests:  $have_criterion
+  Man pages:   $have_pandoc])

@@ -31,5 +31,6 @@ CLEANFILES =
 MAN_PAGES =
 
 include prov/sched/Makefile.include
+include util/launch/Makefile.include
 
 include man/Makefile.include

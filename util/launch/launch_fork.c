@@ -28,7 +28,8 @@ struct rank_state {
 	_Atomic pid_t pid;
 	_Atomic uint64_t barriers; /* how many it has entered */
 	atomic_bool kill_expected;
-	atomic_bool gone; /* set by the launcher once it has reaped the process */
+	atomic_bool reaped; /* its pid may now be someone else's */
+	atomic_bool gone;   /* reaped, and the job goes on: a failure must release no barrier */
 	char mailbox[MAILBOX_SIZE];
 };
 
@@ -142,7 +143,7 @@ void launch_wait_gone(struct launch_job *job, int rank)
 void launch_kill(struct launch_job *job, int rank)
 {
 	launch_expect_kill(job, rank);
-	if (!job->shared->ranks[rank].gone)
+	if (!job->shared->ranks[rank].reaped)
 		kill(launch_pid(job, rank), SIGKILL);
 	launch_wait_gone(job, rank);
 }
@@ -220,15 +221,13 @@ static int reap_ranks(struct launch_job *job, int *running)
 		struct rank_state *rank = &job->shared->ranks[i];
 		int status;
 
-		if (rank->gone || waitpid(rank->pid, &status, WNOHANG) <= 0)
+		if (rank->reaped || waitpid(rank->pid, &status, WNOHANG) <= 0)
 			continue;
 
+		rank->reaped = true;
 		status = judge(job, i, status);
-		if (status) {
-			/* Not marked as gone: that would let the others through a barrier. */
-			rank->pid = 0;
+		if (status)
 			return status;
-		}
 		rank->gone = true;
 		post_event(job->shared);
 		--*running;
@@ -263,11 +262,11 @@ static void end_ranks(struct launch_job *job)
 	struct rank_state *ranks = job->shared->ranks;
 
 	for (int i = 0; i < job->size; i++) {
-		if (ranks[i].pid && !ranks[i].gone)
+		if (ranks[i].pid && !ranks[i].reaped)
 			kill(ranks[i].pid, SIGKILL);
 	}
 	for (int i = 0; i < job->size; i++) {
-		if (ranks[i].pid && !ranks[i].gone)
+		if (ranks[i].pid && !ranks[i].reaped)
 			TEMP_FAILURE_RETRY(waitpid(ranks[i].pid, NULL, 0));
 	}
 }

@@ -32,5 +32,6 @@ MAN_PAGES =
 
 include prov/sched/Makefile.include
 include util/launch/Makefile.include
+include fabtests/Makefile.include
 
 include man/Makefile.include

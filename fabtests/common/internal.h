@@ -1,0 +1,39 @@
+/* What the files of the harness share, and cases do not use. */
+#ifndef TEST_INTERNAL_H
+#define TEST_INTERNAL_H
+
+#include "test.h"
+
+#define TEST_REASON_SIZE 256
+
+/* One case about to run, as its ranks inherit it. */
+struct test_plan {
+	const struct test_case *test_case;
+	const char *provider; /* the full name, or NULL */
+	const char *node;
+	uint64_t seed;
+	bool quick;
+	char *skip_reason; /* TEST_REASON_SIZE bytes that the ranks share with the launcher */
+};
+
+/* The body of each rank; arg is a struct test_plan. */
+int test_rank_main(struct launch_job *job, void *arg);
+
+/* The hints of a case.  Returns 0 or a negative FI_E* code. */
+int test_attr_init(struct launch_fabric_attr *attr, const char *provider, const char *node,
+		   uint64_t caps);
+
+bool test_is_ofi_sched(const char *provider);
+
+/* The full name, to be freed, of the first match that has TEST_CAPS and caps; or NULL. */
+char *test_find_provider(const char *provider, const char *node, uint64_t caps);
+
+/* Whether it is no fault of this provider to lack these capabilities. */
+bool test_may_lack(const char *provider, uint64_t caps);
+
+/* Prints each match that offers FI_SCHEDULE, and returns how many there are. */
+int test_list_providers(const char *provider, const char *node);
+
+void test_log_print_tail(void);
+
+#endif /* TEST_INTERNAL_H */

@@ -49,8 +49,14 @@ bool launch_is_bound(const struct launch_job *job);
 /* Sleeps until every rank has called it or has ended.  One thread of a rank at a time. */
 void launch_barrier(struct launch_job *job);
 
+/* A barrier that calls poll in place of sleeping, for an endpoint that others still need. */
+void launch_barrier_polling(struct launch_job *job, void (*poll)(void *arg), void *arg);
+
 /* A barrier that gathers len bytes from each rank.  A rank that has ended gives zeros. */
 void launch_allgather(struct launch_job *job, const void *mine, void *all, size_t len);
+
+/* Fails the job at once, with no clean-up.  Say why first. */
+_Noreturn void launch_abort(const struct launch_job *job);
 
 /* Fault injection */
 
@@ -70,6 +76,9 @@ void launch_kill(struct launch_job *job, int rank);
 /* Prints "program: rank N: message" and a newline on stderr.  job may be NULL. */
 void launch_warn(const struct launch_job *job, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+/* Zeroed memory, never NULL: a failure aborts the job. */
+void *launch_calloc(const struct launch_job *job, size_t count, size_t size);
 
 /* Reads a decimal number from min to max; anything else is reported and gives false. */
 bool launch_parse_number(const char *what, const char *text, uint64_t min, uint64_t max,

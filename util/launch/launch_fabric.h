@@ -71,4 +71,15 @@ int launch_fabric_close(struct launch_fabric *fab);
 /* Passes on the result of a libfabric call, and reports it if it is negative. */
 int launch_check(const struct launch_job *job, const char *call, ssize_t ret);
 
+static inline void launch_must(const struct launch_job *job, const char *call, ssize_t ret)
+{
+	if (ret < 0) {
+		launch_check(job, call, ret);
+		launch_abort(job);
+	}
+}
+
+/* For a program that cannot go on if this libfabric call fails. */
+#define LAUNCH_MUST(job, call) launch_must(job, #call, call)
+
 #endif /* LAUNCH_FABRIC_H */

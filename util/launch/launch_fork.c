@@ -89,7 +89,7 @@ static bool all_entered(const struct launch_job *job, uint64_t barrier)
 	return true;
 }
 
-void launch_barrier(struct launch_job *job)
+void launch_barrier_polling(struct launch_job *job, void (*poll)(void *arg), void *arg)
 {
 	uint32_t seen = job->shared->events;
 	uint64_t barrier = ++job->shared->ranks[job->rank].barriers;
@@ -98,9 +98,19 @@ void launch_barrier(struct launch_job *job)
 		post_event(job->shared);
 		return;
 	}
-	do
-		seen = await_event(job->shared, seen);
-	while (!all_entered(job, barrier));
+	do {
+		if (poll) {
+			poll(arg);
+			sched_yield();
+		} else {
+			seen = await_event(job->shared, seen);
+		}
+	} while (!all_entered(job, barrier));
+}
+
+void launch_barrier(struct launch_job *job)
+{
+	launch_barrier_polling(job, NULL, NULL);
 }
 
 void launch_allgather(struct launch_job *job, const void *mine, void *all, size_t len)
@@ -125,6 +135,14 @@ void launch_allgather(struct launch_job *job, const void *mine, void *all, size_
 		launch_barrier(job);
 		done += piece;
 	} while (done < len);
+}
+
+void launch_abort(const struct launch_job *job)
+{
+	(void)job;
+	fflush(NULL);
+	/* Not exit: libfabric's destructor would unload providers whose threads still run. */
+	_exit(EXIT_FAILURE);
 }
 
 void launch_expect_kill(struct launch_job *job, int rank)

@@ -28,6 +28,17 @@ void launch_warn(const struct launch_job *job, const char *format, ...)
 		fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
 }
 
+void *launch_calloc(const struct launch_job *job, size_t count, size_t size)
+{
+	void *memory = calloc(count ? count : 1, size);
+
+	if (!memory) {
+		launch_warn(job, "out of memory for %zu items of %zu bytes", count, size);
+		launch_abort(job);
+	}
+	return memory;
+}
+
 bool launch_parse_number(const char *what, const char *text, uint64_t min, uint64_t max,
 			 uint64_t *value)
 {

@@ -32,6 +32,8 @@ MAN_PAGES =
 
 include prov/sched/Makefile.include
 include util/launch/Makefile.include
+include util/examples/Makefile.include
+include util/tools/Makefile.include
 include fabtests/Makefile.include
 
 include man/Makefile.include

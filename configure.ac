@@ -19,6 +19,7 @@ SCHED_LIBFABRIC
 SCHED_WARNINGS
 SCHED_SANITIZERS
 SCHED_LTO
+SCHED_KERNELS
 
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes],
 	[have_criterion="no, Criterion was not found: skipped"])

@@ -1,12 +1,23 @@
-/* The datatype x op kernels behind fi_atomic_send and the reduce command. */
+/*
+ * The datatype x op kernels behind fi_atomic_send and the reduce command.
+ *
+ * A result's bits depend on the two values alone: not on their order, their place in the
+ * buffer or the instruction set.  So integers wrap, -0 is less than +0, every NaN that comes
+ * out is the positive quiet one with no payload, and the padding of a long double is zero.
+ */
 #ifndef SCHED_REDUCE_H
 #define SCHED_REDUCE_H
 
 #include <stddef.h>
 #include <stdint.h>
 
+#include <rdma/fi_sched.h>
+
 /* The size of the largest element.  Every element's size divides it. */
 #define SCHED_MAX_ELEMENT 32
+
+#define SCHED_REDUCE_DATATYPES ((unsigned int)FI_SCHED_BFLOAT16 + 1)
+#define SCHED_REDUCE_OPS ((unsigned int)FI_BXOR + 1)
 
 /*
  * out = left op right over len bytes, a whole number of elements, at any
@@ -14,13 +25,33 @@
  */
 typedef void (*sched_reduce_fn)(void *out, const void *left, const void *right, size_t len);
 
-/* Chooses the kernels that suit this processor, and returns their name. */
+/* The kernels of one instruction set. */
+struct sched_reduce_table {
+	sched_reduce_fn kernel[SCHED_REDUCE_DATATYPES][SCHED_REDUCE_OPS];
+	const char *name;
+};
+
+/* Declared hidden, so that a look-up does not go through the global offset table. */
+#pragma GCC visibility push(hidden)
+extern const struct sched_reduce_table *sched_reduce_chosen;
+extern const uint8_t sched_reduce_sizes[SCHED_REDUCE_DATATYPES];
+#pragma GCC visibility pop
+
+/* Chooses the kernels that suit this processor, and returns their name.  May be called again. */
 const char *sched_reduce_init(void);
 
 /* NULL unless op is defined on datatype.  Both may come from a peer. */
-sched_reduce_fn sched_reduce_kernel(unsigned int datatype, unsigned int op);
+static inline sched_reduce_fn sched_reduce_kernel(unsigned int datatype, unsigned int op)
+{
+	if (datatype >= SCHED_REDUCE_DATATYPES || op >= SCHED_REDUCE_OPS)
+		return NULL;
+	return sched_reduce_chosen->kernel[datatype][op];
+}
 
 /* A power of two, for a datatype that has a kernel. */
-size_t sched_reduce_element_size(unsigned int datatype);
+static inline size_t sched_reduce_element_size(unsigned int datatype)
+{
+	return sched_reduce_sizes[datatype];
+}
 
 #endif

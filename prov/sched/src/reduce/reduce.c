@@ -1,0 +1,79 @@
+/* Chooses among the compiled kernels at run time. */
+#include <pthread.h>
+#include <stdbool.h>
+
+#ifdef HAVE_X86_KERNELS
+#include <cpuid.h>
+#endif
+
+#include "reduce/isa.h"
+
+const struct sched_reduce_table *sched_reduce_chosen = &sched_reduce_portable;
+
+const uint8_t sched_reduce_sizes[SCHED_REDUCE_DATATYPES] = {
+	[FI_INT8] = 1,
+	[FI_UINT8] = 1,
+	[FI_INT16] = 2,
+	[FI_UINT16] = 2,
+	[FI_INT32] = 4,
+	[FI_UINT32] = 4,
+	[FI_INT64] = 8,
+	[FI_UINT64] = 8,
+	[FI_INT128] = 16,
+	[FI_UINT128] = 16,
+	[FI_SCHED_FLOAT16] = 2,
+	[FI_SCHED_BFLOAT16] = 2,
+	[FI_FLOAT] = sizeof(float),
+	[FI_DOUBLE] = sizeof(double),
+	[FI_LONG_DOUBLE] = sizeof(long double),
+	[FI_FLOAT_COMPLEX] = 2 * sizeof(float),
+	[FI_DOUBLE_COMPLEX] = 2 * sizeof(double),
+	[FI_LONG_DOUBLE_COMPLEX] = 2 * sizeof(long double),
+};
+
+#ifdef HAVE_X86_KERNELS
+/* These two mirror AVX2_CFLAGS and AVX512_CFLAGS.  Not every compiler's builtin knows F16C. */
+static bool has_avx2(void)
+{
+	unsigned int eax, ebx, ecx, edx;
+
+	return __builtin_cpu_supports("avx2") && __get_cpuid(1, &eax, &ebx, &ecx, &edx) &&
+	       (ecx & bit_F16C);
+}
+
+static bool has_avx512(void)
+{
+	return has_avx2() && __builtin_cpu_supports("avx512f") &&
+	       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+	       __builtin_cpu_supports("avx512vl");
+}
+#endif
+
+size_t sched_reduce_usable(const struct sched_reduce_table *tables[SCHED_REDUCE_MAX_ISAS])
+{
+	size_t count = 0;
+
+	tables[count++] = &sched_reduce_portable;
+#ifdef HAVE_X86_KERNELS
+	if (has_avx2())
+		tables[count++] = &sched_reduce_avx2;
+	if (has_avx512())
+		tables[count++] = &sched_reduce_avx512;
+#endif
+	return count;
+}
+
+static void choose_fastest(void)
+{
+	const struct sched_reduce_table *tables[SCHED_REDUCE_MAX_ISAS];
+
+	sched_reduce_chosen = tables[sched_reduce_usable(tables) - 1];
+}
+
+const char *sched_reduce_init(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, choose_fastest);
+	return sched_reduce_chosen->name;
+}

@@ -8,7 +8,6 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AM_PROG_AR
-AC_PROG_LN_S
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
@@ -21,8 +20,11 @@ SCHED_SANITIZERS
 SCHED_LTO
 SCHED_KERNELS
 
-PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes],
-	[have_criterion="no, Criterion was not found: skipped"])
+dnl Criterion maps its arena at an address that ThreadSanitizer keeps for itself.
+AS_CASE([$enable_sanitize],
+	[*thread*], [have_criterion="no, Criterion cannot run under ThreadSanitizer: skipped"],
+	[PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes],
+		[have_criterion="no, Criterion was not found: skipped"])])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
 
 AC_ARG_VAR([PANDOC], [the pandoc that builds the man pages])
@@ -34,6 +36,6 @@ AC_CONFIG_FILES([Makefile libfabric-sched.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([$PACKAGE_STRING
-  libfabric:   $FABRIC_LIBS
+  libfabric:   $FABRIC_CLIENT_LIBS
   Unit tests:  $have_criterion
   Man pages:   $have_pandoc])

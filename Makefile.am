@@ -7,7 +7,11 @@ AM_CFLAGS = -std=c11 -pthread $(WARN_CFLAGS) $(SANITIZE_CFLAGS)
 # Tests load the provider from the build tree, and their traffic stays on loopback.
 AM_TESTS_ENVIRONMENT = \
 	export FI_PROVIDER_PATH='$(abs_top_builddir)/prov/sched/.libs'; \
-	export FI_TCP_IFACE=lo FI_NET_IFACE=lo FI_SOCKETS_IFACE=lo;
+	export FI_TCP_IFACE=lo FI_NET_IFACE=lo FI_SOCKETS_IFACE=lo; \
+	export CRITERION_VERBOSITY_LEVEL=1;
+
+# A test's ranks want every core, so "make -j check" builds in parallel but runs one at a time.
+LOG_COMPILER = flock --close Makefile
 
 rdmaincludedir = $(includedir)/rdma
 rdmainclude_HEADERS = include/rdma/fi_sched.h
@@ -26,7 +30,7 @@ check_LTLIBRARIES =
 check_SCRIPTS =
 dist_check_SCRIPTS =
 TESTS =
-EXTRA_DIST =
+EXTRA_DIST = README.md util/install_packages.sh util/quickstart.sh util/run_tests.sh
 CLEANFILES =
 MAN_PAGES =
 
@@ -36,4 +40,12 @@ include util/examples/Makefile.include
 include util/tools/Makefile.include
 include fabtests/Makefile.include
 
+# Last, when MAN_PAGES is complete.
 include man/Makefile.include
+
+# A client builds from the pkg-config file alone, and that file leads to a working provider.
+installcheck-local:
+	export PKG_CONFIG_PATH='$(pkgconfigdir)'; \
+	$(CC) $$($(PKG_CONFIG) --cflags $(PACKAGE)) -fsyntax-only -include rdma/fi_sched.h \
+		-xc /dev/null && \
+	FI_PROVIDER_PATH=$$($(PKG_CONFIG) --variable=providerdir $(PACKAGE)) $(bindir)/fi_sched_demo

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Sourced by every job, each of which can be run by itself after .ci/install.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+top=$PWD
+work=$top/build-ci
+export FI_SCHED_TEST_MPICH=$work/conda/mpich
+
+# configure_tree NAME [OPTION]...: makes an empty build tree, and enters it.
+configure_tree() {
+	[ -x "$top/configure" ] || autoreconf --install "$top"
+	rm -rf "${work:?}/$1"
+	mkdir -p "$work/$1"
+	cd "$work/$1"
+	"$top/configure" --quiet --enable-werror "${@:2}"
+}
+
+quick_tests() {
+	FI_SCHED_TEST_QUICK=1 "$top/util/run_tests.sh" "$1"
+}
+
+# expect_libfabric BUILD_DIR VERSION: the provider and the programs load conda's, not the system's.
+expect_libfabric() {
+	local file loaded
+
+	for file in prov/sched/.libs/libsched-fi.so util/examples/fi_sched_demo; do
+		loaded=$(ldd "$1/$file" | awk '$1 == "libfabric.so.1" { print $3 }')
+		if [ "$loaded" != "$work/conda/libfabric-$2/lib/libfabric.so.1" ]; then
+			echo "$file loads '$loaded', not libfabric $2" >&2
+			return 1
+		fi
+	done
+	LD_PRELOAD=$loaded fi_info --version | grep -Fx "libfabric: $2"
+}

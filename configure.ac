@@ -36,6 +36,6 @@ AC_CONFIG_FILES([Makefile libfabric-sched.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([$PACKAGE_STRING
-  libfabric:   $FABRIC_CLIENT_LIBS
+  libfabric:   $FABRIC_LIBS
   Unit tests:  $have_criterion
   Man pages:   $have_pandoc])

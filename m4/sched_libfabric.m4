@@ -1,5 +1,4 @@
 # Sets FABRIC_CFLAGS and FABRIC_LIBS, from --with-libfabric or else from pkg-config.
-# FABRIC_CLIENT_LIBS is the same for a link without libtool.
 AC_DEFUN([SCHED_LIBFABRIC], [
 AC_ARG_WITH([libfabric],
 	[AS_HELP_STRING([--with-libfabric=DIR], [use the libfabric installed under DIR])],
@@ -29,7 +28,6 @@ AC_LINK_IFELSE([AC_LANG_PROGRAM([[
 CPPFLAGS=$sched_saved_CPPFLAGS
 LIBS=$sched_saved_LIBS
 
-# libtool passes -R on from a convenience library to its users, but not -Wl,-rpath.
-AC_SUBST([FABRIC_CLIENT_LIBS], [$FABRIC_LIBS])
-AS_IF([test "$with_libfabric" != yes], [FABRIC_LIBS="-R$with_libfabric/lib $FABRIC_LIBS"])
+# libtool drops the run path of a convenience library, so every link gets it directly.
+AS_IF([test "$with_libfabric" != yes], [LDFLAGS="$LDFLAGS -Wl,-rpath,$with_libfabric/lib"])
 ])

@@ -45,10 +45,8 @@ void test_skip(const char *format, ...)
 	_exit(LAUNCH_EXIT_SKIP);
 }
 
-void test_check_equal(const char *file, int line, const char *text, int64_t got, int64_t want)
+void test_fail_unequal(const char *file, int line, const char *text, int64_t got, int64_t want)
 {
-	if (got == want)
-		return;
 	if (got < 0 && got > -FI_ERRNO_MAX)
 		test_fail_at(file, line, "%s is %" PRId64 " (%s), not %" PRId64, text, got,
 			     fi_strerror((int)-got), want);

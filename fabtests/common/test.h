@@ -88,7 +88,16 @@ int test_main_suites(int argc, char **argv, const struct test_suite *const *suit
 _Noreturn void test_fail_at(const char *file, int line, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 _Noreturn void test_skip(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void test_check_equal(const char *file, int line, const char *text, int64_t got, int64_t want);
+_Noreturn void test_fail_unequal(const char *file, int line, const char *text, int64_t got,
+				 int64_t want);
+
+/* Inline, so that a static analyser knows what holds after it. */
+static inline void test_check_equal(const char *file, int line, const char *text, int64_t got,
+				    int64_t want)
+{
+	if (got != want)
+		test_fail_unequal(file, line, text, got, want);
+}
 
 #define FAIL(...) test_fail_at(__FILE__, __LINE__, __VA_ARGS__)
 #define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))

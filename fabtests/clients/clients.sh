@@ -1,0 +1,103 @@
+#!/bin/sh
+# Programs that know nothing of schedules run on ofi_sched: see fi_sched_test_faults(1).
+set -u
+
+here=$(dirname "$0")
+passed=0 failed=0 skipped=0
+telltale=$(sed -n 's/^#define TELLTALE_BYTES //p' "$here/mpi_client.c")
+scratch=$(mktemp -d) || exit 1
+trap 'rm -rf "$scratch"' EXIT
+
+skip() {
+	echo "SKIP $1: $2"
+	skipped=$((skipped + 1))
+}
+
+# check NAME COUNT COMMAND...
+# The command must succeed, and ofi_sched must log COUNT arrivals of the telltale size.
+check() {
+	name="$1 on $FI_PROVIDER with FI_OFI_SCHED_SHM=$FI_OFI_SCHED_SHM" wanted=$2
+	shift 2
+	FI_LOG_LEVEL=debug FI_LOG_PROV=ofi_sched timeout --kill-after=5 120 "$@" \
+		>"$scratch/log" 2>&1 </dev/null
+	status=$?
+	seen=$(grep -cE "rx MSG .*size $telltale( |\$)" "$scratch/log")
+
+	if [ $status -eq 0 ] && [ "$seen" -ge "$wanted" ]; then
+		echo "PASS $name"
+		passed=$((passed + 1))
+	else
+		grep -v '<debug>' "$scratch/log" | tail -n 40
+		echo "FAIL $name: exit status $status; ofi_sched carried $seen of $wanted messages"
+		failed=$((failed + 1))
+	fi
+}
+
+# Its control socket has a fixed port, so it gets a network of its own.
+pingpong() {
+	# shellcheck disable=SC2016 # the inner shell expands these
+	check fi_pingpong 20 unshare --map-root-user --net sh -ec '
+		ip link set lo up
+		"$@" &
+		until ss --listening --tcp --numeric | grep -q :47592; do kill -0 $!; sleep 0.05; done
+		"$@" 127.0.0.1
+		wait $!' sh fi_pingpong -p "$FI_PROVIDER" -e rdm -c -I 10 -S "$telltale"
+}
+
+openmpi() {
+	check 'Open MPI' 3 mpirun.openmpi -n 3 --allow-run-as-root --oversubscribe --bind-to none \
+		--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include "$FI_PROVIDER" \
+		--mca btl self --mca osc pt2pt --mca oob_tcp_if_include lo \
+		--mca mpi_yield_when_idle 1 fabtests/clients/openmpi_client
+}
+
+mpich() {
+	check MPICH 3 env MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 \
+		"$FI_SCHED_TEST_MPICH/bin/mpiexec" -n 3 -iface lo "$scratch/mpich"
+}
+
+find_clients() {
+	if ! command -v fi_pingpong >/dev/null || ! command -v ss >/dev/null; then
+		skip fi_pingpong 'install libfabric-bin and iproute2'
+	elif ! unshare --map-root-user --net true; then
+		skip fi_pingpong 'cannot make a network namespace'
+	else
+		clients=pingpong
+	fi
+
+	if [ -x fabtests/clients/openmpi_client ]; then
+		clients="$clients openmpi"
+	else
+		skip 'Open MPI' 'install openmpi-bin and libopenmpi-dev'
+	fi
+
+	if [ -n "${FI_SCHED_TEST_MPICH:-}" ]; then
+		MPICH_CC=cc "$FI_SCHED_TEST_MPICH/bin/mpicc" -O -o "$scratch/mpich" \
+			"$here/mpi_client.c" -Wl,-rpath,"$FI_SCHED_TEST_MPICH/lib" || exit 1
+		clients="$clients mpich"
+	else
+		skip MPICH 'FI_SCHED_TEST_MPICH does not name the prefix of one with ch4:ofi'
+	fi
+}
+
+PATH=$PATH:/usr/sbin:/sbin
+clients=''
+if [ -n "${SANITIZE_CFLAGS:-}" ]; then
+	skip clients 'they cannot load a provider that is built with a sanitizer'
+else
+	find_clients
+fi
+
+# Core and link.  Each client may bring its own libfabric, and all of those have these cores.
+setups='tcp;ofi_rxm:0 sockets:1'
+[ "${FI_SCHED_TEST_QUICK:-0}" = 0 ] || setups=${setups%% *}
+for setup in $setups; do
+	export FI_PROVIDER="${setup%:*};ofi_sched" FI_OFI_SCHED_SHM="${setup#*:}"
+	for client in $clients; do
+		$client
+	done
+done
+
+echo "$passed passed, $failed failed, $skipped skipped"
+[ $failed -eq 0 ] || exit 1
+[ $passed -gt 0 ] || exit 77

@@ -1,0 +1,66 @@
+#include <rdma/fi_rma.h>
+
+#include "fabtests/endpoint/window.h"
+#include "flight.h"
+
+const enum flight_kind flight_kinds[] = { FLIGHT_SEND, FLIGHT_RECV, FLIGHT_WRITE, FLIGHT_READ };
+
+static void prepare_rma(struct flight *flight, const struct window *win)
+{
+	struct iovec iov = { flight->fence->buf, FLIGHT_LEN };
+	struct fi_rma_iov there = { win->addr, FLIGHT_LEN, win->key };
+	struct fi_msg_rma msg = {
+		&iov, NULL, 1, win->peer, &there, 1, test_sched_add(flight->sched), 0
+	};
+
+	CHECK_OK((flight->inbound ? fi_readmsg : fi_writemsg)(flight->sched->t->fab.ep, &msg,
+							      FI_SCHEDULE));
+}
+
+struct flight *flight_open(struct test *t, enum flight_kind kind)
+{
+	struct flight *flight = test_alloc(t, sizeof(*flight));
+	bool rma = kind == FLIGHT_WRITE || kind == FLIGHT_READ;
+	struct window win = { 0 };
+	char *buf;
+
+	flight->inbound = (kind == FLIGHT_RECV || kind == FLIGHT_READ) == (t->rank == 0);
+	flight->fence = fence_open(t, FLIGHT_LEN);
+	buf = flight->fence->buf;
+	if (!flight->inbound)
+		test_fill(buf, FLIGHT_LEN, FLIGHT_KEY);
+	if (rma)
+		win = window_open(t, buf, FLIGHT_LEN);
+
+	if (!rma || t->rank == 0) {
+		flight->sched = test_sched_open(t, 1);
+		if (rma)
+			prepare_rma(flight, &win);
+		else if (flight->inbound)
+			test_sched_recv(flight->sched, buf, FLIGHT_LEN, !t->rank, FLIGHT_TAG);
+		else
+			test_sched_send(flight->sched, buf, FLIGHT_LEN, !t->rank, FLIGHT_TAG);
+		CHECK_OK(test_sched_setup(flight->sched, 0));
+	}
+
+	op_send_marker(t, !t->rank);
+	op_await_marker(t, !t->rank);
+	test_barrier(t);
+	return flight;
+}
+
+void flight_start(struct flight *flight)
+{
+	if (flight->sched)
+		CHECK_OK(fi_sched_run(flight->sched->fid));
+}
+
+int flight_wait(struct flight *flight)
+{
+	int err = test_sched_wait(flight->sched);
+
+	if (!err)
+		CHECK_FILL(flight->fence->buf, FLIGHT_LEN, FLIGHT_KEY);
+	fence_raise(flight->fence);
+	return err;
+}

@@ -1,0 +1,166 @@
+/* The first and the last moments of an endpoint, and a fork in between. */
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "mesh.h"
+#include "process.h"
+
+#define LARGE_COUNT (OP_LARGE / sizeof(uint64_t))
+
+/* Rank 1 starts its run and then makes no call until rank 0 has finished. */
+static void first_run_while_peer_sleeps(struct test *t)
+{
+	struct mesh *mesh = mesh_open(t, MESH_EVERYONE, LARGE_COUNT, 0);
+
+	mesh_start(mesh, 0);
+	if (t->rank == 1)
+		test_barrier(t);
+	CHECK_OK(-mesh_wait(mesh));
+	if (t->rank == 0)
+		test_barrier(t);
+}
+
+/* Its peer has made no call at all since the endpoint was enabled. */
+static void first_send_while_peer_sleeps(struct test *t)
+{
+	if (t->rank == SENDER)
+		op_sent(SEND(t, RECEIVER, .len = 8, .key = 1, .flags = FI_TRANSMIT_COMPLETE));
+	test_barrier(t);
+	if (t->rank == RECEIVER)
+		op_received(RECV(t, SENDER, .len = 8), 8, 1);
+}
+
+/* The receives are posted only when the sender is gone.  It has an unread message itself. */
+static void send_and_close(struct test *t, size_t count, size_t len)
+{
+	test_open(t);
+	if (t->rank == SENDER) {
+		for (size_t i = 0; i < count; i++)
+			op_sent(SEND(t, RECEIVER, .len = len, .key = i,
+				     .form = i % 2 ? OP_INJECT : OP_MSG));
+		CHECK_OK(launch_fabric_close(&t->fab));
+		test_barrier(t);
+		return;
+	}
+
+	if (count > 1)
+		op_send_marker(t, SENDER);
+	test_barrier(t);
+	for (size_t i = 0; i < count; i++)
+		op_received(RECV(t, SENDER, .len = len), len, i);
+	op_failed(RECV(t, SENDER, .len = len), FI_EHOSTUNREACH);
+	CHECK_OK(launch_fabric_close(&t->fab));
+}
+
+static void sends_outlive_their_endpoint(struct test *t)
+{
+	send_and_close(t, 1, 8);
+	send_and_close(t, 1, 200 * TEST_KIB);
+	send_and_close(t, 2000, 64);
+}
+
+/* The last run's sends may be anywhere when it ends, and the rank closes at once. */
+static void close_right_after_run(struct test *t)
+{
+	struct mesh *mesh = mesh_open(t, MESH_EVERYONE, LARGE_COUNT, FI_SCHEDULE_REMOTE_READY);
+
+	mesh_start(mesh, 0);
+	CHECK_OK(-mesh_wait(mesh));
+	test_sched_close(mesh->sched);
+	CHECK_OK(launch_fabric_close(&t->fab));
+}
+
+/* Closing drops an endpoint's own transfers, and fails those that wait for it. */
+static void close_with_transfers_under_way(struct test *t)
+{
+	struct fence *fence = fence_open(t, 2 * OP_LARGE);
+	struct fi_context contexts[2];
+	struct op *send;
+	struct op *recv;
+
+	if (t->rank == 1) {
+		CHECK_POSTED(t, test_post_send(t, fence->buf, OP_LARGE, 0, 1, &contexts[0], 0));
+		CHECK_POSTED(t, test_post_recv(t, fence->buf + OP_LARGE, OP_LARGE, 0, 2,
+					       &contexts[1], 0));
+		op_await_marker(t, 0);
+		CHECK_OK(launch_fabric_close(&t->fab));
+		fence_raise(fence);
+		return;
+	}
+	send = SEND(t, 1, .len = OP_LARGE, .tag = 3);
+	recv = RECV(t, 1, .len = 8, .tag = 4);
+	op_send_marker(t, 1);
+	op_failed(send, FI_EHOSTUNREACH);
+	op_failed(recv, FI_EHOSTUNREACH);
+	op_failed(RECV(t, 1, .len = OP_LARGE, .tag = 1), FI_EHOSTUNREACH);
+}
+
+static void fork_and_exit(void)
+{
+	pid_t child = fork();
+	int status;
+
+	CHECK(child >= 0);
+	if (!child)
+		exit(0);
+	CHECK_EQ(waitpid(child, &status, 0), child);
+	CHECK_EQ(status, 0);
+}
+
+/* Rank 0 forks while its run waits for rank 1, and again while the data flows. */
+static void fork_during_run(struct test *t)
+{
+	struct mesh *mesh = mesh_open(t, MESH_EVERYONE, LARGE_COUNT, 0);
+
+	for (uint64_t round = 0; round < 2; round++) {
+		if (t->rank == 1)
+			test_barrier(t);
+		mesh_start(mesh, round);
+		if (t->rank == 0) {
+			fork_and_exit();
+			test_barrier(t);
+			fork_and_exit();
+		}
+		CHECK_OK(-mesh_wait(mesh));
+	}
+}
+
+static void open_talk_close(struct test *t)
+{
+	struct op *send;
+
+	test_open(t);
+	send = SEND(t, !t->rank, .len = 600 * TEST_KIB, .key = 1);
+	op_received(RECV(t, !t->rank, .len = 600 * TEST_KIB), 600 * TEST_KIB, 1);
+	op_sent(send);
+
+	/* One is left unreceived, for closing to free. */
+	op_sent(SEND(t, !t->rank, .len = 100 * TEST_KIB));
+	test_barrier(t);
+	CHECK_OK(launch_fabric_close(&t->fab));
+}
+
+static void closing_returns_everything(struct test *t)
+{
+	struct usage before;
+
+	open_talk_close(t);
+	before = usage_now();
+	for (int i = 0; i < 4; i++)
+		open_talk_close(t);
+	usage_check_returned(&before);
+	CHECK(usage_now().heap - before.heap < 64 * (int64_t)TEST_KIB);
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(first_run_while_peer_sleeps, 2, 0),
+	TEST_CASE(first_send_while_peer_sleeps, 2, TEST_OFI_SCHED),
+	TEST_CASE(sends_outlive_their_endpoint, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED | TEST_QUICK),
+	TEST_CASE(close_right_after_run, 3, 0),
+	TEST_CASE(close_with_transfers_under_way, 2, TEST_OFI_SCHED),
+	TEST_CASE(fork_during_run, 2, 0),
+	TEST_CASE(closing_returns_everything, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
+};
+
+TEST_SUITE(lifetime_suite, cases);

@@ -1,0 +1,62 @@
+/* A user's buffer, in up to SCHED_IOV_LIMIT parts. */
+#ifndef SCHED_BUFFER_H
+#define SCHED_BUFFER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "base/compiler.h"
+
+#define SCHED_IOV_LIMIT 4
+#define SCHED_MAX_MSG_SIZE ((size_t)PTRDIFF_MAX)
+
+/* No part is empty, and the first is zeroed if there is none. */
+struct sched_buffer {
+	size_t len;
+	uint32_t count;
+	bool missing; /* a part is NULL */
+	struct iovec iov[SCHED_IOV_LIMIT];
+};
+
+/* Logs and refuses too many parts, or too many bytes. */
+int sched_buffer_init(struct sched_buffer *buffer, const struct iovec *iov, size_t count);
+
+/* The byte at offset, which is below the length, and how many lie together from there. */
+char *sched_buffer_at(const struct sched_buffer *buffer, size_t offset, size_t *together);
+
+void sched_buffer_gather_parts(const struct sched_buffer *buffer, size_t offset, void *to,
+			       size_t size);
+void sched_buffer_scatter(const struct sched_buffer *buffer, size_t offset, const void *from,
+			  size_t size);
+
+/* memcpy, without a call for the sizes whose latency matters most. */
+static inline void sched_copy(void *to, const void *from, size_t size)
+{
+	if (size >= 8 && size <= 16) {
+		memcpy(to, from, 8);
+		memcpy((char *)to + size - 8, (const char *)from + size - 8, 8);
+	} else if (size) {
+		memcpy(to, from, size);
+	}
+}
+
+static inline void sched_buffer_gather(const struct sched_buffer *buffer, size_t offset, void *to,
+				       size_t size)
+{
+	if (sched_likely(buffer->count == 1))
+		sched_copy(to, (char *)buffer->iov[0].iov_base + offset, size);
+	else
+		sched_buffer_gather_parts(buffer, offset, to, size);
+}
+
+static inline struct sched_buffer sched_buffer_of(const void *start, size_t len)
+{
+	return (struct sched_buffer){ .len = len,
+				      .count = len != 0,
+				      .missing = len && !start,
+				      .iov = { { (void *)start, len } } };
+}
+
+#endif

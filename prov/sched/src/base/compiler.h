@@ -1,0 +1,16 @@
+/* Hints to the compiler, most of which keep the path of a small message short. */
+#ifndef SCHED_COMPILER_H
+#define SCHED_COMPILER_H
+
+#define sched_likely(x) __builtin_expect(!!(x), 1)
+#define sched_unlikely(x) __builtin_expect(!!(x), 0)
+
+/* Keeps a rare path, and the registers it needs, out of its hot caller. */
+#define SCHED_NOINLINE __attribute__((noinline))
+#define SCHED_COLD __attribute__((cold, noinline))
+
+#define SCHED_UNUSED __attribute__((unused))
+
+#define SCHED_CACHE_LINE 64
+
+#endif

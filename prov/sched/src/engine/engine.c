@@ -1,0 +1,153 @@
+#include "engine/engine.h"
+
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <sys/timerfd.h>
+
+#include "base/futex.h"
+#include "base/log.h"
+#include "engine/schedule.h"
+#include "engine/trace.h"
+
+static void drain(struct sched_watch *watch)
+{
+	eventfd_t count;
+
+	eventfd_read(watch->fd, &count);
+}
+
+static int add_watch(struct sched_engine *engine, struct sched_watch *watch, int fd)
+{
+	*watch = (struct sched_watch){ .fd = fd, .readable = drain };
+	if (fd < 0)
+		return sched_refuse(FI_LOG_DOMAIN, errno, "no descriptor: %s", strerror(errno));
+	return sched_poller_add(&engine->poller, watch);
+}
+
+int sched_engine_init(struct sched_engine *engine)
+{
+	int ret;
+
+	pthread_mutex_init(&engine->lock, NULL);
+	sched_list_init(&engine->ports);
+	sched_list_init(&engine->ready);
+	sched_list_init(&engine->chores);
+	for (int i = 0; i < SCHED_CALL_QUEUES; i++)
+		sched_list_init(&engine->callers[i]);
+	engine->poller.fd = engine->kick.fd = engine->alarm.fd = -1;
+
+	ret = sched_settings_read(&engine->settings);
+	if (!ret)
+		ret = sched_poller_init(&engine->poller);
+	if (!ret)
+		ret = add_watch(engine, &engine->kick, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	if (!ret && engine->settings.trace)
+		ret = sched_trace_open(&engine->trace, engine->settings.trace);
+	if (!ret && engine->settings.progress_thread)
+		ret = sched_thread_start(engine);
+	else if (!ret)
+		ret = add_watch(engine, &engine->alarm,
+				timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+	if (ret)
+		sched_engine_close(engine);
+	return ret;
+}
+
+void sched_engine_close(struct sched_engine *engine)
+{
+	if (engine->pid)
+		sched_thread_stop(engine);
+	if (engine->trace)
+		sched_trace_close(engine->trace);
+	sched_fd_close(engine->alarm.fd);
+	sched_fd_close(engine->kick.fd);
+	sched_poller_close(&engine->poller);
+	pthread_mutex_destroy(&engine->lock);
+}
+
+/* A driver keeps the lock from step to step, until it sees that someone wants it. */
+SCHED_NOINLINE void sched_engine_wait_for_lock(struct sched_engine *engine)
+{
+	atomic_fetch_add(&engine->wanted, 1);
+	pthread_mutex_lock(&engine->lock);
+	atomic_fetch_sub(&engine->wanted, 1);
+}
+
+SCHED_NOINLINE void sched_engine_kick(struct sched_engine *engine)
+{
+	engine->needs_kick = false;
+	eventfd_write(engine->kick.fd, 1);
+}
+
+SCHED_NOINLINE void sched_engine_wake_waiters(struct sched_engine *engine)
+{
+	if (engine->sleeper_waits && engine->needs_kick)
+		sched_engine_kick(engine);
+	if (engine->followers)
+		sched_futex_bump(&engine->wakeups);
+	engine->followers = 0;
+}
+
+uint64_t sched_engine_tick(struct sched_engine *engine, uint64_t now)
+{
+	uint64_t due = SCHED_NEVER;
+
+	sched_list_for_each (at, &engine->ports) {
+		struct sched_port *port = container_of(at, struct sched_port, entry);
+		uint64_t proto_due = sched_proto_tick(&port->proto, now);
+		uint64_t stall_due = sched_report_stalls(port, now);
+
+		due = MIN(due, MIN(proto_due, stall_due));
+	}
+	if (engine->trace)
+		sched_trace_flush(engine->trace);
+	return due;
+}
+
+static SCHED_NOINLINE void do_due(struct sched_engine *engine)
+{
+	unsigned int due = atomic_exchange(&engine->due, 0);
+
+	/* What is readable is the sleeper's wake-up: taking it would leave it asleep. */
+	if (due & SCHED_DUE_FDS && !engine->has_sleeper)
+		sched_poller_dispatch(&engine->poller);
+	if (due & SCHED_DUE_TIMERS)
+		sched_engine_tick(engine, sched_now());
+}
+
+void sched_engine_look_around(struct sched_engine *engine, uint64_t now, uint64_t period)
+{
+	if (now - engine->last_dispatch < period)
+		return;
+	engine->last_dispatch = now;
+	atomic_fetch_or(&engine->due, SCHED_DUE_FDS | SCHED_DUE_TIMERS);
+}
+
+bool sched_engine_step(struct sched_engine *engine, enum sched_driver driver)
+{
+	bool progress = false;
+
+	if (sched_unlikely(atomic_load_explicit(&engine->due, memory_order_relaxed)))
+		do_due(engine);
+	sched_list_for_each (at, &engine->ports)
+		progress |= sched_proto_poll(&container_of(at, struct sched_port, entry)->proto);
+	if (sched_unlikely(!sched_list_empty(&engine->chores)))
+		progress |= sched_do_chore(engine);
+	if (!sched_list_empty(&engine->ready))
+		progress |= sched_start_ready(engine);
+	sched_list_for_each (at, &engine->ports)
+		sched_neighbourhood_flush(
+			&container_of(at, struct sched_port, entry)->proto.links.neighbourhood);
+
+	if (driver != SCHED_IN_BACKGROUND) {
+		unsigned int steps = atomic_load_explicit(&engine->app_steps, memory_order_relaxed);
+
+		atomic_store_explicit(&engine->app_steps, steps + 1, memory_order_relaxed);
+		if (progress)
+			sched_engine_note_activity(engine);
+	}
+	if (sched_unlikely(!sched_list_empty(&engine->callers[SCHED_CALLS_ANY_THREAD]) ||
+			   !sched_list_empty(&engine->callers[SCHED_CALLS_APP_THREAD])))
+		progress |= sched_run_call(engine, driver);
+	return progress;
+}

@@ -1,0 +1,186 @@
+/*
+ * A domain's lock, and the one loop that moves everything under it.
+ *
+ * Whoever waits, drives: a thread in a CQ or counter call runs the loop itself,
+ * and the progress thread runs it only while nobody else does.
+ */
+#ifndef SCHED_ENGINE_H
+#define SCHED_ENGINE_H
+
+#include <pthread.h>
+
+#include "proto/proto.h"
+
+/* Work that takes a system call or the clock, and so is not looked for in every step. */
+enum sched_due {
+	SCHED_DUE_FDS = 1 << 0,
+	SCHED_DUE_TIMERS = 1 << 1,
+};
+
+/* Who runs the loop.  Each may run the call commands of the queues below its own number. */
+enum sched_driver {
+	SCHED_IN_CONTROL_CALL,
+	SCHED_IN_BACKGROUND,
+	SCHED_IN_WAIT_CALL,
+};
+
+enum sched_call_queue {
+	SCHED_CALLS_ANY_THREAD,
+	SCHED_CALLS_APP_THREAD,
+	SCHED_CALL_QUEUES
+};
+
+/* An endpoint, as the engine sees it. */
+struct sched_port {
+	struct sched_list entry; /* in the engine's ports, once enabled */
+	struct sched_engine *engine;
+	struct sched_proto proto;
+	struct sched_hash commands; /* by context */
+	struct sched_list schedules;
+	uint64_t next_stall_check;
+};
+
+/*
+ * `lock` guards every object of the domain, in all layers, and is the only lock.
+ * It is released to sleep, to yield and to run a call command.  The atomics are
+ * what the progress thread uses while it rests, when it must not take the lock.
+ */
+struct sched_engine {
+	pthread_mutex_t lock;
+	atomic_uint wanted;    /* threads blocked on the lock */
+	atomic_uint app_steps; /* written under the lock */
+	atomic_uint due;
+	uint64_t events;   /* completions, and all else that a waiter may be waiting for */
+	uint64_t activity; /* application calls that may have left work behind */
+
+	struct sched_list ports;
+	struct sched_list ready;		      /* schedules with commands to start */
+	struct sched_list chores;		      /* long copies and reductions */
+	struct sched_list callers[SCHED_CALL_QUEUES]; /* schedules with a call to run */
+
+	/* One thread at a time sleeps on the poller.  Other waiters follow, on `wakeups`. */
+	bool has_sleeper;
+	bool sleeper_waits; /* it is the application's */
+	bool needs_kick;    /* it will not look again by itself soon */
+	unsigned int followers;
+	atomic_uint wakeups;
+	bool crowded; /* the last yield ran another thread */
+	unsigned int waits;
+	unsigned int empty_polls;
+	uint64_t polling_since;
+	uint64_t last_poll;
+	uint64_t last_dispatch;
+
+	struct sched_poller poller;
+	struct sched_watch kick;
+	struct sched_watch alarm; /* for an application that sleeps on its own */
+
+	pthread_t thread;
+	bool has_thread;
+	bool thread_parked;
+	atomic_bool stopping;
+	atomic_uint nudges;
+	pid_t pid; /* of the process that started the thread, or 0 */
+	struct sched_list in_process;
+
+	/* Supplied by the layer above: a call waits for an application thread. */
+	void (*needs_app)(struct sched_engine *engine);
+
+	struct sched_settings settings;
+	struct sched_trace *trace;  /* NULL unless asked for */
+	unsigned int num_schedules; /* ever opened */
+};
+
+/* Opening and the loop: engine.c */
+
+/* Takes a zeroed engine. */
+int sched_engine_init(struct sched_engine *engine);
+/* Called without the lock. */
+void sched_engine_close(struct sched_engine *engine);
+
+void sched_engine_wait_for_lock(struct sched_engine *engine);
+
+static inline void sched_engine_lock(struct sched_engine *engine)
+{
+	if (sched_unlikely(pthread_mutex_trylock(&engine->lock)))
+		sched_engine_wait_for_lock(engine);
+}
+
+static inline void sched_engine_unlock(struct sched_engine *engine)
+{
+	pthread_mutex_unlock(&engine->lock);
+}
+
+void sched_engine_kick(struct sched_engine *engine);
+
+/* Makes sure that someone will see to the work that an application thread leaves. */
+static inline void sched_engine_note_activity(struct sched_engine *engine)
+{
+	engine->activity++;
+	if (sched_unlikely(engine->needs_kick))
+		sched_engine_kick(engine);
+}
+
+/* Unlocks after a call that may have started something on the port. */
+static inline void sched_port_unlock(struct sched_port *port)
+{
+	struct sched_engine *engine = port->engine;
+
+	sched_engine_note_activity(engine);
+	sched_neighbourhood_flush(&port->proto.links.neighbourhood);
+	sched_engine_unlock(engine);
+}
+
+void sched_engine_wake_waiters(struct sched_engine *engine);
+
+/* Something has changed that a waiter may be waiting for. */
+static inline void sched_engine_signal(struct sched_engine *engine)
+{
+	engine->events++;
+	if (sched_unlikely(engine->followers || engine->sleeper_waits))
+		sched_engine_wake_waiters(engine);
+}
+
+/* One round of progress.  It may release the lock.  True if anything happened. */
+bool sched_engine_step(struct sched_engine *engine, enum sched_driver driver);
+/* Reads the descriptors and runs the timers, unless that was done within `period`. */
+void sched_engine_look_around(struct sched_engine *engine, uint64_t now, uint64_t period);
+/* Runs the timers, and returns when they are next due. */
+uint64_t sched_engine_tick(struct sched_engine *engine, uint64_t now);
+
+/* Endpoints: port.c */
+
+/* Takes a zeroed port, and leaves nothing to free on failure. */
+int sched_port_init(struct sched_port *port, struct sched_engine *engine,
+		    const struct sched_core_domain *core, struct fi_info *core_info);
+int sched_port_enable(struct sched_port *port);
+/* Says goodbye, for a bounded time in which it releases the lock.  No schedule is open. */
+void sched_port_close(struct sched_port *port);
+
+/* Waiting: wait.c */
+
+struct sched_waiter {
+	enum sched_driver driver;
+	int timeout_ms; /* negative for none */
+	unsigned int steps;
+	uint64_t deadline;
+	uint64_t idle_since;
+};
+
+/* Drives until the next event.  False once the time is up. */
+bool sched_engine_await(struct sched_engine *engine, struct sched_waiter *waiter);
+/* Drives a little, for a call that must not block. */
+void sched_engine_poll(struct sched_engine *engine);
+/* The application is about to sleep on a descriptor.  False if it must not. */
+bool sched_engine_may_sleep(struct sched_engine *engine);
+/* Sleeps until there is news, or until `deadline`.  Nobody else is the sleeper. */
+void sched_engine_sleep(struct sched_engine *engine, enum sched_driver driver, uint64_t deadline);
+
+/* The progress thread: thread.c */
+
+int sched_thread_start(struct sched_engine *engine);
+void sched_thread_stop(struct sched_engine *engine);
+/* Ends its rest, so that it takes over if nobody drives. */
+void sched_thread_nudge(struct sched_engine *engine);
+
+#endif

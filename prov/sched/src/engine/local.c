@@ -1,0 +1,164 @@
+/* Commands that stay in this process: no-op, copy and reduce. */
+#include <sys/param.h>
+
+#include "base/log.h"
+#include "engine/schedule.h"
+#include "reduce/reduce.h"
+
+/* Anything longer is done in steps between polls, so that it holds nothing else up. */
+#define AT_ONCE ((size_t)16 * 1024)
+#define STEP ((size_t)256 * 1024)
+
+struct chore {
+	struct sched_command command;
+	struct sched_list entry;
+	size_t total;
+	size_t done;
+	/* A reduction is one block, with dst as its output and src as its left operand. */
+	struct fi_sched_strided copy;
+	const char *right;
+	sched_reduce_fn kernel;
+};
+
+static void start_noop(struct sched_command *command)
+{
+	sched_command_done(command, 0);
+}
+
+int sched_prepare_noop(struct sched_port *port, void *context)
+{
+	static const struct sched_kind kind = { .name = "no-op",
+						.size = sizeof(struct sched_command),
+						.start = start_noop };
+	struct sched_command *command;
+
+	return sched_command_prepare(port, context, &kind, false, &command);
+}
+
+static void copy_blocks(const struct fi_sched_strided *copy, size_t offset, size_t size)
+{
+	ptrdiff_t block = (ptrdiff_t)(offset / copy->len);
+
+	for (offset %= copy->len; size; offset = 0, block++) {
+		char *to = (char *)copy->dst + block * copy->dst_stride + offset;
+		const char *from = (const char *)copy->src + block * copy->src_stride + offset;
+		size_t step = MIN(size, copy->len - offset);
+
+		if (to != from)
+			sched_copy(to, from, step);
+		size -= step;
+	}
+}
+
+static void work(struct chore *chore)
+{
+	size_t size = MIN(chore->total - chore->done, STEP);
+	size_t at = chore->done;
+
+	if (size && chore->kernel)
+		chore->kernel((char *)chore->copy.dst + at, (const char *)chore->copy.src + at,
+			      chore->right + at, size);
+	else if (size)
+		copy_blocks(&chore->copy, at, size);
+	chore->done += size;
+	if (chore->done == chore->total) {
+		sched_list_remove(&chore->entry);
+		sched_command_done(&chore->command, 0);
+	}
+}
+
+SCHED_NOINLINE bool sched_do_chore(struct sched_engine *engine)
+{
+	work(sched_list_first(&engine->chores, struct chore, entry));
+	return true;
+}
+
+static void start_chore(struct sched_command *command)
+{
+	struct chore *chore = container_of(command, struct chore, command);
+
+	chore->done = 0;
+	if (chore->total <= AT_ONCE)
+		work(chore);
+	else
+		sched_list_append(&command->schedule->port->engine->chores, &chore->entry);
+}
+
+static void abort_chore(struct sched_command *command, bool spread)
+{
+	(void)spread;
+	sched_list_remove(&container_of(command, struct chore, command)->entry);
+	sched_command_done(command, FI_ECANCELED);
+}
+
+/* From the lowest block to the highest, gaps included. */
+static void add_blocks(struct sched_summary *summary, const struct chore *chore, const void *first,
+		       ptrdiff_t stride, enum sched_access access)
+{
+	uintptr_t start = (uintptr_t)first;
+	uintptr_t last = start + (chore->copy.count - 1) * (uintptr_t)stride;
+
+	if (first && chore->total)
+		summary->spans[summary->num_spans++] =
+			(struct sched_span){ MIN(start, last), MAX(start, last) + chore->copy.len,
+					     access };
+}
+
+static void summarize_chore(const struct sched_command *command, struct sched_summary *summary)
+{
+	const struct chore *chore = container_of(command, struct chore, command);
+
+	summary->len = chore->total;
+	summary->moved = chore->done;
+	add_blocks(summary, chore, chore->copy.dst, chore->copy.dst_stride, SCHED_WRITES);
+	add_blocks(summary, chore, chore->copy.src, chore->copy.src_stride, SCHED_READS);
+	add_blocks(summary, chore, chore->right, 0, SCHED_READS);
+}
+
+#define CHORE_KIND(text)                                                            \
+	{                                                                           \
+		.name = (text), .size = sizeof(struct chore), .start = start_chore, \
+		.abort = abort_chore, .summarize = summarize_chore                  \
+	}
+
+static int prepare_chore(struct sched_port *port, void *context,
+			 const struct fi_sched_strided *copy, const void *right,
+			 sched_reduce_fn kernel)
+{
+	static const struct sched_kind copy_kind = CHORE_KIND("copy");
+	static const struct sched_kind reduce_kind = CHORE_KIND("reduce");
+	struct sched_command *command;
+	struct chore *chore;
+	size_t total;
+	int ret;
+
+	if (__builtin_mul_overflow(copy->len, copy->count, &total) || total > SCHED_MAX_MSG_SIZE)
+		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
+				    "%zu blocks of %zu bytes cannot lie in memory", copy->count,
+				    copy->len);
+	ret = sched_command_prepare(port, context, kernel ? &reduce_kind : &copy_kind,
+				    total && (!copy->dst || !copy->src || (kernel && !right)),
+				    &command);
+	if (ret)
+		return ret;
+	chore = container_of(command, struct chore, command);
+	sched_list_init(&chore->entry);
+	chore->total = total;
+	chore->copy = *copy;
+	chore->right = right;
+	chore->kernel = kernel;
+	return 0;
+}
+
+int sched_prepare_copy(struct sched_port *port, void *context, const struct fi_sched_strided *copy)
+{
+	return prepare_chore(port, context, copy, NULL, NULL);
+}
+
+int sched_prepare_reduce(struct sched_port *port, void *context, void *out, const void *left,
+			 const void *right, size_t len, unsigned int datatype, unsigned int op)
+{
+	struct fi_sched_strided block = { .dst = out, .src = left, .len = len, .count = 1 };
+
+	return prepare_chore(port, context, &block, right, sched_reduce_kernel(datatype, op));
+}

@@ -1,0 +1,216 @@
+/* How an application thread waits: it spins, then yields, then sleeps. */
+#include <sys/param.h>
+#include <sys/timerfd.h>
+
+#include "base/futex.h"
+#include "engine/engine.h"
+
+#define SPIN_TIME (50 * SCHED_US)
+#define YIELD_TIME SCHED_MS
+#define STEPS_PER_CLOCK 32
+/* A yield that takes longer has run another thread, which spinning would only delay. */
+#define LONE_YIELD (5 * SCHED_US)
+
+/* How often to read descriptors: while idle anyway, and with no thread to say when. */
+#define IDLE_LOOK (50 * SCHED_US)
+#define BUSY_LOOK SCHED_MS
+
+#define STEPS_PER_POLL 16
+/* A caller that takes longer over STEPS_PER_CLOCK polls has other things to do. */
+#define TIGHT_LOOP (100 * SCHED_US)
+
+/* The longest that the progress thread may go without a kick. */
+#define SHORT_SLEEP (2 * SCHED_MS)
+
+/* Returns when to look again without news, which is 0 if there is work. */
+static uint64_t arm(struct sched_engine *engine, enum sched_driver driver)
+{
+	uint64_t now = sched_now();
+	uint64_t events = engine->events;
+	uint64_t due;
+
+	sched_poller_dispatch(&engine->poller);
+	due = sched_engine_tick(engine, now);
+	if (sched_engine_step(engine, driver) || engine->events != events)
+		return 0;
+	sched_list_for_each (at, &engine->ports) {
+		struct sched_port *port = container_of(at, struct sched_port, entry);
+		uint64_t links_due = sched_links_arm(&port->proto.links, now);
+
+		due = MIN(due, links_due);
+	}
+	return due;
+}
+
+static void disarm(struct sched_engine *engine)
+{
+	sched_list_for_each (at, &engine->ports)
+		sched_neighbourhood_disarm(
+			&container_of(at, struct sched_port, entry)->proto.links.neighbourhood);
+}
+
+static uint64_t time_until(uint64_t deadline)
+{
+	uint64_t now = sched_now();
+
+	return deadline == SCHED_NEVER ? SCHED_NEVER : deadline - MIN(now, deadline);
+}
+
+void sched_engine_sleep(struct sched_engine *engine, enum sched_driver driver, uint64_t deadline)
+{
+	uint64_t due = arm(engine, driver);
+	uint64_t timeout = time_until(MIN(due, deadline));
+	bool is_app = driver != SCHED_IN_BACKGROUND;
+
+	/* If arming ran a call, another thread may have become the sleeper meanwhile. */
+	if (engine->has_sleeper)
+		return;
+	if (timeout) {
+		engine->has_sleeper = true;
+		engine->sleeper_waits = is_app;
+		engine->needs_kick = is_app || timeout > SHORT_SLEEP;
+		sched_engine_unlock(engine);
+		if (sched_fd_wait(engine->poller.fd, timeout))
+			atomic_fetch_or(&engine->due, SCHED_DUE_FDS);
+		sched_engine_lock(engine);
+		engine->has_sleeper = engine->sleeper_waits = engine->needs_kick = false;
+	}
+	disarm(engine);
+	/* Someone else must take over the watch. */
+	sched_engine_wake_waiters(engine);
+	if (engine->thread_parked)
+		sched_thread_nudge(engine);
+}
+
+static void follow(struct sched_engine *engine, uint64_t deadline)
+{
+	unsigned int seen = atomic_load(&engine->wakeups);
+
+	engine->followers++;
+	sched_engine_unlock(engine);
+	sched_futex_wait(&engine->wakeups, seen, time_until(deadline));
+	sched_engine_lock(engine);
+}
+
+static void yield(struct sched_engine *engine, uint64_t now)
+{
+	sched_engine_look_around(engine, now, IDLE_LOOK);
+	sched_engine_unlock(engine);
+	sched_yield();
+	sched_engine_lock(engine);
+	engine->crowded = sched_now() - now > LONE_YIELD;
+}
+
+static SCHED_NOINLINE void make_way(struct sched_engine *engine)
+{
+	sched_engine_unlock(engine);
+	/* Bounded, because with many threads someone may always want the lock. */
+	for (int i = 0; i < 100 && atomic_load(&engine->wanted); i++)
+		sched_yield();
+	sched_engine_lock(engine);
+}
+
+/* False if the time is up. */
+static SCHED_NOINLINE bool pass_time(struct sched_engine *engine, struct sched_waiter *waiter,
+				     bool progress)
+{
+	uint64_t now = sched_now();
+
+	if (!waiter->deadline)
+		waiter->deadline = waiter->timeout_ms < 0 ?
+					   SCHED_NEVER :
+					   now + (uint64_t)waiter->timeout_ms * SCHED_MS;
+	if (!engine->has_thread)
+		sched_engine_look_around(engine, now, BUSY_LOOK);
+	if (now >= waiter->deadline)
+		return false;
+	if (!waiter->idle_since)
+		waiter->idle_since = now;
+	if (progress || (!engine->crowded && now - waiter->idle_since < SPIN_TIME))
+		return true;
+
+	if (now - waiter->idle_since < YIELD_TIME)
+		yield(engine, now);
+	else if (engine->has_sleeper)
+		follow(engine, waiter->deadline);
+	else
+		sched_engine_sleep(engine, waiter->driver, waiter->deadline);
+	/* No more spinning until something happens. */
+	waiter->steps = STEPS_PER_CLOCK - 1;
+	return true;
+}
+
+bool sched_engine_await(struct sched_engine *engine, struct sched_waiter *waiter)
+{
+	uint64_t events = engine->events;
+
+	if (sched_unlikely(!engine->has_thread && !(++engine->waits % STEPS_PER_CLOCK)))
+		sched_engine_look_around(engine, sched_now(), BUSY_LOOK);
+	while (engine->events == events) {
+		bool progress = sched_engine_step(engine, waiter->driver);
+
+		if (progress)
+			waiter->idle_since = 0;
+		if (engine->events != events && waiter->timeout_ms < 0)
+			break;
+		if (sched_unlikely(atomic_load_explicit(&engine->wanted, memory_order_relaxed)))
+			make_way(engine);
+		progress |= engine->events != events;
+		if ((!(++waiter->steps % STEPS_PER_CLOCK) || (engine->crowded && !progress)) &&
+		    !pass_time(engine, waiter, progress))
+			return false;
+	}
+	return true;
+}
+
+/* A caller that polls in a tight loop is a waiter, and yields as one. */
+static SCHED_NOINLINE void check_for_tight_loop(struct sched_engine *engine)
+{
+	uint64_t now = sched_now();
+
+	if (engine->empty_polls == STEPS_PER_CLOCK || now - engine->last_poll > TIGHT_LOOP)
+		engine->polling_since = now;
+	else if (engine->crowded || now - engine->polling_since > SPIN_TIME)
+		yield(engine, now);
+	engine->last_poll = sched_now();
+}
+
+void sched_engine_poll(struct sched_engine *engine)
+{
+	uint64_t events = engine->events;
+	int steps = 0;
+
+	if (!engine->has_thread)
+		sched_engine_look_around(engine, sched_now(), BUSY_LOOK);
+	while (sched_engine_step(engine, SCHED_IN_WAIT_CALL) && ++steps < STEPS_PER_POLL &&
+	       engine->events == events)
+		;
+	if (steps)
+		engine->empty_polls = 0;
+	else if (!(++engine->empty_polls % STEPS_PER_CLOCK))
+		check_for_tight_loop(engine);
+}
+
+bool sched_engine_may_sleep(struct sched_engine *engine)
+{
+	struct itimerspec alarm = { 0 };
+	uint64_t due;
+
+	if (!sched_list_empty(&engine->callers[SCHED_CALLS_APP_THREAD]))
+		return false;
+	if (engine->has_thread)
+		sched_thread_nudge(engine);
+	if (engine->has_thread || engine->has_sleeper)
+		return true;
+
+	/* With no thread, the application's descriptor includes the poller's. */
+	due = arm(engine, SCHED_IN_CONTROL_CALL);
+	if (!due || !sched_list_empty(&engine->callers[SCHED_CALLS_ANY_THREAD]))
+		return false;
+	if (due != SCHED_NEVER)
+		alarm.it_value = sched_timespec(due);
+	timerfd_settime(engine->alarm.fd, TFD_TIMER_ABSTIME, &alarm, NULL);
+	engine->needs_kick = true;
+	atomic_fetch_or(&engine->due, SCHED_DUE_FDS | SCHED_DUE_TIMERS);
+	return true;
+}

@@ -1,0 +1,244 @@
+/* Opening, polling and sleeping on the core provider's endpoint. */
+#include <sys/param.h>
+
+#include <rdma/fi_cm.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "link/link.h"
+
+#define BUFFERS 8
+#define COMPLETION_BATCH 8
+
+/* How long a core that no link uses is still polled after a sign of life. */
+#define ACTIVE_FOR (10 * SCHED_MS)
+/* The longest pauses in polling a core that cannot wake us. */
+#define PAUSE_IN_USE (20 * SCHED_MS)
+#define PAUSE_UNUSED (200 * SCHED_MS)
+
+static bool core_is(const struct fi_info *info, const char *name)
+{
+	return !strcmp(info->fabric_attr->prov_name, name);
+}
+
+static int open_cq(struct sched_core *core, struct fid_domain *domain, const struct fi_info *info)
+{
+	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_DATA,
+				   .wait_obj = core->is_sockets ? FI_WAIT_NONE : FI_WAIT_FD };
+
+	/* net's fi_trywait leaves the descriptor readable for ever; fi_wait clears it. */
+	if (core_is(info, "net")) {
+		int ret =
+			fi_wait_open(core->fabric, &(struct fi_wait_attr){ .wait_obj = FI_WAIT_FD },
+				     &core->wait_set);
+
+		if (ret)
+			return ret;
+		attr.wait_obj = FI_WAIT_SET;
+		attr.wait_set = core->wait_set;
+	}
+	return fi_cq_open(domain, &attr, &core->cq, NULL);
+}
+
+int sched_core_open(struct sched_core *core, const struct sched_core_domain *domain,
+		    struct fi_info *info)
+{
+	int ret;
+
+	core->fabric = domain->fabric;
+	core->is_sockets = core_is(info, "sockets");
+	core->serves_rma = info->caps & (FI_RMA | FI_ATOMIC);
+	core->inject_size = info->tx_attr->inject_size;
+	core->retry_at = SCHED_NEVER;
+	core->watch.fd = -1;
+	sched_list_init(&core->posted);
+	sched_list_init(&core->idle);
+	sched_list_init(&core->held);
+	sched_list_init(&core->sending);
+	sched_list_init(&core->doomed);
+
+	ret = sched_core_transmits_init(core);
+	for (int i = 0; i < BUFFERS && !ret; i++)
+		ret = sched_core_add_buffer(core);
+	if (!ret)
+		ret = open_cq(core, domain->domain, info);
+	if (!ret)
+		ret = fi_av_open(domain->domain, &(struct fi_av_attr){ .type = FI_AV_TABLE },
+				 &core->av, NULL);
+	if (!ret)
+		ret = fi_endpoint(domain->domain, info, &core->ep, NULL);
+	if (!ret)
+		ret = fi_ep_bind(core->ep, &core->av->fid, 0);
+	if (!ret)
+		ret = fi_ep_bind(core->ep, &core->cq->fid, FI_TRANSMIT | FI_RECV);
+	if (ret)
+		sched_warn(FI_LOG_EP_CTRL, "cannot open the core's endpoint: %s",
+			   fi_strerror(-ret));
+	return ret;
+}
+
+/* Makes the descriptor unreadable until there is news.  False if there is some already. */
+static bool may_sleep(struct sched_core *core)
+{
+	struct fid *cq = &core->cq->fid;
+
+	if (core->wait_set)
+		return fi_wait(core->wait_set, 0) == -FI_ETIMEDOUT;
+	return !fi_trywait(core->fabric, &cq, 1);
+}
+
+static void core_readable(struct sched_watch *watch)
+{
+	struct sched_core *core = container_of(watch, struct sched_core, watch);
+
+	/* Otherwise an old completion would keep an unused core active. */
+	if (!core->in_use)
+		may_sleep(core);
+	core->active = true;
+	core->events++;
+}
+
+int sched_core_enable(struct sched_links *links)
+{
+	struct sched_core *core = &links->core;
+	struct sockaddr_storage name = { 0 };
+	size_t size = sizeof(name);
+	int ret = fi_enable(core->ep);
+
+	if (!ret)
+		ret = fi_getname(&core->ep->fid, &name, &size);
+	if (!ret && !sched_address_read(&links->name, &name))
+		ret = -FI_EADDRNOTAVAIL;
+	if (!ret && !core->is_sockets) {
+		core->watch.readable = core_readable;
+		ret = fi_control(core->wait_set ? &core->wait_set->fid : &core->cq->fid, FI_GETWAIT,
+				 &core->watch.fd);
+		if (!ret)
+			ret = sched_poller_add(links->poller, &core->watch);
+	}
+	if (ret)
+		return sched_refuse(FI_LOG_EP_CTRL, -ret, "cannot enable the core's endpoint: %s",
+				    fi_strerror(-ret));
+	sched_core_repost(core);
+	return 0;
+}
+
+void sched_core_close(struct sched_links *links)
+{
+	struct sched_core *core = &links->core;
+
+	if (core->watch.fd >= 0)
+		sched_poller_remove(links->poller, &core->watch);
+	if (core->ep)
+		fi_close(&core->ep->fid);
+	if (core->av)
+		fi_close(&core->av->fid);
+	if (core->cq)
+		fi_close(&core->cq->fid);
+	if (core->wait_set)
+		fi_close(&core->wait_set->fid);
+	core->ep = NULL;
+	core->av = NULL;
+	sched_core_transmits_free(links);
+	sched_core_buffers_free(core);
+}
+
+static SCHED_COLD bool read_error(struct sched_links *links)
+{
+	/* Later versions of libfabric write a longer entry. */
+	union {
+		char room[2 * sizeof(struct fi_cq_err_entry)];
+		struct fi_cq_err_entry entry;
+	} error = { 0 };
+	struct sched_core_op *op;
+
+	if (fi_cq_readerr(links->core.cq, &error.entry, 0) <= 0)
+		return false;
+	sched_info(FI_LOG_EP_DATA, "the core reports: %s", fi_strerror(abs(error.entry.err)));
+	op = error.entry.op_context;
+	if (op && !(error.entry.flags & (FI_REMOTE_READ | FI_REMOTE_WRITE)))
+		op->complete(links, op, 0, error.entry.err ? abs(error.entry.err) : FI_EOTHER);
+	return true;
+}
+
+bool sched_core_poll(struct sched_links *links)
+{
+	struct fi_cq_data_entry entries[COMPLETION_BATCH];
+	struct sched_core *core = &links->core;
+	ssize_t count;
+
+	/* Left until now to keep it off the path of the frame that the buffer held. */
+	if (!sched_list_empty(&core->idle))
+		sched_core_repost(core);
+	count = fi_cq_read(core->cq, entries, COMPLETION_BATCH);
+	if (count <= 0)
+		return count == -FI_EAVAIL && read_error(links);
+
+	core->events++;
+	for (struct fi_cq_data_entry *entry = entries; entry < entries + count; entry++) {
+		struct sched_core_op *op = entry->op_context;
+
+		if (entry->flags & FI_REMOTE_WRITE) {
+			if (entry->flags & FI_REMOTE_CQ_DATA)
+				links->ops->remote_write(links, entry);
+		} else if (op) {
+			op->complete(links, op, entry->len, 0);
+		}
+	}
+	return true;
+}
+
+uint64_t sched_core_tick(struct sched_links *links, uint64_t now)
+{
+	struct sched_core *core = &links->core;
+
+	if (core->is_sockets && !core->active)
+		sched_core_poll(links);
+	if (core->events != core->events_seen || !sched_list_empty(&core->sending))
+		core->last_active = now;
+	core->events_seen = core->events;
+	core->active = core->in_use || now - core->last_active < ACTIVE_FOR;
+	return sched_core_reclaim(links, now);
+}
+
+uint64_t sched_core_arm(struct sched_links *links, uint64_t now)
+{
+	struct sched_core *core = &links->core;
+	uint64_t due = core->retry_at;
+
+	core->retry_at = SCHED_NEVER;
+	sched_core_repost(core);
+	if (core->is_sockets)
+		return MIN(due, sched_backoff(now, core->last_active,
+					      core->in_use || core->serves_rma ? PAUSE_IN_USE :
+										 PAUSE_UNUSED));
+	if (may_sleep(core))
+		return due;
+	core->active = true;
+	return 0;
+}
+
+void sched_core_peer_init(struct sched_core_peer *peer)
+{
+	*peer = (struct sched_core_peer){ .addr = FI_ADDR_NOTAVAIL, .knock_fd = -1 };
+}
+
+void sched_core_use(struct sched_link *link)
+{
+	link->core.carries_frames = true;
+	link->links->core.in_use = true;
+	link->links->core.active = true;
+}
+
+void sched_core_part(struct sched_link *link)
+{
+	struct sched_core_peer *peer = &link->core;
+
+	sched_core_drop_held(link);
+	sched_core_doom(link);
+	sched_fd_close(peer->knock_fd);
+	/* The core's address stays: it may still have operations that name it. */
+	*peer = (struct sched_core_peer){ .addr = peer->addr,
+					  .has_own_buffer = peer->has_own_buffer,
+					  .knock_fd = -1 };
+}

@@ -1,0 +1,130 @@
+/*
+ * The core provider's endpoint.  Frames travel as untagged messages into buffers
+ * of ours that are always posted, so the core never has to keep an unexpected
+ * message and never holds a user's receive buffer.
+ */
+#ifndef SCHED_CORE_H
+#define SCHED_CORE_H
+
+#include "base/buffer.h"
+#include "base/list.h"
+#include "base/poller.h"
+#include "base/pool.h"
+#include "link/rma.h"
+#include "link/wire.h"
+
+struct sched_link;
+struct sched_links;
+
+/* Counts the core's operations that use a caller's memory. */
+struct sched_loan {
+	unsigned int count;
+	int err; /* the first failure, positive */
+	void (*returned)(struct sched_loan *loan);
+};
+
+struct sched_core_domain {
+	struct fid_fabric *fabric;
+	struct fid_domain *domain;
+};
+
+struct sched_core {
+	bool active; /* worth a system call in every poll */
+	bool in_use; /* some link sends or receives frames over it */
+	bool serves_rma;
+	bool is_sockets; /* has no descriptor to sleep on, and blocks while it connects */
+	uint64_t events;
+	uint64_t events_seen;
+	uint64_t last_active;
+	uint64_t retry_at; /* the earliest retry of a refused send */
+	size_t inject_size;
+
+	struct fid_fabric *fabric;
+	struct fid_ep *ep;
+	struct fid_cq *cq;
+	struct fid_av *av;
+	struct fid_wait *wait_set;
+	struct sched_watch watch;
+
+	struct sched_list posted; /* receive buffers, by who has them */
+	struct sched_list idle;
+	struct sched_list held;
+	struct sched_list sending; /* transmit operations */
+	struct sched_list doomed;  /* the same, to peers that are lost */
+	struct sched_pool transmits;
+};
+
+/* The core's side of one link. */
+struct sched_core_peer {
+	fi_addr_t addr;
+	bool carries_frames;
+	bool hello_sent;
+	bool has_own_buffer;
+	int knock_fd;
+	uint64_t sent;
+	uint64_t received;
+	size_t in_flight; /* bytes */
+	unsigned int held;
+	unsigned int refusals;
+	uint64_t refused_since;
+	uint64_t retry_at;
+};
+
+/* What the core is given as the context of an operation. */
+struct sched_core_op {
+	struct fi_context2 context;
+	struct sched_list entry;
+	/* err is 0, or positive. */
+	void (*complete)(struct sched_links *links, struct sched_core_op *op, size_t len, int err);
+};
+
+/* The endpoint: core.c */
+
+/* Takes a zeroed core.  After a failure it still needs sched_core_close. */
+int sched_core_open(struct sched_core *core, const struct sched_core_domain *domain,
+		    struct fi_info *info);
+int sched_core_enable(struct sched_links *links);
+void sched_core_close(struct sched_links *links);
+bool sched_core_poll(struct sched_links *links);
+/* Does what is due, and returns when to be called again. */
+uint64_t sched_core_tick(struct sched_links *links, uint64_t now);
+uint64_t sched_core_arm(struct sched_links *links, uint64_t now);
+
+void sched_core_peer_init(struct sched_core_peer *peer);
+/* Frames will pass over the core, one way or both. */
+void sched_core_use(struct sched_link *link);
+/* The link is down: its loans will come back, by force if need be. */
+void sched_core_part(struct sched_link *link);
+
+/* Transmitting: core_send.c */
+
+int sched_core_transmits_init(struct sched_core *core);
+int sched_core_send_hello(struct sched_link *link);
+ssize_t sched_core_send(struct sched_link *link, const struct sched_frame *frame,
+			const struct sched_buffer *buffer, size_t offset, size_t size,
+			struct sched_loan *loan);
+/* 0 with the loan raised, -FI_EAGAIN, or the core's refusal. */
+int sched_core_rma(struct sched_link *link, const struct sched_rma_args *args,
+		   struct sched_loan *loan);
+void sched_core_doom(struct sched_link *link);
+uint64_t sched_core_reclaim(struct sched_links *links, uint64_t now);
+/* After the core's endpoint has closed. */
+void sched_core_transmits_free(struct sched_links *links);
+
+/* Receiving: core_recv.c */
+
+int sched_core_add_buffer(struct sched_core *core);
+/* A silent peer may have stopped halfway through a buffer, so make up for it. */
+void sched_core_suspect(struct sched_link *link);
+void sched_core_repost(struct sched_core *core);
+void sched_core_drop_held(struct sched_link *link);
+void sched_core_buffers_free(struct sched_core *core);
+
+/* The core's sockets: core_socket.c */
+
+/* Shuts down the connections to a lost peer that have been silent for so long. */
+void sched_core_sever(const struct sched_link *link, uint64_t silence);
+/* Whether the peer's port takes connections, found out without blocking. */
+bool sched_core_knock(struct sched_link *link);
+
+#endif

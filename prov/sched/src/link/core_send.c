@@ -1,0 +1,369 @@
+/* What the core transmits for us, and getting the callers' memory back from it. */
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "link/link.h"
+
+/* Enough to keep a socket full, and little enough that a reply does not queue for long. */
+#define MAX_IN_FLIGHT (2 * SCHED_MAX_PAYLOAD)
+#define MAX_INJECT 256
+
+/* A core that keeps refusing is reconnecting to a dead peer each time: slow down. */
+#define FREE_RETRIES 64
+#define LONGEST_RETRY (100 * SCHED_MS)
+
+/* For a peer that may be alive to finish, and for the core to see a dead connection. */
+#define PATIENCE (5 * SCHED_SECOND)
+#define GRACE (500 * SCHED_MS)
+
+struct head {
+	struct sched_envelope envelope;
+	union {
+		struct sched_frame frame;
+		struct sched_hello hello;
+	};
+};
+
+#define FRAME_HEAD (sizeof(struct sched_envelope) + sizeof(struct sched_frame))
+
+struct transmit {
+	struct sched_core_op op;
+	struct sched_link *link;
+	struct sched_loan *loan;
+	void *gathered; /* a copy of a payload that lies in several parts */
+	size_t size;
+	bool is_rma;
+	bool doomed;
+	bool severed;
+	uint64_t due;
+	struct head head;
+};
+
+int sched_core_transmits_init(struct sched_core *core)
+{
+	return sched_pool_init(&core->transmits, sizeof(struct transmit), 16, 1024);
+}
+
+static void return_loan(struct transmit *transmit, int err)
+{
+	struct sched_loan *loan = transmit->loan;
+
+	transmit->loan = NULL;
+	if (!loan)
+		return;
+	if (!loan->err)
+		loan->err = err;
+	if (!--loan->count)
+		loan->returned(loan);
+}
+
+static void free_transmit(struct sched_core *core, struct transmit *transmit)
+{
+	free(transmit->gathered);
+	sched_pool_put(&core->transmits, transmit);
+}
+
+static bool connection_broke(int err)
+{
+	return err == FI_ECANCELED || err == FI_ENOTCONN || err == FI_ECONNRESET || err == FI_EIO ||
+	       err == FI_ECONNREFUSED || err == FI_ECONNABORTED || err == EPIPE ||
+	       err == FI_ETIMEDOUT || err == FI_ESHUTDOWN || err == FI_ENETUNREACH ||
+	       err == FI_EHOSTUNREACH;
+}
+
+/* What a failure in the core means for the operation, and for the link. */
+static SCHED_COLD int failed(struct sched_link *link, bool is_rma, int err)
+{
+	if (is_rma && !connection_broke(err))
+		return err;
+	sched_warn(FI_LOG_EP_DATA, "the core cannot transmit to %s: %s",
+		   sched_address_str(&link->address), fi_strerror(err));
+	if (err != FI_ENOMEM)
+		err = FI_EHOSTUNREACH;
+	/* Frames may have been lost with the connection. */
+	if (!is_rma || link->core.carries_frames)
+		sched_link_fail(link, err, "the core provider could not transmit to it");
+	return err;
+}
+
+static void transmitted(struct sched_links *links, struct sched_core_op *op, size_t len, int err)
+{
+	struct transmit *transmit = container_of(op, struct transmit, op);
+
+	(void)len;
+	if (!transmit->doomed)
+		transmit->link->core.in_flight -= transmit->size;
+	if (err)
+		err = transmit->doomed ? FI_EHOSTUNREACH :
+					 failed(transmit->link, transmit->is_rma, err);
+	sched_list_remove(&op->entry);
+	return_loan(transmit, err);
+	free_transmit(&links->core, transmit);
+}
+
+static SCHED_COLD int insert_address(struct sched_link *link)
+{
+	int ret = fi_av_insert(link->links->core.av, &link->address, 1, &link->core.addr, 0, NULL);
+
+	if (ret == 1)
+		return 0;
+	link->core.addr = FI_ADDR_NOTAVAIL;
+	sched_link_fail(link, ret < 0 ? -ret : FI_EADDRNOTAVAIL,
+			"the core provider refused its address");
+	return -FI_EAGAIN;
+}
+
+static inline bool may_post(struct sched_link *link)
+{
+	struct sched_core *core = &link->links->core;
+
+	core->active = true;
+	if (sched_unlikely(link->core.refusals > FREE_RETRIES) &&
+	    sched_now() < link->core.retry_at) {
+		core->retry_at = MIN(core->retry_at, link->core.retry_at);
+		return false;
+	}
+	return link->core.addr != FI_ADDR_NOTAVAIL || !insert_address(link);
+}
+
+static SCHED_NOINLINE int refused(struct sched_link *link, bool is_rma, ssize_t ret)
+{
+	struct sched_core_peer *peer = &link->core;
+	struct sched_core *core = &link->links->core;
+	uint64_t now = sched_now();
+
+	if (ret != -FI_EAGAIN) {
+		ret = -failed(link, is_rma, (int)-ret);
+		return is_rma ? (int)ret : -FI_EAGAIN;
+	}
+	if (!peer->refusals)
+		peer->refused_since = now;
+	if (peer->refusals <= FREE_RETRIES)
+		peer->refusals++;
+	peer->retry_at = sched_backoff(now, peer->refused_since, LONGEST_RETRY);
+	core->retry_at = MIN(core->retry_at, peer->retry_at);
+	return -FI_EAGAIN;
+}
+
+static struct transmit *new_transmit(struct sched_link *link, struct sched_loan *loan)
+{
+	struct transmit *transmit = sched_pool_get(&link->links->core.transmits);
+
+	if (transmit)
+		*transmit =
+			(struct transmit){ .op.complete = transmitted, .link = link, .loan = loan };
+	return transmit;
+}
+
+/* Takes the core's answer to a post. */
+static int posted(struct transmit *transmit, ssize_t ret)
+{
+	struct sched_link *link = transmit->link;
+	bool is_rma = transmit->is_rma;
+
+	if (ret) {
+		free_transmit(&link->links->core, transmit);
+		return refused(link, is_rma, ret);
+	}
+	link->core.refusals = 0;
+	link->core.in_flight += transmit->size;
+	sched_list_append(&link->links->core.sending, &transmit->op.entry);
+	if (transmit->loan)
+		transmit->loan->count++;
+	return 0;
+}
+
+static int post_message(struct transmit *transmit, size_t head_size, void *payload)
+{
+	struct iovec iov[2] = { { &transmit->head, head_size }, { payload, transmit->size } };
+	struct fi_msg msg = { .msg_iov = iov,
+			      .iov_count = transmit->size ? 2 : 1,
+			      .addr = transmit->link->core.addr,
+			      .context = &transmit->op };
+
+	return posted(transmit, fi_sendmsg(transmit->link->links->core.ep, &msg,
+					   FI_COMPLETION | FI_INJECT_COMPLETE));
+}
+
+int sched_core_send_hello(struct sched_link *link)
+{
+	struct transmit *transmit;
+	int ret;
+
+	if (link->core.hello_sent)
+		return 0;
+	/* A peer that has called us is there. */
+	if (link->links->core.is_sockets && !link->peer_token.key && !sched_core_knock(link))
+		return -FI_EAGAIN;
+	link->links->core.in_use = true;
+	if (!may_post(link))
+		return -FI_EAGAIN;
+	transmit = new_transmit(link, NULL);
+	if (!transmit)
+		return refused(link, false, -FI_ENOMEM);
+	sched_link_hello(link, &transmit->head.hello);
+	ret = post_message(transmit, sizeof(transmit->head), NULL);
+	link->core.hello_sent = !ret;
+	return ret;
+}
+
+static int inject(struct sched_link *link, const struct sched_envelope *envelope,
+		  const struct sched_frame *frame, const struct sched_buffer *buffer, size_t offset,
+		  size_t size)
+{
+	char packet[MAX_INJECT];
+	ssize_t ret;
+
+	memcpy(packet, envelope, sizeof(*envelope));
+	memcpy(packet + sizeof(*envelope), frame, sizeof(*frame));
+	if (size)
+		sched_buffer_gather(buffer, offset, packet + FRAME_HEAD, size);
+	ret = fi_inject(link->links->core.ep, packet, FRAME_HEAD + size, link->core.addr);
+	if (ret)
+		return refused(link, false, ret);
+	link->core.refusals = 0;
+	return 0;
+}
+
+/* Sends from the caller's memory if enough of it lies together, and may shorten *size. */
+static int lend(struct sched_link *link, const struct sched_envelope *envelope,
+		const struct sched_frame *frame, const struct sched_buffer *buffer, size_t offset,
+		size_t *size, struct sched_loan *loan)
+{
+	struct transmit *transmit;
+	size_t together = 0;
+	char *payload = NULL;
+
+	if (*size && link->core.in_flight >= MAX_IN_FLIGHT)
+		return -FI_EAGAIN;
+	transmit = new_transmit(link, loan);
+	if (!transmit)
+		return refused(link, false, -FI_ENOMEM);
+	if (*size)
+		payload = sched_buffer_at(buffer, offset, &together);
+	if (together < *size && together >= SCHED_RING_INLINE) {
+		*size = together / SCHED_CUT * SCHED_CUT;
+	} else if (together < *size) {
+		*size = MIN(*size, SCHED_IOV_LIMIT * SCHED_RING_INLINE);
+		payload = transmit->gathered = malloc(*size);
+		if (!payload)
+			return posted(transmit, -FI_ENOMEM);
+		sched_buffer_gather(buffer, offset, payload, *size);
+	}
+	transmit->size = *size;
+	transmit->head.envelope = *envelope;
+	transmit->head.frame = *frame;
+	return post_message(transmit, FRAME_HEAD, payload);
+}
+
+SCHED_NOINLINE ssize_t sched_core_send(struct sched_link *link, const struct sched_frame *frame,
+				       const struct sched_buffer *buffer, size_t offset,
+				       size_t size, struct sched_loan *loan)
+{
+	struct sched_envelope envelope = { .to = link->peer_token, .sequence = link->core.sent };
+	int ret;
+
+	if (!may_post(link))
+		return -FI_EAGAIN;
+	size = MIN(size, SCHED_MAX_PAYLOAD);
+	if (FRAME_HEAD + size <= MIN(link->links->core.inject_size, MAX_INJECT))
+		ret = inject(link, &envelope, frame, buffer, offset, size);
+	else
+		ret = lend(link, &envelope, frame, buffer, offset, &size, loan);
+	if (ret)
+		return ret;
+	link->core.sent++;
+	link->links->core.events++;
+	return (ssize_t)size;
+}
+
+int sched_core_rma(struct sched_link *link, const struct sched_rma_args *args,
+		   struct sched_loan *loan)
+{
+	struct transmit *transmit;
+
+	if (!may_post(link))
+		return -FI_EAGAIN;
+	transmit = new_transmit(link, loan);
+	if (!transmit)
+		return -FI_ENOMEM;
+	transmit->is_rma = true;
+	return posted(transmit,
+		      sched_rma_post(link->links->core.ep, link->core.addr, args, &transmit->op));
+}
+
+void sched_core_doom(struct sched_link *link)
+{
+	struct sched_links *links = link->links;
+	uint64_t now = sched_now();
+
+	sched_list_for_each_safe (at, &links->core.sending) {
+		struct transmit *transmit = container_of(at, struct transmit, op.entry);
+
+		if (transmit->link != link)
+			continue;
+		transmit->doomed = true;
+		/* The kernel has closed the sockets of a process on this host. */
+		transmit->severed = sched_address_is_local(&link->address, links->interfaces);
+		transmit->due = now + (transmit->severed ? GRACE : link->silent ? 0 : PATIENCE);
+		sched_list_remove(at);
+		sched_list_append(&links->core.doomed, at);
+	}
+}
+
+static void sever(struct sched_link *link, uint64_t now)
+{
+	sched_core_sever(link, (link->silent ? link->links->settings->peer_timeout : PATIENCE) / 2);
+	sched_list_for_each (at, &link->links->core.doomed) {
+		struct transmit *transmit = container_of(at, struct transmit, op.entry);
+
+		if (transmit->link == link && !transmit->severed) {
+			transmit->severed = true;
+			transmit->due = now + GRACE;
+		}
+	}
+}
+
+/*
+ * No core takes back a transfer under way, so its connection is cut.  Some
+ * transfers then never complete, but with no connection they touch nothing.
+ */
+uint64_t sched_core_reclaim(struct sched_links *links, uint64_t now)
+{
+	uint64_t due = SCHED_NEVER;
+
+	sched_list_for_each (at, &links->core.doomed) {
+		struct transmit *transmit = container_of(at, struct transmit, op.entry);
+
+		if (transmit->loan && transmit->due <= now) {
+			if (transmit->severed)
+				return_loan(transmit, FI_EHOSTUNREACH);
+			else
+				sever(transmit->link, now);
+		}
+		if (transmit->loan) {
+			links->core.active = true;
+			due = MIN(due, transmit->due);
+		}
+	}
+	return due;
+}
+
+static void drop_all(struct sched_core *core, struct sched_list *transmits)
+{
+	sched_list_for_each_safe (at, transmits) {
+		struct transmit *transmit = container_of(at, struct transmit, op.entry);
+
+		sched_list_remove(at);
+		return_loan(transmit, FI_ECANCELED);
+		free_transmit(core, transmit);
+	}
+}
+
+void sched_core_transmits_free(struct sched_links *links)
+{
+	drop_all(&links->core, &links->core.sending);
+	drop_all(&links->core, &links->core.doomed);
+	sched_pool_free(&links->core.transmits);
+}

@@ -1,0 +1,245 @@
+/* The life of one link: meeting the peer, and losing it. */
+#include "link/link.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+/* A server may start a little after its client. */
+#define SEEK_LIMIT (5 * SCHED_SECOND)
+#define LONGEST_RETRY (100 * SCHED_MS)
+
+/* The core cannot say that a connection is drained, so wait until it has been quiet. */
+#define DRAIN_QUIET (50 * SCHED_MS)
+#define DRAIN_POLLS 8
+
+void sched_link_schedule(struct sched_link *link, uint64_t due)
+{
+	link->due = due;
+	sched_list_join(&link->links->pending, &link->pending);
+}
+
+static void retry_later(struct sched_link *link)
+{
+	sched_link_schedule(link, sched_backoff(sched_now(), link->since, LONGEST_RETRY));
+}
+
+void sched_link_reset(struct sched_link *link)
+{
+	struct sched_links *links = link->links;
+
+	if (!++links->last_key)
+		links->last_key++;
+	link->token.key = links->last_key;
+	link->peer_token = (struct sched_token){ 0 };
+	link->state = SCHED_LINK_IDLE;
+	link->deaf = false;
+	link->untimed = false;
+	link->silent = false;
+}
+
+void sched_link_revive(struct sched_link *link)
+{
+	if (link->state >= SCHED_LINK_DRAINING) {
+		sched_link_down(link);
+		sched_link_reset(link);
+	}
+}
+
+void sched_link_up(struct sched_link *link)
+{
+	link->state = SCHED_LINK_UP;
+	sched_list_remove(&link->pending);
+	sched_info(FI_LOG_EP_CTRL, "link to %s: %s", sched_address_str(&link->address),
+		   link->shared ? "shared memory" : "core provider");
+	if (!link->shared)
+		sched_core_use(link);
+	link->links->ops->up(link);
+}
+
+/* Says hello over the core, and is up once both sides have. */
+void sched_link_call(struct sched_link *link)
+{
+	if (link->state > SCHED_LINK_CALLING)
+		return;
+	if (link->state == SCHED_LINK_IDLE)
+		link->since = sched_now();
+	link->state = SCHED_LINK_CALLING;
+	if (sched_core_send_hello(link) == -FI_EAGAIN && link->state == SCHED_LINK_CALLING)
+		retry_later(link);
+	else if (link->peer_token.key && link->state == SCHED_LINK_CALLING)
+		sched_link_up(link);
+}
+
+static void seek(struct sched_link *link)
+{
+	const struct sched_settings *settings = link->links->settings;
+	int ret = sched_neighbour_connect(link);
+
+	if (ret == -FI_EACCES) {
+		sched_link_call(link);
+	} else if (ret == -FI_ECONNREFUSED && settings->peer_timeout &&
+		   sched_now() - link->since > MIN(SEEK_LIMIT, settings->peer_timeout)) {
+		sched_link_fail(link, FI_EHOSTUNREACH,
+				"no " SCHED_NAME " endpoint on this host has that address");
+	} else if (ret == -FI_ECONNREFUSED || ret == -FI_EAGAIN) {
+		retry_later(link);
+	} else if (ret) {
+		sched_link_fail(link, -ret, "no socket to it could be opened");
+	}
+}
+
+void sched_link_connect(struct sched_link *link)
+{
+	/* Left to the next poll, since meeting oneself calls back at once. */
+	link->since = sched_now();
+	link->state = sched_address_is_local(&link->address, link->links->interfaces) ?
+			      SCHED_LINK_SEEKING :
+			      SCHED_LINK_CALLING;
+	sched_link_schedule(link, 0);
+}
+
+void sched_link_hello(const struct sched_link *link, struct sched_hello *hello)
+{
+	*hello = (struct sched_hello){
+		.magic = SCHED_WIRE_MAGIC,
+		.version = SCHED_WIRE_VERSION,
+		.name = link->links->name,
+		.flags = link->links->settings->progress_thread ? 0 : SCHED_HELLO_NO_THREAD,
+		.token = link->token,
+		.echo = link->peer_token,
+	};
+}
+
+/* An endpoint that listens on every interface does not know by which name we know it. */
+static struct sched_link *link_named(struct sched_links *links, const union sched_address *name)
+{
+	union sched_address wildcard = sched_address_wildcard(name);
+
+	for (uint32_t i = 0; i < links->count && sched_address_same_ip(name, &wildcard); i++) {
+		struct sched_link *link = links->table[i];
+
+		if (sched_address_port(&link->address) == sched_address_port(name) &&
+		    sched_address_is_local(&link->address, links->interfaces))
+			return link;
+	}
+	return sched_links_get(links, name);
+}
+
+struct sched_link *sched_links_greeted(struct sched_links *links, struct sched_link *known,
+				       const struct sched_hello *hello)
+{
+	bool same_version = hello->version == SCHED_WIRE_VERSION;
+	struct sched_link *link = known;
+	union sched_address name;
+
+	if (hello->magic != SCHED_WIRE_MAGIC || !sched_address_read(&name, &hello->name) ||
+	    (same_version && !hello->token.key)) {
+		sched_warn(FI_LOG_EP_CTRL, "dropped a greeting that is not " SCHED_NAME "'s");
+		return NULL;
+	}
+	if (!link && same_version)
+		link = sched_links_by_token(links, hello->echo);
+	if (!link)
+		link = link_named(links, &name);
+	if (!link) {
+		sched_warn(FI_LOG_EP_CTRL, "no memory to meet %s", sched_address_str(&name));
+		return NULL;
+	}
+	if (!same_version) {
+		sched_warn(FI_LOG_EP_CTRL, "%s speaks version %u of the protocol, and this is %u",
+			   sched_address_str(&name), hello->version, SCHED_WIRE_VERSION);
+		return link;
+	}
+
+	if (!known && link->peer_token.key != hello->token.key &&
+	    (link->peer_token.key || link->state >= SCHED_LINK_DRAINING)) {
+		sched_link_fail(link, FI_EHOSTUNREACH, "a new endpoint has taken its address");
+		/* If answers started afresh too, two peers could restart each other for ever. */
+		if (hello->echo.key)
+			return NULL;
+		sched_link_revive(link);
+	}
+	link->peer_token = hello->token;
+	link->untimed |= hello->flags & SCHED_HELLO_NO_THREAD;
+	link->heard = true;
+	return link;
+}
+
+SCHED_COLD void sched_link_fail(struct sched_link *link, int err, const char *why)
+{
+	if (link->state >= SCHED_LINK_DRAINING)
+		return;
+	link->state = SCHED_LINK_DRAINING;
+	link->err = err;
+	link->why = why;
+	link->heard = true;
+	link->drain_polls = 0;
+	sched_link_schedule(link, 0);
+}
+
+SCHED_COLD void sched_link_reject(struct sched_link *link, const char *why)
+{
+	sched_warn(FI_LOG_EP_DATA, "%s broke the protocol: %s", sched_address_str(&link->address),
+		   why);
+	link->deaf = true;
+	sched_link_fail(link, FI_EIO, why);
+}
+
+void sched_link_down(struct sched_link *link)
+{
+	if (link->state == SCHED_LINK_DOWN)
+		return;
+	if (link->neighbour)
+		sched_neighbour_part(link);
+	link->state = SCHED_LINK_DOWN;
+	link->shared = false;
+	sched_list_remove(&link->pending);
+	sched_info(FI_LOG_EP_CTRL, "link to %s is down: %s", sched_address_str(&link->address),
+		   link->why);
+	sched_core_part(link);
+	link->links->ops->down(link);
+}
+
+static bool drained(struct sched_link *link)
+{
+	if (link->deaf || !link->core.carries_frames)
+		return true;
+	if (link->heard)
+		link->drain_polls = 0;
+	link->heard = false;
+	return link->drain_polls++ == DRAIN_POLLS;
+}
+
+SCHED_NOINLINE bool sched_links_attend(struct sched_links *links)
+{
+	uint64_t now = sched_now();
+	struct sched_list due;
+	bool progress = false;
+
+	/* The callbacks may schedule any link. */
+	sched_list_init(&due);
+	sched_list_for_each_safe (at, &links->pending) {
+		if (container_of(at, struct sched_link, pending)->due <= now) {
+			sched_list_remove(at);
+			sched_list_append(&due, at);
+		}
+	}
+	while (!sched_list_empty(&due)) {
+		struct sched_link *link = sched_list_first(&due, struct sched_link, pending);
+		enum sched_link_state before = link->state;
+
+		sched_list_remove(&link->pending);
+		if (link->state == SCHED_LINK_SEEKING)
+			seek(link);
+		else if (link->state == SCHED_LINK_CALLING)
+			sched_link_call(link);
+		else if (link->state == SCHED_LINK_DRAINING && drained(link))
+			sched_link_down(link);
+		else if (link->state == SCHED_LINK_DRAINING)
+			sched_link_schedule(link, now + DRAIN_QUIET / DRAIN_POLLS);
+		progress |= link->state != before;
+	}
+	return progress;
+}

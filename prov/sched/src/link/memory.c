@@ -1,0 +1,48 @@
+#include "link/memory.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/poller.h"
+
+void *sched_memory_map(int fd, size_t size, int protection)
+{
+	int seals = fcntl(fd, F_GET_SEALS);
+	struct stat status;
+	void *memory;
+
+	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) ||
+	    (size_t)status.st_size != size)
+		return NULL;
+	memory = mmap(NULL, size, protection, MAP_SHARED, fd, 0);
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+void *sched_memory_create(size_t size, int *fd)
+{
+	void *memory = NULL;
+
+	/* The pages are allocated now, because a shortage later would be a SIGBUS. */
+	*fd = memfd_create(SCHED_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (*fd >= 0 && !fchmod(*fd, S_IRUSR | S_IWUSR) &&
+	    !TEMP_FAILURE_RETRY(fallocate(*fd, 0, 0, (off_t)size)) &&
+	    !fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		memory = sched_memory_map(*fd, size, PROT_READ | PROT_WRITE);
+	if (!memory) {
+		sched_warn(FI_LOG_EP_CTRL, "no shared memory, so using the core provider: %s",
+			   strerror(errno));
+		sched_fd_close(*fd);
+		*fd = -1;
+	}
+	return memory;
+}
+
+void sched_memory_unmap(const void *memory, size_t size)
+{
+	if (memory)
+		munmap((void *)memory, size);
+}

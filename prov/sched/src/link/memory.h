@@ -1,0 +1,16 @@
+/* Memory shared by descriptor: it has no name, and goes when its last user does. */
+#ifndef SCHED_MEMORY_H
+#define SCHED_MEMORY_H
+
+#include <stddef.h>
+
+/* Zeroed and writable, with its descriptor in *fd.  NULL, and -1 in *fd, on failure. */
+void *sched_memory_create(size_t size, int *fd);
+
+/* A peer's memory.  NULL unless it can be mapped and can never raise SIGBUS. */
+void *sched_memory_map(int fd, size_t size, int protection);
+
+/* Also takes NULL. */
+void sched_memory_unmap(const void *memory, size_t size);
+
+#endif

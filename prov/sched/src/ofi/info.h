@@ -1,0 +1,41 @@
+/* What fi_getinfo offers, and the core provider behind each offer. */
+#ifndef SCHED_INFO_H
+#define SCHED_INFO_H
+
+#include <stdbool.h>
+
+#include <rdma/fi_sched.h>
+
+#define SCHED_RMA_CAPS (FI_RMA | FI_ATOMIC | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
+#define SCHED_ORDER_WITH_SENDS (FI_ORDER_RAS | FI_ORDER_WAS | FI_ORDER_SAR | FI_ORDER_SAW)
+#define SCHED_TX_OP_FLAGS                                                        \
+	(FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | \
+	 FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
+#define SCHED_RX_OP_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
+
+/* Selection: select.c */
+
+/* Finds libfabric's functions.  False if it cannot. */
+bool sched_select_init(void);
+
+int sched_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
+		  const struct fi_info *hints, struct fi_info **info);
+
+/* The core's fi_info for one of our offers.  `core` names it, or is NULL for the offer's own. */
+int sched_core_info(uint32_t version, const struct fi_info *offer, const char *core,
+		    struct fi_info **core_info);
+void sched_free_info(struct fi_info *info);
+
+/* Attributes: info.c.  Hints, and any of their parts, may be NULL. */
+
+/* The first attribute that this provider cannot give, or NULL. */
+const char *sched_unmet_hint(const struct fi_info *hints, bool has_thread);
+/* The capabilities that the hints ask for, with defaults filled in. */
+uint64_t sched_caps_wanted(const struct fi_info *hints);
+/* Whether RMA and atomics are wanted only because the hints name no kind of transfer. */
+bool sched_caps_are_open(const struct fi_info *hints);
+/* Rewrites a core's fi_info as our offer. */
+void sched_make_offer(struct fi_info *info, const struct fi_info *hints, uint64_t caps,
+		      bool has_thread);
+
+#endif

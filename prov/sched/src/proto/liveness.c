@@ -1,0 +1,91 @@
+/* Finding out that a peer on another host is gone, which no core provider reports. */
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "proto/internal.h"
+
+#define SWEEPS_PER_TIMEOUT 8
+#define LONGEST_INTERVAL SCHED_SECOND
+
+SCHED_NOINLINE void sched_peer_watch(struct sched_peer *peer)
+{
+	if (sched_peer_is_lost(peer))
+		return;
+	if (peer->link.state == SCHED_LINK_IDLE)
+		sched_link_connect(&peer->link);
+	peer->probed = false;
+	sched_list_append(&peer->proto->watched, &peer->in_watched);
+}
+
+static void probe(struct sched_peer *peer)
+{
+	if (sched_peer_is_up(peer) && sched_list_empty(&peer->replies))
+		sched_peer_reply(peer, SCHED_FRAME_PROBE, 0, 0, 0);
+}
+
+/* Their answers tell their connections from this peer's, in case that must be cut. */
+static void probe_same_host(struct sched_peer *peer)
+{
+	struct sched_links *links = &peer->proto->links;
+
+	for (uint32_t i = 0; i < links->count; i++) {
+		struct sched_link *link = links->table[i];
+
+		if (!link->untimed && sched_address_same_ip(&link->address, &peer->link.address))
+			probe(sched_peer_of(link));
+	}
+}
+
+static void check(struct sched_peer *peer, uint64_t elapsed, uint64_t timeout)
+{
+	if (peer->link.heard) {
+		peer->link.heard = false;
+		peer->probed = false;
+		return;
+	}
+	peer->silence = peer->probed ? peer->silence + elapsed : 0;
+	peer->probed = true;
+	if (peer->silence >= timeout) {
+		peer->link.silent = true;
+		sched_link_fail(&peer->link, FI_EHOSTUNREACH,
+				"it answered no probe for FI_OFI_SCHED_PEER_TIMEOUT");
+	} else if (peer->silence >= timeout / 2) {
+		probe_same_host(peer);
+	} else {
+		probe(peer);
+	}
+	if (peer->silence)
+		sched_core_suspect(&peer->link);
+}
+
+static uint64_t sweep(struct sched_proto *proto, uint64_t now)
+{
+	uint64_t timeout = proto->links.settings->peer_timeout;
+	uint64_t interval = MIN(timeout / SWEEPS_PER_TIMEOUT, LONGEST_INTERVAL);
+	/* Time in which we were not listening is not the peer's silence. */
+	uint64_t elapsed = MIN(now - proto->last_sweep, 2 * interval);
+
+	if (!timeout || sched_list_empty(&proto->watched))
+		return SCHED_NEVER;
+	if (elapsed < interval)
+		return proto->last_sweep + interval;
+
+	proto->last_sweep = now;
+	sched_list_for_each_safe (at, &proto->watched) {
+		struct sched_peer *peer = container_of(at, struct sched_peer, in_watched);
+
+		if (!peer->waiting || peer->link.untimed || peer->link.state > SCHED_LINK_UP)
+			sched_list_remove(at);
+		else if (peer->link.state != SCHED_LINK_SEEKING)
+			check(peer, elapsed, timeout);
+	}
+	return now + interval;
+}
+
+uint64_t sched_proto_tick(struct sched_proto *proto, uint64_t now)
+{
+	uint64_t sweep_due = sweep(proto, now);
+	uint64_t core_due = sched_core_tick(&proto->links, now);
+
+	return MIN(sweep_due, core_due);
+}

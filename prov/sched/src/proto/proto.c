@@ -1,0 +1,184 @@
+/* Opening and closing the protocol, and what its links tell it. */
+#include "proto/internal.h"
+
+static struct sched_proto *proto_of(struct sched_links *links)
+{
+	return container_of(links, struct sched_proto, links);
+}
+
+static struct sched_link *create_peer(struct sched_links *links)
+{
+	struct sched_peer *peer = calloc(1, sizeof(*peer));
+
+	if (!peer)
+		return NULL;
+	peer->proto = proto_of(links);
+	peer->addr = FI_ADDR_NOTAVAIL;
+	sched_list_init(&peer->in_busy);
+	sched_list_init(&peer->in_watched);
+	sched_list_init(&peer->replies);
+	sched_list_init(&peer->fresh);
+	sched_list_init(&peer->streaming);
+	sched_list_init(&peer->rmas);
+	return &peer->link;
+}
+
+static void link_up(struct sched_link *link)
+{
+	sched_peer_make_busy(sched_peer_of(link));
+}
+
+static void link_down(struct sched_link *link)
+{
+	struct sched_peer *peer = sched_peer_of(link);
+
+	/* Its early messages stay, but no longer count against any credit. */
+	peer->generation++;
+	sched_peer_drop_replies(peer);
+	sched_send_peer_lost(peer);
+	sched_rma_peer_lost(peer);
+	sched_inbound_peer_lost(peer);
+	sched_recv_fail_posted(peer->proto, peer, link->err);
+
+	peer->spent = 0;
+	peer->owed = 0;
+	peer->held = 0;
+	peer->said_bye = false;
+	sched_list_remove(&peer->in_busy);
+	sched_list_remove(&peer->in_watched);
+}
+
+static SCHED_NOINLINE void on_control(struct sched_peer *peer, const struct sched_frame *frame)
+{
+	switch (frame->type) {
+	case SCHED_FRAME_ABORT:
+		sched_inbound_on_abort(peer, frame);
+		break;
+	case SCHED_FRAME_PULL:
+	case SCHED_FRAME_DONE:
+		sched_send_on_reply(peer, frame);
+		break;
+	case SCHED_FRAME_CREDIT:
+		break;
+	case SCHED_FRAME_PROBE:
+		/* A reply that is waiting will do as well. */
+		if (sched_list_empty(&peer->replies))
+			sched_peer_reply(peer, SCHED_FRAME_CREDIT, 0, 0, 0);
+		break;
+	case SCHED_FRAME_BYE:
+		sched_peer_drop_replies(peer);
+		sched_peer_reply(peer, SCHED_FRAME_BYE, 0, 0, 0);
+		sched_link_fail(&peer->link, FI_EHOSTUNREACH, "it closed its endpoint");
+		peer->link.deaf = true;
+		break;
+	default:
+		sched_link_reject(&peer->link, "a frame is of no known type");
+	}
+}
+
+static void on_frame(struct sched_link *link, const struct sched_frame *frame, const void *payload,
+		     size_t size)
+{
+	struct sched_peer *peer = container_of(link, struct sched_peer, link);
+
+	if (sched_unlikely(peer->proto->log_frames))
+		sched_log_frame(peer, "rx", frame, size);
+	if (sched_unlikely(frame->credit > peer->spent)) {
+		sched_link_reject(link, "it gave back credit that was never spent");
+		return;
+	}
+	peer->spent -= frame->credit;
+
+	if (sched_likely(frame->type == SCHED_FRAME_MSG))
+		sched_inbound_on_msg(peer, frame, payload, size);
+	else if (frame->type == SCHED_FRAME_DATA)
+		sched_inbound_on_data(peer, frame, payload, size);
+	else
+		on_control(peer, frame);
+}
+
+static void remote_write(struct sched_links *links, const struct fi_cq_data_entry *entry)
+{
+	proto_of(links)->remote_write(proto_of(links), entry);
+}
+
+static const struct sched_link_ops link_ops = {
+	.create = create_peer,
+	.up = link_up,
+	.down = link_down,
+	.frame = on_frame,
+	.remote_write = remote_write,
+};
+
+int sched_proto_init(struct sched_proto *proto, const struct sched_settings *settings,
+		     struct sched_poller *poller, const struct sched_core_domain *core,
+		     struct fi_info *core_info)
+{
+	int ret, links_ret;
+
+	proto->log_frames = settings->log_frames;
+	sched_list_init(&proto->busy);
+	sched_list_init(&proto->landing);
+	sched_list_init(&proto->claimed);
+	sched_list_init(&proto->watched);
+
+	/* Both run whatever happens, so that sched_proto_close finds their lists made. */
+	links_ret = sched_links_init(&proto->links, &link_ops, settings, poller, core, core_info);
+	ret = sched_match_init(&proto->match);
+	if (!ret)
+		ret = links_ret;
+	if (!ret)
+		ret = sched_hash_init(&proto->sends);
+	if (!ret)
+		ret = sched_hash_init(&proto->inbound);
+	if (!ret)
+		ret = sched_pool_init(&proto->msgs, sizeof(struct sched_msg), 64, 1024);
+	if (!ret)
+		ret = sched_replies_init(proto);
+	return ret ? ret : sched_chunk_pools_init(&proto->chunks);
+}
+
+void sched_proto_leave(struct sched_proto *proto)
+{
+	sched_recv_fail_posted(proto, NULL, FI_ECANCELED);
+}
+
+/*
+ * A ring outlives its writer, but the core loses what it has not delivered when
+ * it closes.  So there we say BYE after all else, and wait for the peer's.
+ */
+static bool has_left_peer(struct sched_peer *peer)
+{
+	if (peer->link.state > SCHED_LINK_UP)
+		return true;
+	if (!sched_peer_is_flushed(peer) || peer->num_rmas)
+		return false;
+	if (peer->link.state < SCHED_LINK_UP || peer->link.shared)
+		return true;
+	sched_peer_reply(peer, SCHED_FRAME_BYE, 0, 0, 0);
+	return false;
+}
+
+bool sched_proto_has_left(struct sched_proto *proto)
+{
+	bool left = true;
+
+	for (uint32_t i = 0; i < proto->links.count; i++)
+		left &= has_left_peer(sched_peer_of(proto->links.table[i]));
+	return left;
+}
+
+void sched_proto_close(struct sched_proto *proto)
+{
+	sched_links_disconnect(&proto->links);
+	sched_recv_drop_early(proto);
+	for (uint32_t i = 0; i < proto->links.count; i++)
+		free(sched_peer_of(proto->links.table[i]));
+	sched_links_free(&proto->links);
+	sched_match_free(&proto->match);
+	sched_hash_free(&proto->sends);
+	sched_hash_free(&proto->inbound);
+	sched_pool_free(&proto->msgs);
+	sched_pool_free(&proto->replies);
+	sched_chunk_pools_free(&proto->chunks);
+}

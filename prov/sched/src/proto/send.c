@@ -1,0 +1,323 @@
+/*
+ * A message at its sender.  Its lead goes at once, on credit.  If that is not
+ * all of it, the rest follows the receiver's PULL, which the lead gives time for.
+ */
+#include <sys/param.h>
+
+#include "proto/internal.h"
+
+#define WINDOW_SHARED (SCHED_RING_SLOTS * SCHED_SLOT_SIZE)
+#define WINDOW_CORE (2 * SCHED_MAX_PAYLOAD)
+
+/* A larger message is left to the next poll, so that posting stays cheap. */
+#define SEND_AT_ONCE ((size_t)64 * 1024)
+
+/* One poll sends this much to a peer, then turns to what has arrived. */
+#define BURST_FRAMES 16
+#define BURST_BYTES ((size_t)16 * 1024)
+
+bool sched_peer_can_send(const struct sched_peer *peer)
+{
+	return peer->num_fresh < SCHED_TX_SIZE &&
+	       peer->spent + (peer->num_fresh + 1) * (SCHED_MSG_CHARGE + SCHED_TINY) <= SCHED_CAP;
+}
+
+static bool may_announce(const struct sched_peer *peer)
+{
+	return peer->spent + SCHED_MSG_CHARGE + SCHED_TINY <= SCHED_CAP;
+}
+
+static void finish_if_done(struct sched_send *send)
+{
+	if (send->awaited || send->loan.count || (!send->stopped && send->sent < send->buffer.len))
+		return;
+	send->peer->waiting--;
+	send->done(send, send->err ? send->err : send->loan.err);
+}
+
+static void loan_returned(struct sched_loan *loan)
+{
+	finish_if_done(container_of(loan, struct sched_send, loan));
+}
+
+static void stop_awaiting(struct sched_send *send, uint8_t replies)
+{
+	if (!send->awaited)
+		return;
+	send->awaited &= ~replies;
+	if (!send->awaited)
+		sched_hash_remove(&send->peer->proto->sends, &send->by_id);
+}
+
+/* Puts an announced send in the queue that its state calls for, or finishes it. */
+static void requeue(struct sched_send *send)
+{
+	struct sched_peer *peer = send->peer;
+
+	if (!send->stopped && send->sent < send->lead) {
+		sched_list_join(&peer->fresh, &send->queued);
+		sched_peer_make_busy(peer);
+		return;
+	}
+	sched_list_remove(&send->queued);
+	if (!send->stopped && send->sent < send->limit) {
+		sched_list_append(&peer->streaming, &send->queued);
+		sched_peer_make_busy(peer);
+		return;
+	}
+	finish_if_done(send);
+}
+
+static size_t choose_lead(const struct sched_send *send)
+{
+	const struct sched_peer *peer = send->peer;
+	size_t window = peer->link.shared ? WINDOW_SHARED : WINDOW_CORE;
+	size_t room = SCHED_BUDGET - MIN(peer->spent, SCHED_BUDGET);
+	size_t len = send->buffer.len;
+
+	if (len <= SCHED_TINY || (len <= room && (len <= window || send->remote_ready)))
+		return len;
+	return MIN(window, room) / SCHED_CUT * SCHED_CUT;
+}
+
+/* Sends the first frame.  Returns its size, or -FI_EAGAIN. */
+static inline ssize_t announce(struct sched_send *send)
+{
+	struct sched_peer *peer = send->peer;
+	struct sched_frame frame = send->frame;
+	size_t len = send->buffer.len;
+	size_t lead = choose_lead(send);
+	ssize_t taken;
+
+	frame.id = peer->next_id;
+	frame.len = len;
+	frame.flags |= lead == len ? SCHED_WHOLE : SCHED_WANT_PULL;
+	taken = sched_peer_transmit(peer, &frame, &send->buffer, 0, lead, &send->loan);
+	if (taken < 0)
+		return taken;
+
+	peer->next_id++;
+	peer->spent += SCHED_MSG_CHARGE + lead;
+	peer->num_fresh--;
+	send->announced = true;
+	send->id = frame.id;
+	send->sent = (size_t)taken;
+	send->lead = lead;
+	send->limit = send->remote_ready ? len : lead;
+	send->awaited = frame.flags & SCHED_WANT_REPLY;
+	if (send->awaited)
+		sched_hash_insert(&peer->proto->sends, &send->by_id, sched_id_hash(peer, frame.id));
+	requeue(send);
+	return taken;
+}
+
+static ssize_t send_data(struct sched_send *send)
+{
+	bool on_credit = send->sent < send->lead;
+	struct sched_frame frame = { .type = SCHED_FRAME_DATA,
+				     .flags = on_credit ? SCHED_ON_CREDIT : 0,
+				     .id = send->id,
+				     .offset = send->sent };
+	ssize_t taken = sched_peer_transmit(send->peer, &frame, &send->buffer, send->sent,
+					    (on_credit ? send->lead : send->limit) - send->sent,
+					    &send->loan);
+
+	if (taken < 0)
+		return taken;
+	send->sent += (size_t)taken;
+	/* Otherwise it keeps the head of its queue: messages finish one by one. */
+	if (send->sent == send->lead || send->sent == send->limit)
+		requeue(send);
+	return taken;
+}
+
+static ssize_t send_next(struct sched_peer *peer)
+{
+	if (!sched_list_empty(&peer->fresh)) {
+		struct sched_send *send = sched_list_first(&peer->fresh, struct sched_send, queued);
+
+		if (send->announced)
+			return send_data(send);
+		if (may_announce(peer))
+			return announce(send);
+	}
+	if (sched_list_empty(&peer->streaming))
+		return -FI_EAGAIN;
+	return send_data(sched_list_first(&peer->streaming, struct sched_send, queued));
+}
+
+bool sched_send_pump(struct sched_peer *peer)
+{
+	unsigned int frames = 0;
+
+	for (size_t bytes = 0; frames < BURST_FRAMES && bytes < BURST_BYTES; frames++) {
+		ssize_t taken = send_next(peer);
+
+		if (taken < 0)
+			break;
+		bytes += (size_t)taken;
+	}
+	return frames;
+}
+
+/* No more frames go, and no more replies are awaited. */
+static void stop(struct sched_send *send, int err)
+{
+	struct sched_peer *peer = send->peer;
+
+	if (!send->announced)
+		peer->num_fresh--;
+	else if (send->sent < send->lead)
+		peer->spent -= MIN(send->lead - send->sent, peer->spent);
+	send->stopped = true;
+	send->err = err;
+	stop_awaiting(send, SCHED_WANT_REPLY);
+	sched_list_remove(&send->queued);
+	finish_if_done(send);
+}
+
+static void reset(struct sched_send *send)
+{
+	send->announced = false;
+	send->stopped = false;
+	send->awaited = 0;
+	send->err = 0;
+	send->sent = 0;
+	send->loan = (struct sched_loan){ .returned = loan_returned };
+	sched_list_init(&send->queued);
+	send->peer->num_fresh++;
+	sched_peer_await(send->peer);
+}
+
+void sched_send_start(struct sched_send *send)
+{
+	struct sched_peer *peer = send->peer;
+
+	reset(send);
+	if (sched_likely(sched_peer_is_up(peer) && sched_list_empty(&peer->fresh) &&
+			 send->buffer.len <= SEND_AT_ONCE && may_announce(peer)) &&
+	    announce(send) >= 0)
+		return;
+	if (sched_peer_is_lost(peer)) {
+		stop(send, peer->link.err);
+		return;
+	}
+	sched_list_append(&peer->fresh, &send->queued);
+	sched_peer_make_busy(peer);
+}
+
+static struct sched_send *find_send(struct sched_peer *peer, uint32_t id)
+{
+	sched_list_for_each (at, sched_hash_bucket(&peer->proto->sends, sched_id_hash(peer, id))) {
+		struct sched_send *send = container_of(at, struct sched_send, by_id.entry);
+
+		if (send->peer == peer && send->id == id)
+			return send;
+	}
+	return NULL;
+}
+
+static void on_pull(struct sched_send *send, const struct sched_frame *frame)
+{
+	bool rewind = frame->flags & SCHED_REWIND;
+	bool paused = sched_list_empty(&send->queued);
+
+	if (!(send->awaited & SCHED_WANT_PULL) ||
+	    (rewind && (frame->offset < send->lead || frame->offset > send->sent ||
+			frame->offset % SCHED_CUT || frame->offset == send->buffer.len))) {
+		sched_link_reject(&send->peer->link, "it asked for data that it cannot need");
+		return;
+	}
+	if (rewind)
+		send->sent = frame->offset;
+	send->limit = send->buffer.len;
+	stop_awaiting(send, SCHED_WANT_PULL);
+	if (paused)
+		requeue(send);
+}
+
+SCHED_NOINLINE void sched_send_on_reply(struct sched_peer *peer, const struct sched_frame *frame)
+{
+	struct sched_send *send = find_send(peer, frame->id);
+
+	/* A reply may cross our ABORT. */
+	if (!send)
+		return;
+	if (frame->type == SCHED_FRAME_PULL) {
+		on_pull(send, frame);
+	} else if (frame->flags & SCHED_FAILED) {
+		stop(send, send->awaited & SCHED_WANT_DELIVERY ? FI_EREMOTEIO : 0);
+	} else if (send->sent < send->buffer.len) {
+		sched_link_reject(&peer->link, "it confirmed data that was not sent");
+	} else {
+		stop_awaiting(send, SCHED_WANT_DONE);
+		finish_if_done(send);
+	}
+}
+
+static void free_failure(struct sched_send *failure, int err)
+{
+	(void)err;
+	free(failure);
+}
+
+/* An empty message that fails the receive meant for `send`. */
+static struct sched_send *new_failure(const struct sched_send *send)
+{
+	struct sched_send *failure = malloc(sizeof(*failure));
+
+	if (!failure) {
+		sched_peer_out_of_memory(send->peer);
+		return NULL;
+	}
+	*failure = (struct sched_send){
+		.peer = send->peer,
+		.frame = { .flags = SCHED_FAILED | (send->frame.flags & SCHED_TAGGED),
+			   .space = send->frame.space,
+			   .tag = send->frame.tag },
+		.done = free_failure,
+	};
+	return failure;
+}
+
+void sched_send_failure(const struct sched_send *send)
+{
+	struct sched_send *failure = new_failure(send);
+
+	if (failure)
+		sched_send_start(failure);
+}
+
+void sched_send_abort(struct sched_send *send, bool spread)
+{
+	struct sched_send *failure;
+
+	if (send->stopped)
+		return;
+	if (send->announced && (send->awaited || send->sent < send->buffer.len))
+		sched_peer_reply(send->peer, SCHED_FRAME_ABORT, send->id, spread ? SCHED_FAILED : 0,
+				 0);
+	failure = spread && !send->announced ? new_failure(send) : NULL;
+	if (failure) {
+		reset(failure);
+		sched_list_append(&send->queued, &failure->queued);
+	}
+	stop(send, FI_ECANCELED);
+}
+
+static void lose_send(struct sched_hash_node *node, void *peer)
+{
+	struct sched_send *send = container_of(node, struct sched_send, by_id);
+
+	if (send->peer == peer)
+		stop(send, send->peer->link.err);
+}
+
+void sched_send_peer_lost(struct sched_peer *peer)
+{
+	sched_list_for_each_safe (at, &peer->fresh)
+		stop(container_of(at, struct sched_send, queued), peer->link.err);
+	sched_list_for_each_safe (at, &peer->streaming)
+		stop(container_of(at, struct sched_send, queued), peer->link.err);
+	sched_hash_walk(&peer->proto->sends, lose_send, peer);
+}

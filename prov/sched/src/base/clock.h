@@ -18,6 +18,13 @@ static inline uint64_t sched_now(void)
 	return (uint64_t)now.tv_sec * SCHED_SECOND + (uint64_t)now.tv_nsec;
 }
 
+static inline uint64_t sched_time_until(uint64_t deadline)
+{
+	uint64_t now = deadline == SCHED_NEVER ? 0 : sched_now();
+
+	return deadline > now ? deadline - now : 0;
+}
+
 static inline struct timespec sched_timespec(uint64_t time)
 {
 	return (struct timespec){ (time_t)(time / SCHED_SECOND), (long)(time % SCHED_SECOND) };

@@ -9,6 +9,9 @@
 #define SCHED_NOINLINE __attribute__((noinline))
 #define SCHED_COLD __attribute__((cold, noinline))
 
+/* Inlines every call below, across files too, but for those marked as above. */
+#define SCHED_FLATTEN __attribute__((flatten))
+
 #define SCHED_UNUSED __attribute__((unused))
 
 #define SCHED_CACHE_LINE 64

@@ -18,10 +18,15 @@ static inline void sched_futex_wait(atomic_uint *word, unsigned int seen, uint64
 	syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, timeout == SCHED_NEVER ? NULL : &limit);
 }
 
+static inline void sched_futex_wake(atomic_uint *word, int threads)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, threads);
+}
+
 static inline void sched_futex_bump(atomic_uint *word)
 {
 	atomic_fetch_add(word, 1);
-	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+	sched_futex_wake(word, INT_MAX);
 }
 
 #endif

@@ -5,8 +5,8 @@
 
 struct fi_provider sched_prov = { .name = SCHED_NAME };
 
-void sched_log(enum fi_log_level level, enum fi_log_subsys subsys, const char *func, int line,
-	       const char *format, ...)
+SCHED_COLD void sched_log(enum fi_log_level level, enum fi_log_subsys subsys, const char *func,
+			  int line, const char *format, ...)
 {
 	int saved_errno = errno;
 	char text[512];

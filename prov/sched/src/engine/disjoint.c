@@ -119,7 +119,7 @@ static int check_receive(const struct used *used, struct sched_command *command,
 	return 0;
 }
 
-int sched_disjoint_check(struct sched_graph *graph)
+SCHED_NOINLINE int sched_disjoint_check(struct sched_graph *graph)
 {
 	struct used used;
 	uint32_t recorded = 0;

@@ -28,7 +28,6 @@ int sched_engine_init(struct sched_engine *engine)
 {
 	int ret;
 
-	pthread_mutex_init(&engine->lock, NULL);
 	sched_list_init(&engine->ports);
 	sched_list_init(&engine->ready);
 	sched_list_init(&engine->chores);
@@ -62,15 +61,6 @@ void sched_engine_close(struct sched_engine *engine)
 	sched_fd_close(engine->alarm.fd);
 	sched_fd_close(engine->kick.fd);
 	sched_poller_close(&engine->poller);
-	pthread_mutex_destroy(&engine->lock);
-}
-
-/* A driver keeps the lock from step to step, until it sees that someone wants it. */
-SCHED_NOINLINE void sched_engine_wait_for_lock(struct sched_engine *engine)
-{
-	atomic_fetch_add(&engine->wanted, 1);
-	pthread_mutex_lock(&engine->lock);
-	atomic_fetch_sub(&engine->wanted, 1);
 }
 
 SCHED_NOINLINE void sched_engine_kick(struct sched_engine *engine)

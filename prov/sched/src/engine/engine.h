@@ -9,6 +9,8 @@
 
 #include <pthread.h>
 
+#include "base/clock.h"
+#include "base/lock.h"
 #include "proto/proto.h"
 
 /* Work that takes a system call or the clock, and so is not looked for in every step. */
@@ -46,8 +48,7 @@ struct sched_port {
  * what the progress thread uses while it rests, when it must not take the lock.
  */
 struct sched_engine {
-	pthread_mutex_t lock;
-	atomic_uint wanted;    /* threads blocked on the lock */
+	struct sched_lock lock;
 	atomic_uint app_steps; /* written under the lock */
 	atomic_uint due;
 	uint64_t events;   /* completions, and all else that a waiter may be waiting for */
@@ -98,17 +99,15 @@ int sched_engine_init(struct sched_engine *engine);
 /* Called without the lock. */
 void sched_engine_close(struct sched_engine *engine);
 
-void sched_engine_wait_for_lock(struct sched_engine *engine);
-
 static inline void sched_engine_lock(struct sched_engine *engine)
 {
-	if (sched_unlikely(pthread_mutex_trylock(&engine->lock)))
-		sched_engine_wait_for_lock(engine);
+	if (sched_unlikely(!sched_lock_try(&engine->lock)))
+		sched_lock_wait(&engine->lock, SCHED_NEVER);
 }
 
 static inline void sched_engine_unlock(struct sched_engine *engine)
 {
-	pthread_mutex_unlock(&engine->lock);
+	sched_lock_release(&engine->lock);
 }
 
 void sched_engine_kick(struct sched_engine *engine);

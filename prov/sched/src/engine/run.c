@@ -144,7 +144,7 @@ static inline const struct sched_vertex *next_vertex(struct sched_schedule *sche
 	return &schedule->graph.vertices[schedule->graph.queue[schedule->head++]];
 }
 
-void sched_advance(struct sched_schedule *schedule)
+SCHED_NOINLINE void sched_advance(struct sched_schedule *schedule)
 {
 	for (int i = 0; i < BATCH && can_start(schedule); i++)
 		start_vertex(schedule, next_vertex(schedule));

@@ -54,7 +54,7 @@ static uint64_t serve(struct thread *thread)
 	unsigned int steps = app_steps(engine);
 	uint64_t spin_until = 0;
 
-	while (!atomic_load(&engine->stopping) && !atomic_load(&engine->wanted) &&
+	while (!atomic_load(&engine->stopping) && !sched_lock_is_wanted(&engine->lock) &&
 	       app_steps(engine) == steps) {
 		uint64_t activity = engine->activity;
 		uint64_t now, visit;
@@ -114,7 +114,7 @@ static void *thread_main(void *engine)
 
 	pthread_setname_np(pthread_self(), SCHED_NAME);
 	while (!atomic_load(&thread.engine->stopping)) {
-		if (rest(&thread, time) || pthread_mutex_trylock(&thread.engine->lock)) {
+		if (rest(&thread, time) || !sched_lock_try(&thread.engine->lock)) {
 			point_out_due_work(&thread);
 			time = time == SCHED_NEVER ? SHORTEST_REST : MIN(2 * time, LONGEST_REST);
 		} else {
@@ -137,7 +137,7 @@ static pthread_mutex_t engines_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void halt_at_exit(void)
 {
-	struct timespec limit = { .tv_sec = time(NULL) + 2 };
+	uint64_t deadline = sched_now() + 2 * SCHED_SECOND;
 
 	/* In a forked child, or under a signal handler, a lock may never come free. */
 	if (pthread_mutex_trylock(&engines_lock))
@@ -146,7 +146,7 @@ static void halt_at_exit(void)
 		struct sched_engine *engine = container_of(at, struct sched_engine, in_process);
 
 		atomic_store(&engine->stopping, true);
-		if (engine->pid == getpid() && !pthread_mutex_timedlock(&engine->lock, &limit)) {
+		if (engine->pid == getpid() && sched_lock_wait(&engine->lock, deadline)) {
 			engine->has_thread = false;
 			if (engine->trace)
 				sched_trace_flush(engine->trace);

@@ -35,7 +35,7 @@ static struct sched_send *send_in_run(struct sched_command *command)
 	return send;
 }
 
-static void start_send(struct sched_command *command)
+static SCHED_FLATTEN void start_send(struct sched_command *command)
 {
 	sched_send_start(send_in_run(command));
 }
@@ -50,7 +50,7 @@ static void skip_send(struct sched_command *command)
 	sched_send_failure(send_in_run(command));
 }
 
-static void send_done(struct sched_send *send, int err)
+static SCHED_FLATTEN void send_done(struct sched_send *send, int err)
 {
 	sched_command_done(&container_of(send, struct send_command, send)->command, err);
 }
@@ -110,7 +110,7 @@ static struct sched_recv *recv_in_run(struct sched_command *command)
 	return &self->recv;
 }
 
-static void start_recv(struct sched_command *command)
+static SCHED_FLATTEN void start_recv(struct sched_command *command)
 {
 	sched_recv_post(&command->schedule->port->proto, recv_in_run(command));
 }
@@ -125,7 +125,7 @@ static void skip_recv(struct sched_command *command)
 	sched_recv_failure(&command->schedule->port->proto, recv_in_run(command));
 }
 
-static void recv_done(struct sched_recv *recv, int err)
+static SCHED_FLATTEN void recv_done(struct sched_recv *recv, int err)
 {
 	sched_command_done(&container_of(recv, struct recv_command, recv)->command, err);
 }

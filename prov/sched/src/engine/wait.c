@@ -49,17 +49,10 @@ static void disarm(struct sched_engine *engine)
 			&container_of(at, struct sched_port, entry)->proto.links.neighbourhood);
 }
 
-static uint64_t time_until(uint64_t deadline)
-{
-	uint64_t now = sched_now();
-
-	return deadline == SCHED_NEVER ? SCHED_NEVER : deadline - MIN(now, deadline);
-}
-
 void sched_engine_sleep(struct sched_engine *engine, enum sched_driver driver, uint64_t deadline)
 {
 	uint64_t due = arm(engine, driver);
-	uint64_t timeout = time_until(MIN(due, deadline));
+	uint64_t timeout = sched_time_until(MIN(due, deadline));
 	bool is_app = driver != SCHED_IN_BACKGROUND;
 
 	/* If arming ran a call, another thread may have become the sleeper meanwhile. */
@@ -88,7 +81,7 @@ static void follow(struct sched_engine *engine, uint64_t deadline)
 
 	engine->followers++;
 	sched_engine_unlock(engine);
-	sched_futex_wait(&engine->wakeups, seen, time_until(deadline));
+	sched_futex_wait(&engine->wakeups, seen, sched_time_until(deadline));
 	sched_engine_lock(engine);
 }
 
@@ -101,11 +94,12 @@ static void yield(struct sched_engine *engine, uint64_t now)
 	engine->crowded = sched_now() - now > LONE_YIELD;
 }
 
+/* A driver keeps the lock from step to step, until it sees that someone wants it. */
 static SCHED_NOINLINE void make_way(struct sched_engine *engine)
 {
 	sched_engine_unlock(engine);
 	/* Bounded, because with many threads someone may always want the lock. */
-	for (int i = 0; i < 100 && atomic_load(&engine->wanted); i++)
+	for (int i = 0; i < 100 && sched_lock_is_wanted(&engine->lock); i++)
 		sched_yield();
 	sched_engine_lock(engine);
 }
@@ -153,7 +147,7 @@ bool sched_engine_await(struct sched_engine *engine, struct sched_waiter *waiter
 			waiter->idle_since = 0;
 		if (engine->events != events && waiter->timeout_ms < 0)
 			break;
-		if (sched_unlikely(atomic_load_explicit(&engine->wanted, memory_order_relaxed)))
+		if (sched_unlikely(sched_lock_is_wanted(&engine->lock)))
 			make_way(engine);
 		progress |= engine->events != events;
 		if ((!(++waiter->steps % STEPS_PER_CLOCK) || (engine->crowded && !progress)) &&

@@ -161,7 +161,7 @@ static SCHED_COLD bool read_error(struct sched_links *links)
 	return true;
 }
 
-bool sched_core_poll(struct sched_links *links)
+SCHED_NOINLINE bool sched_core_poll(struct sched_links *links)
 {
 	struct fi_cq_data_entry entries[COMPLETION_BATCH];
 	struct sched_core *core = &links->core;

@@ -32,7 +32,7 @@ static uint64_t cntr_readerr(struct fid_cntr *fid)
 	return unlock_with(cntr, cntr->errors);
 }
 
-static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
+static SCHED_FLATTEN int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 {
 	struct sched_waiter waiter = { .driver = SCHED_IN_WAIT_CALL, .timeout_ms = timeout };
 	struct sched_cntr *cntr = lock_cntr(fid);

@@ -60,8 +60,8 @@ static ssize_t cq_read(struct fid_cq *fid, void *buf, size_t count)
 	return cq_readfrom(fid, buf, count, NULL);
 }
 
-static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr_t *sources,
-			    const void *cond, int timeout)
+static SCHED_FLATTEN ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count,
+					  fi_addr_t *sources, const void *cond, int timeout)
 {
 	struct sched_waiter waiter = { .driver = SCHED_IN_WAIT_CALL, .timeout_ms = timeout };
 	struct sched_cq *cq = cq_of(fid);

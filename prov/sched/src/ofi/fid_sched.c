@@ -58,7 +58,7 @@ static int prepare_event(struct sched *sched)
 	return sched->event ? 0 : refuse(FI_ENOMEM, "no memory for the run's CQ entry");
 }
 
-static int run(struct fid_sched *fid, uint64_t tag_offset)
+static SCHED_FLATTEN int run(struct fid_sched *fid, uint64_t tag_offset)
 {
 	struct sched *sched = lock_sched(fid);
 	struct sched_port *port = sched->schedule.port;

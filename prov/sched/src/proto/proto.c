@@ -76,8 +76,8 @@ static SCHED_NOINLINE void on_control(struct sched_peer *peer, const struct sche
 	}
 }
 
-static void on_frame(struct sched_link *link, const struct sched_frame *frame, const void *payload,
-		     size_t size)
+static SCHED_FLATTEN void on_frame(struct sched_link *link, const struct sched_frame *frame,
+				   const void *payload, size_t size)
 {
 	struct sched_peer *peer = container_of(link, struct sched_peer, link);
 

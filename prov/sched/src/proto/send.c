@@ -90,7 +90,6 @@ static inline ssize_t announce(struct sched_send *send)
 	ssize_t taken;
 
 	frame.id = peer->next_id;
-	frame.len = len;
 	frame.flags |= lead == len ? SCHED_WHOLE : SCHED_WANT_PULL;
 	taken = sched_peer_transmit(peer, &frame, &send->buffer, 0, lead, &send->loan);
 	if (taken < 0)
@@ -189,14 +188,13 @@ static void reset(struct sched_send *send)
 	sched_peer_await(send->peer);
 }
 
-void sched_send_start(struct sched_send *send)
+static SCHED_NOINLINE void start(struct sched_send *send)
 {
 	struct sched_peer *peer = send->peer;
 
 	reset(send);
-	if (sched_likely(sched_peer_is_up(peer) && sched_list_empty(&peer->fresh) &&
-			 send->buffer.len <= SEND_AT_ONCE && may_announce(peer)) &&
-	    announce(send) >= 0)
+	if (sched_peer_is_up(peer) && sched_list_empty(&peer->fresh) &&
+	    send->buffer.len <= SEND_AT_ONCE && may_announce(peer) && announce(send) >= 0)
 		return;
 	if (sched_peer_is_lost(peer)) {
 		stop(send, peer->link.err);
@@ -204,6 +202,30 @@ void sched_send_start(struct sched_send *send)
 	}
 	sched_list_append(&peer->fresh, &send->queued);
 	sched_peer_make_busy(peer);
+}
+
+/* A message that fits in a neighbour's ring, and wants no reply, needs no state and no id. */
+static inline bool send_and_forget(struct sched_send *send)
+{
+	struct sched_peer *peer = send->peer;
+	size_t len = send->buffer.len;
+
+	if (!peer->link.shared || !sched_peer_is_up(peer) || len > SCHED_RING_INLINE ||
+	    send->frame.flags & SCHED_WANT_REPLY || peer->spent + len > SCHED_BUDGET ||
+	    !sched_list_empty(&peer->fresh) ||
+	    sched_peer_transmit(peer, &send->frame, &send->buffer, 0, len, NULL) < 0)
+		return false;
+	peer->spent += SCHED_MSG_CHARGE + len;
+	return true;
+}
+
+void sched_send_start(struct sched_send *send)
+{
+	send->frame.len = send->buffer.len;
+	if (send_and_forget(send))
+		send->done(send, 0);
+	else
+		start(send);
 }
 
 static struct sched_send *find_send(struct sched_peer *peer, uint32_t id)

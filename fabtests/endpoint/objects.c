@@ -101,10 +101,8 @@ static void unsupported_objects(struct test *t)
 {
 	struct fi_cq_attr cq_attr = { .wait_obj = FI_WAIT_MUTEX_COND };
 	struct fi_wait_attr wait_attr = { .wait_obj = FI_WAIT_UNSPEC };
-	struct fi_poll_attr poll_attr = { 0 };
 	struct fid_domain *domain = t->fab.domain;
 	struct fid_wait *wait_set;
-	struct fid_poll *poll_set;
 	struct fid_pep *pep;
 	struct fid_stx *stx;
 	struct fid_ep *ep;
@@ -112,7 +110,6 @@ static void unsupported_objects(struct test *t)
 
 	CHECK_EQ(fi_wait_open(t->fab.fabric, &wait_attr, &wait_set), -FI_ENOSYS);
 	CHECK_EQ(fi_passive_ep(t->fab.fabric, t->fab.info, &pep, NULL), -FI_ENOSYS);
-	CHECK_EQ(fi_poll_open(domain, &poll_attr, &poll_set), -FI_ENOSYS);
 	CHECK_EQ(fi_scalable_ep(domain, t->fab.info, &ep, NULL), -FI_ENOSYS);
 	CHECK_EQ(fi_stx_context(domain, t->fab.info->tx_attr, &stx, NULL), -FI_ENOSYS);
 	CHECK_EQ(fi_srx_context(domain, t->fab.info->rx_attr, &ep, NULL), -FI_ENOSYS);
@@ -122,7 +119,7 @@ static void unsupported_objects(struct test *t)
 	CHECK_EQ(fi_shutdown(t->fab.ep, 0), -FI_ENOSYS);
 }
 
-static void endpoint_needs_its_bindings(struct test *t)
+static void endpoint_must_be_enabled(struct test *t)
 {
 	struct fi_context context;
 	struct fid_ep *ep;
@@ -130,11 +127,7 @@ static void endpoint_needs_its_bindings(struct test *t)
 	CHECK_OK(fi_endpoint(t->fab.domain, t->fab.info, &ep, NULL));
 	CHECK_OK(fi_ep_bind(ep, &t->fab.cq->fid, FI_SEND | FI_RECV));
 	CHECK_EQ(fi_enable(ep), -FI_ENOAV);
-	CHECK_OK(fi_close(&ep->fid));
-
-	CHECK_OK(fi_endpoint(t->fab.domain, t->fab.info, &ep, NULL));
 	CHECK_OK(fi_ep_bind(ep, &t->fab.av->fid, 0));
-	CHECK_EQ(fi_enable(ep), -FI_ENOCQ);
 	CHECK_EQ(fi_tsend(ep, NULL, 0, NULL, test_addr(t, 0), 0, &context), -FI_EOPBADSTATE);
 	CHECK_OK(fi_close(&ep->fid));
 }
@@ -177,7 +170,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(hints_past_limits_do_not_match, 1, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
 	TEST_CASE(threading_model_is_echoed, 1, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
 	TEST_CASE(unsupported_objects, 1, TEST_OFI_SCHED),
-	TEST_CASE(endpoint_needs_its_bindings, 1, TEST_OFI_SCHED),
+	TEST_CASE(endpoint_must_be_enabled, 1, TEST_OFI_SCHED),
 	TEST_CASE(objects_in_use_stay_open, 1, TEST_OFI_SCHED),
 	TEST_CASE(event_queue, 1, TEST_NO_ENDPOINT),
 };

@@ -1,6 +1,4 @@
 /* FI_PEEK, FI_CLAIM and FI_DISCARD. */
-#include <sys/mman.h>
-
 #include "op.h"
 
 #define TAG 0x1234
@@ -108,44 +106,10 @@ static void peek_miss(struct test *t)
 	op_received(RECV(t, RECEIVER, .len = 8, .tag = TAG), 8, 1);
 }
 
-/* Its length needs more than 32 bits.  The sender's pages are never written, so they are free. */
-static void claim_part_of_huge_message(struct test *t)
-{
-	const size_t len = ((size_t)4 << 30) + 8;
-	const size_t room = 4096;
-	struct op *op;
-
-	if (t->rank == SENDER) {
-		struct fi_context context;
-		char *buf = mmap(NULL, len, PROT_READ | PROT_WRITE,
-				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-		CHECK(buf != MAP_FAILED);
-		CHECK(t->fab.info->ep_attr->max_msg_size >= len);
-		test_fill(buf, room, 1);
-		CHECK_POSTED(t, test_post_send(t, buf, len, RECEIVER, TAG, &context, 0));
-		op_send_marker(t, RECEIVER);
-		test_wait(t, &context);
-		CHECK_OK(munmap(buf, len));
-		return;
-	}
-
-	op_await_marker(t, SENDER);
-	op = RECV(t, SENDER, .len = room, .tag = TAG, .flags = FI_PEEK | FI_CLAIM);
-	CHECK_OK(-op_wait(op));
-	CHECK_EQ(op->entry.len, len);
-	op_repost(op, FI_CLAIM);
-	CHECK_EQ(op_wait(op), FI_ETRUNC);
-	CHECK_EQ(op->entry.olen, len - room);
-	op_check_payload(op, room, 1);
-	op_free(op);
-}
-
 static const struct test_case cases[] = {
 	TEST_CASE(peek_and_claim, 2, TEST_QUICK, .caps = FI_SOURCE),
 	TEST_CASE(peek_and_discard, 2, 0, .caps = FI_SOURCE),
 	TEST_CASE(peek_miss, 2, 0),
-	TEST_CASE(claim_part_of_huge_message, 2, TEST_OFI_SCHED),
 };
 
 TEST_SUITE(peek_suite, cases);

@@ -1,4 +1,4 @@
-/* Blocking reads, wait objects and fi_trywait. */
+/* Blocking reads, wait objects, fi_trywait and poll sets. */
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -181,6 +181,39 @@ static void trywait_sees_queued_entries(struct test *t)
 	op_failed(op, FI_ECANCELED);
 }
 
+static void poll_set(struct test *t)
+{
+	struct fi_cntr_attr attr = { .events = FI_CNTR_EVENTS_COMP };
+	struct op *op = RECV(t, 0, .len = 8);
+	struct fid_cntr *cntr;
+	struct fid_poll *set;
+	void *contexts[2];
+	int found;
+
+	CHECK_OK(fi_cntr_open(t->fab.domain, &attr, &cntr, t));
+	CHECK_OK(fi_poll_open(t->fab.domain, &(struct fi_poll_attr){ 0 }, &set));
+	CHECK_OK(fi_poll_add(set, &t->fab.cq->fid, 0));
+	CHECK_OK(fi_poll_add(set, &cntr->fid, 0));
+	CHECK_EQ(fi_poll(set, contexts, 2), 0);
+
+	CHECK_OK(fi_cntr_add(cntr, 1));
+	CHECK_EQ(fi_poll(set, contexts, 2), 1);
+	CHECK(contexts[0] == t);
+	CHECK_EQ(fi_close(&cntr->fid), -FI_EBUSY);
+	CHECK_OK(fi_poll_del(set, &cntr->fid, 0));
+	CHECK_OK(fi_close(&cntr->fid));
+
+	op_sent(SEND(t, 0, .form = OP_INJECT, .len = 8, .key = 1));
+	while (!(found = fi_poll(set, contexts, 2)))
+		;
+	CHECK(found == 1 && contexts[0] == t->fab.cq->fid.context);
+	op_received(op, 8, 1);
+	CHECK_EQ(fi_poll(set, contexts, 2), 0);
+
+	CHECK_OK(fi_poll_del(set, &t->fab.cq->fid, 0));
+	CHECK_OK(fi_close(&set->fid));
+}
+
 static const struct test_case cases[] = {
 	TEST_CASE(blocking_reads, 2, TEST_NO_ENDPOINT),
 	TEST_CASE(signal_ends_blocking_read, 1, 0, .prepare = be_thread_safe),
@@ -188,6 +221,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(counter_descriptor, 2, TEST_NO_ENDPOINT),
 	TEST_CASE(cq_descriptor_without_thread, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
 	TEST_CASE(trywait_sees_queued_entries, 1, 0, .prepare = use_descriptor),
+	TEST_CASE(poll_set, 1, TEST_OFI_SCHED),
 };
 
 TEST_SUITE(waits_suite, cases);

@@ -13,7 +13,7 @@
 #define LATER_TAG 0xdef456
 
 /* The lines that stand for the two unfinished commands of rank 0. */
-#define STUCK_LINE "recv.*peer 1.*tag 0xabc123"
+#define STUCK_LINE "receive.*peer 1.*tag 0xabc123"
 #define LATER_LINE "send.*peer 2.*tag 0xdef456"
 
 static bool matches(const char *text, const char *pattern)

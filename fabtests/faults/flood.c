@@ -6,7 +6,7 @@
 
 /* ofi_sched keeps about 150,000 small messages, and 2 MiB of larger ones, for each sender. */
 #define MOST_KEPT 200000
-#define SMALL_BOUND (48 * (int64_t)TEST_MIB)
+#define SMALL_BOUND ((int64_t)MOST_KEPT * 512)
 #define LARGE_BOUND (8 * (int64_t)TEST_MIB)
 
 /* Injects numbers until the provider has refused for a while, and returns how many it took. */

@@ -102,7 +102,7 @@ static void waits_on_this_host_are_bounded(struct test *t)
 {
 	uint64_t start;
 
-	setting("PEER_TIMEOUT", "0");
+	setting("PEER_TIMEOUT", "60");
 	hosts_open(t, 4);
 	if (t->rank < 2) {
 		op_send_marker(t, !t->rank);

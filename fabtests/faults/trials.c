@@ -151,6 +151,9 @@ static void run_trial(struct test *t)
 	trial.victim = (int)below(&trial, (uint64_t)t->size);
 	trial.count = below(&trial, 3) ? any_scale(&trial, 64 * TEST_KIB) :
 					 1 + below(&trial, OP_LARGE / sizeof(uint64_t));
+
+	/* A victim that nobody had met yet is given up after this, instead of after 5 s. */
+	setting("PEER_TIMEOUT", "1");
 	test_open(t);
 	CHECK_OK(fi_cntr_open(t->fab.domain, &(struct fi_cntr_attr){ 0 }, &trial.cntr, NULL));
 	for (size_t i = 0; i < MESHES; i++) {

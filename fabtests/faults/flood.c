@@ -7,7 +7,10 @@
 /* ofi_sched keeps about 150,000 small messages, and 2 MiB of larger ones, for each sender. */
 #define MOST_KEPT 200000
 #define SMALL_BOUND ((int64_t)MOST_KEPT * 512)
-#define LARGE_BOUND (8 * (int64_t)TEST_MIB)
+#define MOST_BYTES_KEPT (2 * TEST_MIB)
+
+/* Far more, because the pools of ofi_rxm grow by 17 MB at a time. */
+#define LARGE_BOUND (64 * (int64_t)TEST_MIB)
 
 /* Injects numbers until the provider has refused for a while, and returns how many it took. */
 static uint64_t send_until_held_back(struct test *t)
@@ -70,16 +73,21 @@ static void flood(struct test *t, uint64_t total)
 	usage_check_growth(&before, SMALL_BOUND);
 }
 
+static void flood_past_the_cap(struct test *t)
+{
+	flood(t, MOST_KEPT + 1);
+}
+
 static void flood_of_a_million(struct test *t)
 {
 	flood(t, 1000000);
 }
 
-/* 64 MiB from one buffer.  Most of the sends must wait, since the receiver keeps little. */
+/* 256 MiB from one buffer.  Most of the sends must wait, since the receiver keeps little. */
 static void flood_of_large_messages(struct test *t)
 {
 	const size_t count = 512;
-	const size_t len = 128 * TEST_KIB;
+	const size_t len = 512 * TEST_KIB;
 	struct fi_context *contexts = test_alloc(t, count * sizeof(*contexts));
 	char *buf = test_alloc_filled(t, len, t->rank);
 	struct usage before = usage_once_connected(t);
@@ -95,7 +103,7 @@ static void flood_of_large_messages(struct test *t)
 		op_send_marker(t, RECEIVER);
 		while (!test_cq_quiet(t->fab.cq, OP_QUIET_MS))
 			done++;
-		CHECK(done * len <= LARGE_BOUND);
+		CHECK(done * len <= MOST_BYTES_KEPT);
 	}
 	test_barrier(t);
 	usage_check_growth(&before, LARGE_BOUND);
@@ -103,15 +111,23 @@ static void flood_of_large_messages(struct test *t)
 
 	for (; done < count; done++) {
 		if (t->rank == RECEIVER)
-			op_received(RECV(t, SENDER, .len = len, .tag = TAG), len, SENDER);
+			CHECK_EQ(test_recv(t, buf, len, SENDER, TAG), len);
 		else
 			CHECK_OK(-test_cq_next(t->fab.cq, &entry));
 	}
+	CHECK_FILL(buf, len, SENDER);
 }
 
 static const struct test_case cases[] = {
-	TEST_CASE(flood_of_a_million, 2, TEST_OFI_SCHED, .timeout = 300),
+	TEST_CASE(flood_past_the_cap, 2, TEST_OFI_SCHED, .timeout = 180),
 	TEST_CASE(flood_of_large_messages, 2, TEST_OFI_SCHED | TEST_QUICK),
 };
 
 TEST_SUITE(flood_suite, cases);
+
+/* Too slow to repeat on every core and link. */
+static const struct test_case long_cases[] = {
+	TEST_CASE(flood_of_a_million, 2, TEST_OFI_SCHED, .timeout = 300),
+};
+
+TEST_SUITE(long_flood_suite, long_cases);

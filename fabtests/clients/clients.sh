@@ -21,13 +21,13 @@ check() {
 	FI_LOG_LEVEL=debug FI_LOG_PROV=ofi_sched timeout --kill-after=5 120 "$@" \
 		>"$scratch/log" 2>&1 </dev/null
 	status=$?
-	seen=$(grep -cE "rx MSG .*size $telltale( |\$)" "$scratch/log")
+	seen=$(grep -c "rx MSG .* len $telltale " "$scratch/log")
 
 	if [ $status -eq 0 ] && [ "$seen" -ge "$wanted" ]; then
 		echo "PASS $name"
 		passed=$((passed + 1))
 	else
-		grep -v '<debug>' "$scratch/log" | tail -n 40
+		grep -v -E '<(debug|info)>' "$scratch/log" | tail -n 40
 		echo "FAIL $name: exit status $status; ofi_sched carried $seen of $wanted messages"
 		failed=$((failed + 1))
 	fi
@@ -40,7 +40,7 @@ pingpong() {
 		ip link set lo up
 		"$@" &
 		until ss --listening --tcp --numeric | grep -q :47592; do kill -0 $!; sleep 0.05; done
-		"$@" 127.0.0.1
+		"$@" 127.0.0.1 || { kill $!; exit 1; }
 		wait $!' sh fi_pingpong -p "$FI_PROVIDER" -e rdm -c -I 10 -S "$telltale"
 }
 
@@ -88,11 +88,11 @@ else
 	find_clients
 fi
 
-# Core and link.  Each client may bring its own libfabric, and all of those have these cores.
-setups='tcp;ofi_rxm:0 sockets:1'
+# Provider and link.  A client may bring its own libfabric, so the fastest core goes unnamed.
+setups='ofi_sched:1 ofi_sched:0 tcp;ofi_rxm;ofi_sched:0 sockets;ofi_sched:0'
 [ "${FI_SCHED_TEST_QUICK:-0}" = 0 ] || setups=${setups%% *}
 for setup in $setups; do
-	export FI_PROVIDER="${setup%:*};ofi_sched" FI_OFI_SCHED_SHM="${setup#*:}"
+	export FI_PROVIDER="${setup%:*}" FI_OFI_SCHED_SHM="${setup#*:}"
 	for client in $clients; do
 		$client
 	done

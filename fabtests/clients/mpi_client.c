@@ -7,8 +7,8 @@
 
 #include <mpi.h>
 
-/* clients.sh looks for a message of this many bytes in the provider's log. */
-#define TELLTALE_BYTES 123456
+/* clients.sh looks for a message of this size in the provider's log. */
+#define TELLTALE_BYTES 43212
 #define MAX_COUNT (1 << 20)
 #define MAX_RANKS 16
 

@@ -8,7 +8,12 @@
 #include "link/link.h"
 
 #define BUFFERS 8
-#define COMPLETION_BATCH 8
+/* One poll of ofi_rxm takes in up to 32 messages, and keeps without limit those with no buffer. */
+#define RXM_BUFFERS 48
+#define COMPLETION_BATCH 64
+
+/* ofi_rxm fetches a message of more than 16 KiB with an RMA read. */
+#define RXM_WITHOUT_READS ((size_t)16 * 1024 - SCHED_CUT)
 
 /* How long a core that no link uses is still polled after a sign of life. */
 #define ACTIVE_FOR (10 * SCHED_MS)
@@ -43,9 +48,12 @@ static int open_cq(struct sched_core *core, struct fid_domain *domain, const str
 int sched_core_open(struct sched_core *core, const struct sched_core_domain *domain,
 		    struct fi_info *info)
 {
+	bool is_rxm = core_is(info, "tcp;ofi_rxm");
 	int ret;
 
 	core->fabric = domain->fabric;
+	core->has_fragile_reads = is_rxm && fi_version() < FI_VERSION(1, 18);
+	core->max_payload = core->has_fragile_reads ? RXM_WITHOUT_READS : SCHED_MAX_PAYLOAD;
 	core->is_sockets = core_is(info, "sockets");
 	core->serves_rma = info->caps & (FI_RMA | FI_ATOMIC);
 	core->inject_size = info->tx_attr->inject_size;
@@ -58,7 +66,7 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 	sched_list_init(&core->doomed);
 
 	ret = sched_core_transmits_init(core);
-	for (int i = 0; i < BUFFERS && !ret; i++)
+	for (int i = 0; i < (is_rxm ? RXM_BUFFERS : BUFFERS) && !ret; i++)
 		ret = sched_core_add_buffer(core);
 	if (!ret)
 		ret = open_cq(core, domain->domain, info);
@@ -129,6 +137,8 @@ void sched_core_close(struct sched_links *links)
 
 	if (core->watch.fd >= 0)
 		sched_poller_remove(links->poller, &core->watch);
+	if (core->must_stay_open)
+		core->ep = NULL;
 	if (core->ep)
 		fi_close(&core->ep->fid);
 	if (core->av)

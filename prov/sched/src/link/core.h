@@ -38,6 +38,9 @@ struct sched_core {
 	uint64_t last_active;
 	uint64_t retry_at; /* the earliest retry of a refused send */
 	size_t inject_size;
+	size_t max_payload;
+	bool has_fragile_reads; /* it crashes if it sees a connection end during an RMA read */
+	bool must_stay_open;
 
 	struct fid_fabric *fabric;
 	struct fid_ep *ep;

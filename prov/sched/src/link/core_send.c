@@ -8,6 +8,8 @@
 /* Enough to keep a socket full, and little enough that a reply does not queue for long. */
 #define MAX_IN_FLIGHT (2 * SCHED_MAX_PAYLOAD)
 #define MAX_INJECT 256
+/* Shorter parts of a buffer are copied together, so that they share a frame. */
+#define LEAST_LENT ((size_t)4096)
 
 /* A core that keeps refusing is reconnecting to a dead peer each time: slow down. */
 #define FREE_RETRIES 64
@@ -34,6 +36,7 @@ struct transmit {
 	void *gathered; /* a copy of a payload that lies in several parts */
 	size_t size;
 	bool is_rma;
+	bool is_read;
 	bool doomed;
 	bool severed;
 	uint64_t due;
@@ -242,10 +245,10 @@ static int lend(struct sched_link *link, const struct sched_envelope *envelope,
 		return refused(link, false, -FI_ENOMEM);
 	if (*size)
 		payload = sched_buffer_at(buffer, offset, &together);
-	if (together < *size && together >= SCHED_RING_INLINE) {
+	if (together < *size && together >= LEAST_LENT) {
 		*size = together / SCHED_CUT * SCHED_CUT;
 	} else if (together < *size) {
-		*size = MIN(*size, SCHED_IOV_LIMIT * SCHED_RING_INLINE);
+		*size = MIN(*size, SCHED_IOV_LIMIT * LEAST_LENT);
 		payload = transmit->gathered = malloc(*size);
 		if (!payload)
 			return posted(transmit, -FI_ENOMEM);
@@ -266,7 +269,7 @@ SCHED_NOINLINE ssize_t sched_core_send(struct sched_link *link, const struct sch
 
 	if (!may_post(link))
 		return -FI_EAGAIN;
-	size = MIN(size, SCHED_MAX_PAYLOAD);
+	size = MIN(size, link->links->core.max_payload);
 	if (FRAME_HEAD + size <= MIN(link->links->core.inject_size, MAX_INJECT))
 		ret = inject(link, &envelope, frame, buffer, offset, size);
 	else
@@ -289,6 +292,7 @@ int sched_core_rma(struct sched_link *link, const struct sched_rma_args *args,
 	if (!transmit)
 		return -FI_ENOMEM;
 	transmit->is_rma = true;
+	transmit->is_read = args->verb == SCHED_RMA_READ;
 	return posted(transmit,
 		      sched_rma_post(link->links->core.ep, link->core.addr, args, &transmit->op));
 }
@@ -314,15 +318,18 @@ void sched_core_doom(struct sched_link *link)
 
 static void sever(struct sched_link *link, uint64_t now)
 {
-	sched_core_sever(link, (link->silent ? link->links->settings->peer_timeout : PATIENCE) / 2);
-	sched_list_for_each (at, &link->links->core.doomed) {
+	struct sched_core *core = &link->links->core;
+
+	sched_list_for_each (at, &core->doomed) {
 		struct transmit *transmit = container_of(at, struct transmit, op.entry);
 
 		if (transmit->link == link && !transmit->severed) {
 			transmit->severed = true;
 			transmit->due = now + GRACE;
+			core->must_stay_open |= transmit->is_read && core->has_fragile_reads;
 		}
 	}
+	sched_core_sever(link, (link->silent ? link->links->settings->peer_timeout : PATIENCE) / 2);
 }
 
 /*

@@ -37,6 +37,7 @@ static bool is_unanswered(int fd, uint64_t silence)
 
 void sched_core_sever(const struct sched_link *link, uint64_t silence)
 {
+	const struct sockaddr unspecified = { .sa_family = AF_UNSPEC };
 	DIR *fds = opendir("/proc/self/fd");
 
 	if (!fds) {
@@ -47,10 +48,15 @@ void sched_core_sever(const struct sched_link *link, uint64_t silence)
 	for (struct dirent *entry; (entry = readdir(fds));) {
 		int fd = entry->d_name[0] == '.' ? -1 : (int)strtol(entry->d_name, NULL, 10);
 
-		/* Unlike shutdown, this also drops what the socket has yet to send or deliver. */
-		if (may_lead_to(fd, link) && is_unanswered(fd, silence) &&
-		    connect(fd, &(struct sockaddr){ .sa_family = AF_UNSPEC },
-			    sizeof(struct sockaddr)))
+		if (!may_lead_to(fd, link) || !is_unanswered(fd, silence))
+			continue;
+		/* This drops what the socket has yet to send or deliver, which shutdown does not.
+		 */
+		if (connect(fd, &unspecified, sizeof(unspecified)))
+			sched_warn(FI_LOG_EP_CTRL, "cannot reset a connection: %s",
+				   strerror(errno));
+		/* But only this makes every core notice. */
+		if (!link->links->core.must_stay_open)
 			shutdown(fd, SHUT_RDWR);
 	}
 	closedir(fds);

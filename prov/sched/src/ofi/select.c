@@ -6,7 +6,8 @@
 #include "ofi/objects.h"
 
 /* libfabric's private flags of fi_getinfo, the same from 1.17 to 2.6. */
-#define GETINFO_FOR_UTILITY (1ULL << 58 | 1ULL << 59)
+#define GETINFO_INTERNAL (1ULL << 58)
+#define GETINFO_CORE_ONLY (1ULL << 59)
 #define GETINFO_UNFILTERED (1ULL << 60)
 
 #define RXM "tcp;ofi_rxm"
@@ -32,8 +33,6 @@ static struct {
 	__typeof__(fi_dupinfo) *dupinfo;
 	__typeof__(fi_freeinfo) *freeinfo;
 } running;
-
-static _Thread_local bool asking_core;
 
 bool sched_select_init(void)
 {
@@ -128,10 +127,11 @@ static int ask_core(const struct query *query, const char *core, uint64_t caps,
 	lend_names(ask, hints, query->is_reopen);
 	ask->fabric_attr->prov_name = (char *)core;
 
-	asking_core = true;
+	/* Neither form of the call comes back to us. */
 	ret = running.getinfo(query->version, query->node, query->service,
-			      query->flags | GETINFO_UNFILTERED, ask, list);
-	asking_core = false;
+			      query->flags | GETINFO_UNFILTERED |
+				      (strchr(core, ';') ? 0 : GETINFO_CORE_ONLY),
+			      ask, list);
 
 	ask->fabric_attr->prov_name = NULL;
 	lend_names(ask, NULL, false);
@@ -198,7 +198,7 @@ int sched_getinfo(uint32_t version, const char *node, const char *service, uint6
 	bool wants_tcp;
 
 	fi_param_get_str(NULL, "provider", &filter);
-	if (asking_core || flags & GETINFO_FOR_UTILITY ||
+	if (flags & (GETINFO_INTERNAL | GETINFO_CORE_ONLY) ||
 	    !((hints && hints->caps & FI_SCHEDULE) || names(name, SCHED_NAME) ||
 	      names(filter, SCHED_NAME)))
 		return -FI_ENODATA;

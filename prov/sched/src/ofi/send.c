@@ -11,19 +11,15 @@ static void send_done(struct sched_send *send, int err)
 
 static uint8_t completion_level(uint64_t flags)
 {
-	if (flags & FI_SCHEDULE &&
-	    (flags & (FI_MATCH_COMPLETE | FI_DELIVERY_COMPLETE)) == FI_MATCH_COMPLETE)
-		return SCHED_SEND_AWAIT_MATCH;
-	if (flags & FI_MATCH_COMPLETE)
-		return SCHED_SEND_AWAIT_DELIVERY;
 	/*
 	 * MPICH makes FI_DELIVERY_COMPLETE its default for the sake of RMA, and expects what
 	 * fi_cq(3) allows: that a message which is kept for a later receive is delivered.
 	 */
-	if (flags & FI_DELIVERY_COMPLETE)
-		return flags & SCHED_OP_DEFAULTS ? SCHED_SEND_AWAIT_RECEIPT :
-						   SCHED_SEND_AWAIT_DELIVERY;
-	return flags & FI_TRANSMIT_COMPLETE ? SCHED_SEND_AWAIT_RECEIPT : 0;
+	if (flags & FI_DELIVERY_COMPLETE && !(flags & SCHED_OP_DEFAULTS))
+		return SCHED_SEND_AWAIT_DELIVERY;
+	if (flags & FI_MATCH_COMPLETE)
+		return SCHED_SEND_AWAIT_MATCH;
+	return flags & (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE) ? SCHED_SEND_AWAIT_RECEIPT : 0;
 }
 
 static int describe(struct sched_ep *ep, struct sched_send *send, const struct fi_msg_tagged *msg,

@@ -55,7 +55,8 @@ static int add_node(struct tree *tree, const struct fi_sched_ops *ops)
 	tree->num_commands += ops->num_ops;
 	tree->num_children += ops->num_edges;
 	if (tree->num_commands > SCHED_MAX_COMMANDS ||
-	    tree->by_address.count == SCHED_MAX_COMMANDS || tree->num_children > SCHED_MAX_EDGES)
+	    tree->by_address.count == SCHED_MAX_COMMANDS || ops->num_edges >= SCHED_MAX_COMMANDS ||
+	    tree->num_children > SCHED_MAX_EDGES)
 		return refuse(FI_E2BIG,
 			      "the tree is past the limits of %zu commands or nodes, and %zu edges",
 			      SCHED_MAX_COMMANDS, SCHED_MAX_EDGES);

@@ -51,14 +51,18 @@ static void expect_no_frames(struct sched_msg *msg)
 		sched_hash_remove(&sender(msg)->proto->inbound, &msg->by_id);
 }
 
+static void drop_stored(struct sched_msg *msg)
+{
+	while (msg->store.size)
+		release_credit(msg, sched_store_pop(&msg->store, &sender(msg)->proto->chunks));
+}
+
 static void free_msg(struct sched_msg *msg)
 {
 	struct sched_proto *proto = sender(msg)->proto;
-	size_t credit = SCHED_MSG_CHARGE;
 
-	while (msg->store.size)
-		credit += sched_store_pop(&msg->store, &proto->chunks);
-	release_credit(msg, credit);
+	drop_stored(msg);
+	release_credit(msg, SCHED_MSG_CHARGE);
 	expect_no_frames(msg);
 	sched_list_remove(&msg->early.arrival);
 	if (msg->matched) {
@@ -318,6 +322,7 @@ SCHED_NOINLINE void sched_inbound_on_data(struct sched_peer *peer, const struct 
 static void fail_msg(struct sched_msg *msg, int err)
 {
 	expect_no_frames(msg);
+	drop_stored(msg);
 	msg->err = err;
 	if (msg->matched)
 		sched_msg_advance(msg);

@@ -1,7 +1,10 @@
 /* The first and the last moments of an endpoint, and a fork in between. */
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <rdma/fi_cm.h>
 
 #include "mesh.h"
 #include "process.h"
@@ -153,12 +156,32 @@ static void closing_returns_everything(struct test *t)
 	CHECK(usage_now().heap - before.heap < 64 * (int64_t)TEST_KIB);
 }
 
+/* A peer's core has connected, and has not yet said who it is, when the endpoint closes. */
+static void close_while_being_called(struct test *t)
+{
+	struct usage before = usage_now();
+	struct sockaddr_storage name;
+	size_t len = sizeof(name);
+	int caller;
+
+	test_open(t);
+	CHECK_OK(fi_getname(&t->fab.ep->fid, &name, &len));
+	caller = socket(name.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	CHECK_OK(connect(caller, (struct sockaddr *)&name, (socklen_t)len));
+	CHECK(test_cq_quiet(t->fab.cq, OP_QUIET_MS));
+
+	CHECK_OK(launch_fabric_close(&t->fab));
+	close(caller);
+	usage_check_returned(&before);
+}
+
 static const struct test_case cases[] = {
 	TEST_CASE(first_run_while_peer_sleeps, 2, 0),
 	TEST_CASE(first_send_while_peer_sleeps, 2, TEST_OFI_SCHED),
 	TEST_CASE(sends_outlive_their_endpoint, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED | TEST_QUICK),
 	TEST_CASE(close_right_after_run, 3, 0),
 	TEST_CASE(close_with_transfers_under_way, 2, TEST_OFI_SCHED),
+	TEST_CASE(close_while_being_called, 1, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
 	TEST_CASE(fork_during_run, 2, 0),
 	TEST_CASE(closing_returns_everything, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
 };

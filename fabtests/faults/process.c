@@ -96,6 +96,8 @@ void usage_check_returned(const struct usage *before)
 	while ((now = usage_now()).threads > before->threads && elapsed_ms(start) < 5000)
 		test_sleep_ms(1);
 	CHECK_EQ(now.threads, before->threads);
+	if (now.descriptors != before->descriptors)
+		shell("ls -l /proc/%1$d/fd >&2; ss -anp | grep pid=%1$d, >&2", getpid());
 	CHECK_EQ(now.descriptors, before->descriptors);
 	CHECK_EQ(now.shared_maps, before->shared_maps);
 }

@@ -162,6 +162,8 @@ static void stray_call_done(struct test *t)
 	CHECK_REFUSED(t, fi_sched_call_done(t->fab.ep, second->cmd, 0), FI_EINVAL, "call");
 	CHECK_REFUSED(t, fi_sched_call_done(t->fab.ep, noop, 0), FI_EINVAL, "call");
 	CHECK_REFUSED(t, fi_sched_call_done(t->fab.ep, &unknown, 0), FI_EINVAL, "call");
+	AWAIT(t, first->reached);
+	CHECK_REFUSED(t, fi_sched_call_done(t->fab.ep, first->cmd, FI_EIO), FI_EINVAL, "negative");
 	gate_open(first, 0);
 	CHECK_REFUSED(t, fi_sched_call_done(t->fab.ep, first->cmd, -FI_EIO), FI_EINVAL, "call");
 	gate_open(second, 0);

@@ -47,6 +47,28 @@ static void call_fails_the_run(struct test *t)
 	CHECK_EQ(mark->runs, 0);
 }
 
+static int cancel_other(struct fi_context *cmd, void *arg)
+{
+	struct job *job = arg;
+
+	(void)cmd;
+	return fi_sched_cancel(job->other->fid);
+}
+
+static void call_cancels_its_own_run(struct test *t)
+{
+	struct test_sched *s = test_sched_open(t, 3);
+	struct mark *mark;
+
+	add_call(s, cancel_other, 0)->other = s;
+	mark = mark_add(s);
+	test_sched_edge(s, s->cmds, mark->cmd, 0);
+	test_sched_recv(s, NULL, 0, 0, 1);
+	start(s, 0);
+	check_failure(s, FI_ECANCELED, NULL);
+	CHECK_EQ(mark->runs, 0);
+}
+
 static int fill_in_the_copy(struct fi_context *cmd, void *arg)
 {
 	struct job *job = arg;
@@ -226,6 +248,7 @@ static void application_call_wakes_a_waiter(struct test *t)
 
 static const struct test_case cases[] = {
 	TEST_CASE(call_fails_the_run, 1, TEST_QUICK),
+	TEST_CASE(call_cancels_its_own_run, 1, TEST_QUICK),
 	TEST_CASE(call_updates_a_later_command, 1, TEST_QUICK),
 	TEST_CASE(call_holds_no_lock, 1, TEST_QUICK, .prepare = ask_for_thread_safe),
 	TEST_CASE(call_done_before_the_function_returns, 1, TEST_QUICK),

@@ -20,7 +20,9 @@ static void second_message_first(struct test *t, uint64_t flags, bool watch_wire
 		test_sched_edge(s, &s->cmds[1], mark->cmd, 0);
 		start(s, flags);
 
+		/* Only the peer knows that the data has landed; a call makes it ours to read. */
 		test_barrier(t);
+		make_progress(t);
 		if (flags)
 			CHECK_FILL(buf, HUGE_LEN, 1);
 		CHECK_EQ(mark->runs, 0);

@@ -81,6 +81,39 @@ static void hints_past_limits_do_not_match(struct test *t)
 	}
 }
 
+/* An order that is asked of one side alone is given, or there is no match. */
+static void order_hints_are_honoured(struct test *t)
+{
+	struct fi_info *hints = t->attr.hints;
+
+	hints->caps |= FI_RMA;
+	for (int i = 0; i < 2 * 64; i++) {
+		struct fi_info *info;
+
+		hints->tx_attr->msg_order = i % 2 ? 0 : 1ULL << i / 2;
+		hints->rx_attr->msg_order = i % 2 ? 1ULL << i / 2 : 0;
+		if (launch_fabric_getinfo(&t->attr, &info))
+			continue;
+		CHECK_EQ(hints->tx_attr->msg_order & ~info->tx_attr->msg_order, 0);
+		CHECK_EQ(hints->rx_attr->msg_order & ~info->rx_attr->msg_order, 0);
+		fi_freeinfo(info);
+	}
+	hints->rx_attr->msg_order = FI_ORDER_SAS;
+	CHECK(is_offered(t));
+}
+
+/* A program that names the provider, and knows nothing of schedules, may check these bits. */
+static void contexts_have_no_unasked_caps(struct test *t)
+{
+	struct fi_info *info;
+
+	t->attr.hints->caps = FI_MSG;
+	CHECK_OK(launch_fabric_getinfo(&t->attr, &info));
+	CHECK_EQ(info->tx_attr->caps, FI_MSG | FI_SEND);
+	CHECK_EQ(info->rx_attr->caps & ~(FI_MULTI_RECV | FI_SOURCE), FI_MSG | FI_RECV);
+	fi_freeinfo(info);
+}
+
 static void threading_model_is_echoed(struct test *t)
 {
 	static const enum fi_threading models[] = { FI_THREAD_SAFE, FI_THREAD_DOMAIN,
@@ -168,6 +201,8 @@ static void event_queue(struct test *t)
 static const struct test_case cases[] = {
 	TEST_CASE(advertises_only_what_works, 1, TEST_NO_ENDPOINT | TEST_OFI_SCHED | TEST_QUICK),
 	TEST_CASE(hints_past_limits_do_not_match, 1, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
+	TEST_CASE(order_hints_are_honoured, 1, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
+	TEST_CASE(contexts_have_no_unasked_caps, 1, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
 	TEST_CASE(threading_model_is_echoed, 1, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
 	TEST_CASE(unsupported_objects, 1, TEST_OFI_SCHED),
 	TEST_CASE(endpoint_must_be_enabled, 1, TEST_OFI_SCHED),

@@ -99,13 +99,22 @@ static void close_with_transfers_under_way(struct test *t)
 	op_failed(RECV(t, 1, .len = OP_LARGE, .tag = 1), FI_EHOSTUNREACH);
 }
 
+static bool is_forked_child;
+
+/* LeakSanitizer asks this at exit.  In the child it cannot see what the other threads hold. */
+int __lsan_is_turned_off(void)
+{
+	return is_forked_child;
+}
+
 static void fork_and_exit(void)
 {
 	pid_t child = fork();
 	int status;
 
 	CHECK(child >= 0);
-	if (!child)
+	is_forked_child = !child;
+	if (is_forked_child)
 		exit(0);
 	CHECK_EQ(waitpid(child, &status, 0), child);
 	CHECK_EQ(status, 0);

@@ -97,7 +97,7 @@ void usage_check_returned(const struct usage *before)
 		test_sleep_ms(1);
 	CHECK_EQ(now.threads, before->threads);
 	if (now.descriptors != before->descriptors)
-		shell("ls -l /proc/%1$d/fd >&2; ss -anp | grep pid=%1$d, >&2", getpid());
+		shell("ls -l /proc/%1$d/fd >&2; ss -atxnp | grep pid=%1$d, >&2", getpid());
 	CHECK_EQ(now.descriptors, before->descriptors);
 	CHECK_EQ(now.shared_maps, before->shared_maps);
 }

@@ -1,6 +1,7 @@
 #include "base/settings.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -68,7 +69,8 @@ static bool read_seconds(const char *name, uint64_t *time)
 
 	if (!text)
 		return true;
-	seconds = strtod(text, &end);
+	/* With a decimal point, whatever the program's locale.  This one is never allocated. */
+	seconds = strtod_l(text, &end, newlocale(LC_ALL_MASK, "C", NULL));
 	if (end == text || *skip_space(end) || !(seconds >= 0 && seconds <= MAX_SECONDS)) {
 		sched_warn(FI_LOG_CORE, "the setting %s takes a number of seconds, not \"%s\"",
 			   name, text);

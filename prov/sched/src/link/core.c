@@ -11,6 +11,7 @@
 /* One poll of ofi_rxm takes in up to 32 messages, and keeps without limit those with no buffer. */
 #define RXM_BUFFERS 48
 #define COMPLETION_BATCH 64
+#define HANG_UP_ROUNDS 20
 
 /* ofi_rxm fetches a message of more than 16 KiB with an RMA read. */
 #define RXM_WITHOUT_READS ((size_t)16 * 1024 - SCHED_CUT)
@@ -131,12 +132,27 @@ int sched_core_enable(struct sched_links *links)
 	return 0;
 }
 
+/* tcp and net forget such a connection when they close, and leave its socket open. */
+static void drop_callers(struct sched_links *links)
+{
+	struct sched_core *core = &links->core;
+
+	for (int i = 0; i < HANG_UP_ROUNDS && sched_core_hang_up_on_callers(links); i++) {
+		/* ofi_rxm looks at new connections only every 10 ms. */
+		nanosleep(&(struct timespec){ .tv_nsec = SCHED_MS }, NULL);
+		may_sleep(core);
+		fi_cq_read(core->cq, NULL, 0);
+	}
+}
+
 void sched_core_close(struct sched_links *links)
 {
 	struct sched_core *core = &links->core;
 
-	if (core->watch.fd >= 0)
+	if (core->watch.fd >= 0) {
+		drop_callers(links);
 		sched_poller_remove(links->poller, &core->watch);
+	}
 	if (core->must_stay_open)
 		core->ep = NULL;
 	if (core->ep)

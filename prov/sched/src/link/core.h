@@ -62,6 +62,7 @@ struct sched_core_peer {
 	fi_addr_t addr;
 	bool carries_frames;
 	bool hello_sent;
+	bool has_called;
 	bool has_own_buffer;
 	int knock_fd;
 	uint64_t sent;
@@ -127,6 +128,8 @@ void sched_core_buffers_free(struct sched_core *core);
 
 /* Shuts down the connections to a lost peer that have been silent for so long. */
 void sched_core_sever(const struct sched_link *link, uint64_t silence);
+/* Shuts down the connections that the core has accepted but not answered.  False if none. */
+bool sched_core_hang_up_on_callers(const struct sched_links *links);
 /* Whether the peer's port takes connections, found out without blocking. */
 bool sched_core_knock(struct sched_link *link);
 

@@ -82,14 +82,13 @@ static SCHED_COLD void hear_hello(struct sched_links *links, const struct sched_
 
 	if (!link)
 		return;
+	link->core.has_called = true;
 	if (hello->version == SCHED_WIRE_VERSION) {
 		sched_link_call(link);
-		return;
+	} else if (link->state < SCHED_LINK_DRAINING) {
+		sched_core_use(link);
+		sched_link_fail(link, FI_ENOPROTOOPT, "it speaks another version of the protocol");
 	}
-	/* Our own hello lets the peer report the mismatch too. */
-	if (link->state < SCHED_LINK_DRAINING)
-		sched_core_send_hello(link);
-	sched_link_fail(link, FI_ENOPROTOOPT, "it speaks another version of the protocol");
 }
 
 static void arrived(struct sched_links *links, struct sched_core_op *op, size_t len, int err)

@@ -196,8 +196,7 @@ int sched_core_send_hello(struct sched_link *link)
 
 	if (link->core.hello_sent)
 		return 0;
-	/* A peer that has called us is there. */
-	if (link->links->core.is_sockets && !link->peer_token.key && !sched_core_knock(link))
+	if (link->links->core.is_sockets && !link->core.has_called && !sched_core_knock(link))
 		return -FI_EAGAIN;
 	link->links->core.in_use = true;
 	if (!may_post(link))

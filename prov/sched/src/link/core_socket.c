@@ -1,7 +1,7 @@
 /* What libfabric has no call for, done on sockets behind the core's back. */
 #include <dirent.h>
 #include <linux/sockios.h>
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -10,56 +10,94 @@
 #include "base/log.h"
 #include "link/link.h"
 
-/* Either we called the peer's port, or someone on its host called ours. */
-static bool may_lead_to(int fd, const struct sched_link *link)
-{
-	union sched_address near = { 0 }, far = { 0 };
-	socklen_t near_size = sizeof(near), far_size = sizeof(far);
+struct connection {
+	int fd;
+	union sched_address near;
+	union sched_address far;
+	struct tcp_info tcp;
+};
 
-	return !getpeername(fd, &far.any, &far_size) && !getsockname(fd, &near.any, &near_size) &&
-	       sched_address_same_ip(&far, &link->address) &&
-	       (sched_address_port(&far) == sched_address_port(&link->address) ||
-		sched_address_port(&near) == sched_address_port(&link->links->name));
+static DIR *list_descriptors(void)
+{
+	DIR *fds = opendir("/proc/self/fd");
+
+	if (!fds)
+		sched_warn(FI_LOG_EP_CTRL,
+			   "cannot find the core's connections in /proc/self/fd: %s",
+			   strerror(errno));
+	return fds;
+}
+
+/* The next TCP connection of this process.  False, with the list closed, after the last. */
+static bool next_connection(DIR *fds, struct connection *found)
+{
+	for (struct dirent *entry; fds && (entry = readdir(fds));) {
+		socklen_t near = sizeof(found->near), far = sizeof(found->far),
+			  tcp = sizeof(found->tcp);
+
+		*found = (struct connection){ .fd = (int)strtol(entry->d_name, NULL, 10) };
+		if (entry->d_name[0] != '.' && !getpeername(found->fd, &found->far.any, &far) &&
+		    !getsockname(found->fd, &found->near.any, &near) &&
+		    !getsockopt(found->fd, IPPROTO_TCP, TCP_INFO, &found->tcp, &tcp))
+			return true;
+	}
+	if (fds)
+		closedir(fds);
+	return false;
+}
+
+/* Either we called the peer's port, or someone on its host called ours. */
+static bool may_lead_to(const struct connection *connection, const struct sched_link *link)
+{
+	return sched_address_same_ip(&connection->far, &link->address) &&
+	       (sched_address_port(&connection->far) == sched_address_port(&link->address) ||
+		sched_address_port(&connection->near) == sched_address_port(&link->links->name));
 }
 
 /* We have spoken since it last did, long ago.  Live peers on its host have answered probes. */
-static bool is_unanswered(int fd, uint64_t silence)
+static bool is_unanswered(const struct connection *connection, uint64_t silence)
 {
-	struct tcp_info tcp;
-	socklen_t size = sizeof(tcp);
+	const struct tcp_info *tcp = &connection->tcp;
 	int unsent;
 
-	return !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &tcp, &size) &&
-	       !ioctl(fd, SIOCOUTQ, &unsent) && tcp.tcpi_last_data_recv >= silence / SCHED_MS &&
+	return !ioctl(connection->fd, SIOCOUTQ, &unsent) &&
+	       tcp->tcpi_last_data_recv >= silence / SCHED_MS &&
 	       (unsent ||
-		tcp.tcpi_last_data_sent + silence / 2 / SCHED_MS < tcp.tcpi_last_data_recv);
+		tcp->tcpi_last_data_sent + silence / 2 / SCHED_MS < tcp->tcpi_last_data_recv);
 }
 
 void sched_core_sever(const struct sched_link *link, uint64_t silence)
 {
 	const struct sockaddr unspecified = { .sa_family = AF_UNSPEC };
-	DIR *fds = opendir("/proc/self/fd");
+	struct connection connection;
 
-	if (!fds) {
-		sched_warn(FI_LOG_EP_CTRL, "cannot cut the connection to %s: /proc/self/fd: %s",
-			   sched_address_str(&link->address), strerror(errno));
-		return;
-	}
-	for (struct dirent *entry; (entry = readdir(fds));) {
-		int fd = entry->d_name[0] == '.' ? -1 : (int)strtol(entry->d_name, NULL, 10);
-
-		if (!may_lead_to(fd, link) || !is_unanswered(fd, silence))
+	for (DIR *fds = list_descriptors(); next_connection(fds, &connection);) {
+		if (!may_lead_to(&connection, link) || !is_unanswered(&connection, silence))
 			continue;
 		/* This drops what the socket has yet to send or deliver, which shutdown does not.
 		 */
-		if (connect(fd, &unspecified, sizeof(unspecified)))
+		if (connect(connection.fd, &unspecified, sizeof(unspecified)))
 			sched_warn(FI_LOG_EP_CTRL, "cannot reset a connection: %s",
 				   strerror(errno));
 		/* But only this makes every core notice. */
 		if (!link->links->core.must_stay_open)
-			shutdown(fd, SHUT_RDWR);
+			shutdown(connection.fd, SHUT_RDWR);
 	}
-	closedir(fds);
+}
+
+bool sched_core_hang_up_on_callers(const struct sched_links *links)
+{
+	struct connection connection;
+	bool any = false;
+
+	for (DIR *fds = list_descriptors(); next_connection(fds, &connection);) {
+		if (sched_address_equal(&connection.near, &links->name) &&
+		    !connection.tcp.tcpi_data_segs_out) {
+			shutdown(connection.fd, SHUT_RDWR);
+			any = true;
+		}
+	}
+	return any;
 }
 
 bool sched_core_knock(struct sched_link *link)

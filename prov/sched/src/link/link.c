@@ -150,9 +150,15 @@ struct sched_link *sched_links_greeted(struct sched_links *links, struct sched_l
 	if (!same_version) {
 		sched_warn(FI_LOG_EP_CTRL, "%s speaks version %u of the protocol, and this is %u",
 			   sched_address_str(&name), hello->version, SCHED_WIRE_VERSION);
+		if (!known && link->err != FI_ENOPROTOOPT)
+			sched_link_revive(link);
 		return link;
 	}
 
+	/* This may be the very peer that we gave up, waiting for what we will never send. */
+	if (!link->peer_token.key && link->state >= SCHED_LINK_DRAINING &&
+	    link->err != FI_ENOPROTOOPT)
+		return NULL;
 	if (!known && link->peer_token.key != hello->token.key &&
 	    (link->peer_token.key || link->state >= SCHED_LINK_DRAINING)) {
 		sched_link_fail(link, FI_EHOSTUNREACH, "a new endpoint has taken its address");
@@ -206,6 +212,9 @@ static bool drained(struct sched_link *link)
 {
 	if (link->deaf || !link->core.carries_frames)
 		return true;
+	/* Our own hello lets the peer report the mismatch too. */
+	if (link->err == FI_ENOPROTOOPT && link->core.has_called)
+		sched_core_send_hello(link);
 	if (link->heard)
 		link->drain_polls = 0;
 	link->heard = false;

@@ -72,7 +72,10 @@ const char *sched_unmet_hint(const struct fi_info *hints, bool has_thread)
 
 bool sched_caps_are_open(const struct fi_info *hints)
 {
-	return !(caps_named(hints) & TRANSFER_CAPS);
+	uint64_t caps = caps_named(hints);
+
+	/* Naming any of libfabric's primary capabilities rules out the others. */
+	return !(caps & TRANSFER_CAPS) && (caps & FI_SCHEDULE || !(caps & FI_DIRECTED_RECV));
 }
 
 uint64_t sched_caps_wanted(const struct fi_info *hints)
@@ -113,15 +116,15 @@ static void offer_domain(struct fi_domain_attr *attr, const struct fi_info *hint
 void sched_make_offer(struct fi_info *info, const struct fi_info *hints, uint64_t caps,
 		      bool has_thread)
 {
-	uint64_t rma_order = info->tx_attr->msg_order & ~SCHED_ORDER_WITH_SENDS;
-	uint64_t order = FI_ORDER_SAS | (caps & (FI_RMA | FI_ATOMIC) ? rma_order : 0);
 
 	info->caps = caps;
 	info->mode = 0;
+	/* Programs that did not ask for it may check these two for flags that they do not know. */
+	caps &= caps_named(hints) | ~FI_SCHEDULE;
 	info->tx_attr->caps = caps & TX_CAPS;
 	info->tx_attr->mode = 0;
 	info->tx_attr->op_flags = HINT(tx_attr, op_flags);
-	info->tx_attr->msg_order = order;
+	info->tx_attr->msg_order &= ~SCHED_ORDER_WITH_SENDS;
 	info->tx_attr->comp_order = 0;
 	info->tx_attr->inject_size = SCHED_INJECT_SIZE;
 	info->tx_attr->size = SCHED_TX_SIZE;
@@ -131,7 +134,7 @@ void sched_make_offer(struct fi_info *info, const struct fi_info *hints, uint64_
 	info->rx_attr->caps = caps & RX_CAPS;
 	info->rx_attr->mode = 0;
 	info->rx_attr->op_flags = HINT(rx_attr, op_flags);
-	info->rx_attr->msg_order = order;
+	info->rx_attr->msg_order &= ~SCHED_ORDER_WITH_SENDS;
 	info->rx_attr->comp_order = 0;
 	info->rx_attr->total_buffered_recv = 0;
 	info->rx_attr->size = HINT(rx_attr, size) ?: SCHED_TX_SIZE;

@@ -145,6 +145,8 @@ static int start(struct sched_ep *ep, struct sched_message_op *op, bool has_oper
 
 	if (recv->buffer.missing || (has_operand && recv->buffer.len && !recv->operand))
 		return sched_refuse_null_buffer();
+	if (flags & FI_CLAIM && !op->op.event.entry.op_context)
+		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL, "FI_CLAIM needs a context");
 	if (flags & FI_PEEK)
 		return peek(ep, op, flags);
 	if (flags & FI_CLAIM)

@@ -114,9 +114,11 @@ static int ask_core(const struct query *query, const char *core, uint64_t caps,
 		    (caps & (FI_RMA | FI_ATOMIC) ? caps & SCHED_RMA_CAPS : 0);
 	ask->mode = FI_CONTEXT | FI_CONTEXT2;
 	ask->ep_attr->type = FI_EP_RDM;
-	ask->tx_attr->msg_order = FI_ORDER_SAS;
-	if (hints && hints->tx_attr && caps & (FI_RMA | FI_ATOMIC) && !query->is_reopen)
+	ask->tx_attr->msg_order = ask->rx_attr->msg_order = FI_ORDER_SAS;
+	if (hints && hints->tx_attr && !query->is_reopen)
 		ask->tx_attr->msg_order |= hints->tx_attr->msg_order;
+	if (hints && hints->rx_attr && !query->is_reopen)
+		ask->rx_attr->msg_order |= hints->rx_attr->msg_order;
 	/* All our calls to the core are under one lock, and we do the driving. */
 	ask->domain_attr->threading = FI_THREAD_DOMAIN;
 	ask->domain_attr->data_progress = FI_PROGRESS_MANUAL;

@@ -31,8 +31,11 @@ static void wait_for_receive(struct test *t, size_t len, uint64_t level)
 
 	/* Delivery means that the data is there, before this rank has read its CQ. */
 	test_barrier(t);
-	if (level == FI_DELIVERY_COMPLETE)
+	if (level == FI_DELIVERY_COMPLETE) {
+		/* This makes no progress, but its lock shows ThreadSanitizer the order. */
+		CHECK_EQ(fi_cq_readerr(t->fab.cq, &(struct fi_cq_err_entry){ 0 }, 0), -FI_EAGAIN);
 		op_check_payload(op, len, len);
+	}
 	op_received(op, len, len);
 }
 

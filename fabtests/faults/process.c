@@ -1,5 +1,7 @@
 #include <dirent.h>
 #include <malloc.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -56,11 +58,30 @@ int count_entries(const char *path)
 	return count - 2;
 }
 
+static void *note_id(void *id)
+{
+	*(pid_t *)id = gettid();
+	return NULL;
+}
+
+/* ThreadSanitizer starts a thread of its own along with a process's first, so make that now. */
+static int count_threads(void)
+{
+	pthread_t thread;
+	pid_t id;
+
+	CHECK_OK(pthread_create(&thread, NULL, note_id, &id));
+	CHECK_OK(pthread_join(thread, NULL));
+	while (!tgkill(getpid(), id, 0))
+		sched_yield();
+	return count_entries("/proc/self/task");
+}
+
 struct usage usage_now(void)
 {
 	struct usage usage = {
 		.descriptors = count_entries("/proc/self/fd"),
-		.threads = count_entries("/proc/self/task"),
+		.threads = count_threads(),
 		.shared_maps = count_lines("/proc/self/maps", "/memfd:") +
 			       count_lines("/proc/self/maps", "/dev/shm/"),
 	};

@@ -67,7 +67,9 @@ struct sched_core_peer {
 	int knock_fd;
 	uint64_t sent;
 	uint64_t received;
-	size_t in_flight; /* bytes */
+	size_t in_flight;   /* bytes */
+	size_t unconfirmed; /* bytes that sockets may not have read yet */
+	bool confirming;
 	unsigned int held;
 	unsigned int refusals;
 	uint64_t refused_since;

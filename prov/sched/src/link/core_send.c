@@ -11,6 +11,9 @@
 /* Shorter parts of a buffer are copied together, so that they share a frame. */
 #define LEAST_LENT ((size_t)4096)
 
+/* Well below TCP's first window.  A large frame counts as less, since it widens that. */
+#define MAX_UNCONFIRMED ((size_t)32 * 1024)
+
 /* A core that keeps refusing is reconnecting to a dead peer each time: slow down. */
 #define FREE_RETRIES 64
 #define LONGEST_RETRY (100 * SCHED_MS)
@@ -35,6 +38,7 @@ struct transmit {
 	struct sched_loan *loan;
 	void *gathered; /* a copy of a payload that lies in several parts */
 	size_t size;
+	size_t confirms;
 	bool is_rma;
 	bool is_read;
 	bool doomed;
@@ -95,8 +99,13 @@ static void transmitted(struct sched_links *links, struct sched_core_op *op, siz
 	struct transmit *transmit = container_of(op, struct transmit, op);
 
 	(void)len;
-	if (!transmit->doomed)
-		transmit->link->core.in_flight -= transmit->size;
+	if (!transmit->doomed) {
+		struct sched_core_peer *peer = &transmit->link->core;
+
+		peer->in_flight -= transmit->size;
+		peer->unconfirmed -= transmit->confirms;
+		peer->confirming &= !transmit->confirms;
+	}
 	if (err)
 		err = transmit->doomed ? FI_EHOSTUNREACH :
 					 failed(transmit->link, transmit->is_rma, err);
@@ -185,8 +194,10 @@ static int post_message(struct transmit *transmit, size_t head_size, void *paylo
 			      .addr = transmit->link->core.addr,
 			      .context = &transmit->op };
 
-	return posted(transmit, fi_sendmsg(transmit->link->links->core.ep, &msg,
-					   FI_COMPLETION | FI_INJECT_COMPLETE));
+	return posted(transmit,
+		      fi_sendmsg(transmit->link->links->core.ep, &msg,
+				 FI_COMPLETION | (transmit->confirms ? FI_TRANSMIT_COMPLETE :
+								       FI_INJECT_COMPLETE)));
 }
 
 int sched_core_send_hello(struct sched_link *link)
@@ -259,6 +270,24 @@ static int lend(struct sched_link *link, const struct sched_envelope *envelope,
 	return post_message(transmit, FRAME_HEAD, payload);
 }
 
+/*
+ * sockets reads nothing of a header until all of it has come, so it hangs if TCP's
+ * window closes in the middle of one.  A bare envelope, which the peer's core
+ * acknowledges and the peer ignores, tells us that the window has room again.
+ */
+static bool window_is_open(struct sched_link *link)
+{
+	struct sched_core_peer *peer = &link->core;
+	struct transmit *transmit;
+
+	if (peer->unconfirmed >= MAX_UNCONFIRMED / 2 && !peer->confirming &&
+	    (transmit = new_transmit(link, NULL))) {
+		transmit->confirms = peer->unconfirmed;
+		peer->confirming = !post_message(transmit, sizeof(struct sched_envelope), NULL);
+	}
+	return peer->unconfirmed < MAX_UNCONFIRMED;
+}
+
 SCHED_NOINLINE ssize_t sched_core_send(struct sched_link *link, const struct sched_frame *frame,
 				       const struct sched_buffer *buffer, size_t offset,
 				       size_t size, struct sched_loan *loan)
@@ -266,7 +295,7 @@ SCHED_NOINLINE ssize_t sched_core_send(struct sched_link *link, const struct sch
 	struct sched_envelope envelope = { .to = link->peer_token, .sequence = link->core.sent };
 	int ret;
 
-	if (!may_post(link))
+	if (!may_post(link) || !window_is_open(link))
 		return -FI_EAGAIN;
 	size = MIN(size, link->links->core.max_payload);
 	if (FRAME_HEAD + size <= MIN(link->links->core.inject_size, MAX_INJECT))
@@ -276,6 +305,8 @@ SCHED_NOINLINE ssize_t sched_core_send(struct sched_link *link, const struct sch
 	if (ret)
 		return ret;
 	link->core.sent++;
+	if (link->links->core.is_sockets)
+		link->core.unconfirmed += 2 * FRAME_HEAD + MIN(size, MAX_UNCONFIRMED / 8);
 	link->links->core.events++;
 	return (ssize_t)size;
 }

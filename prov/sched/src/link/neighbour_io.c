@@ -7,9 +7,10 @@
 #include "link/link.h"
 
 /* ThreadSanitizer cannot model a fence, and these order nothing within a process. */
-#ifdef __SANITIZE_THREAD__
-#pragma GCC diagnostic ignored "-Wtsan"
-#endif
+static __attribute__((no_sanitize("thread"))) void fence(void)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+}
 
 static SCHED_NOINLINE void ring_bell(struct sched_neighbour *neighbour, _Atomic bool *asleep)
 {
@@ -29,7 +30,7 @@ static inline void wake_if_asleep(struct sched_neighbour *neighbour, _Atomic boo
 void sched_neighbourhood_ring_bells(struct sched_neighbourhood *neighbourhood)
 {
 	/* Pairs with the fence in the reader's sched_neighbourhood_arm. */
-	atomic_thread_fence(memory_order_seq_cst);
+	fence();
 	for (struct sched_neighbour *at = neighbourhood->unrung; at; at = at->next_unrung) {
 		at->unrung = false;
 		wake_if_asleep(at, &at->writer.ring->reader_asleep);
@@ -51,7 +52,7 @@ void sched_neighbour_read(struct sched_neighbour *neighbour)
 	link->links->ops->frame(link, &arrival.frame, arrival.payload, arrival.size);
 	if (sched_reader_release(&neighbour->reader, &arrival)) {
 		/* Pairs with the fence in the writer's sched_neighbourhood_arm. */
-		atomic_thread_fence(memory_order_seq_cst);
+		fence();
 		wake_if_asleep(neighbour, &neighbour->reader.ring->writer_asleep);
 	}
 }
@@ -75,7 +76,7 @@ bool sched_neighbourhood_arm(struct sched_neighbourhood *neighbourhood)
 {
 	set_asleep(neighbourhood, true);
 	/* Pairs with the fences in sched_neighbourhood_ring_bells and sched_neighbour_read. */
-	atomic_thread_fence(memory_order_seq_cst);
+	fence();
 	sched_list_for_each (at, &neighbourhood->all) {
 		struct sched_neighbour *neighbour =
 			container_of(at, struct sched_neighbour, in_all);

@@ -11,10 +11,12 @@
 
 #include "base/compiler.h"
 
-/* Free when zeroed. */
+#define SCHED_LOCK_HELD 1U
+#define SCHED_LOCK_WAITER 2U
+
+/* Free when zeroed.  One word, so that a release touches nothing that its successor may free. */
 struct sched_lock {
-	atomic_uint held;
-	atomic_uint wanted;
+	atomic_uint state;
 };
 
 /* False if the deadline, which may be SCHED_NEVER, came first. */
@@ -23,19 +25,17 @@ void sched_lock_wake(struct sched_lock *lock);
 
 static inline bool sched_lock_try(struct sched_lock *lock)
 {
-	return !atomic_exchange(&lock->held, 1);
+	return !(atomic_fetch_or(&lock->state, SCHED_LOCK_HELD) & SCHED_LOCK_HELD);
 }
 
 static inline bool sched_lock_is_wanted(struct sched_lock *lock)
 {
-	return atomic_load(&lock->wanted);
+	return atomic_load_explicit(&lock->state, memory_order_relaxed) >= SCHED_LOCK_WAITER;
 }
 
 static inline void sched_lock_release(struct sched_lock *lock)
 {
-	/* Sequentially consistent, to pair with the raising of `wanted` in sched_lock_wait. */
-	atomic_store(&lock->held, 0);
-	if (sched_unlikely(sched_lock_is_wanted(lock)))
+	if (sched_unlikely(atomic_fetch_sub(&lock->state, SCHED_LOCK_HELD) != SCHED_LOCK_HELD))
 		sched_lock_wake(lock);
 }
 

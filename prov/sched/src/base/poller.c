@@ -39,9 +39,11 @@ void sched_poller_remove(struct sched_poller *poller, struct sched_watch *watch)
 	}
 }
 
-void sched_poller_dispatch(struct sched_poller *poller)
+bool sched_poller_dispatch(struct sched_poller *poller)
 {
-	poller->num_events = epoll_wait(poller->fd, poller->events, SCHED_POLLER_BATCH, 0);
+	int count = epoll_wait(poller->fd, poller->events, SCHED_POLLER_BATCH, 0);
+
+	poller->num_events = count;
 	for (int i = 0; i < poller->num_events; i++) {
 		struct sched_watch *watch = poller->events[i].data.ptr;
 
@@ -49,6 +51,7 @@ void sched_poller_dispatch(struct sched_poller *poller)
 			watch->readable(watch);
 	}
 	poller->num_events = 0;
+	return count > 0;
 }
 
 bool sched_fd_wait(int fd, uint64_t timeout)

@@ -25,8 +25,8 @@ void sched_poller_close(struct sched_poller *poller);
 int sched_poller_add(struct sched_poller *poller, struct sched_watch *watch);
 void sched_poller_remove(struct sched_poller *poller, struct sched_watch *watch);
 
-/* Calls back the watches that are readable now. */
-void sched_poller_dispatch(struct sched_poller *poller);
+/* Calls back the watches that are readable now.  False if none is. */
+bool sched_poller_dispatch(struct sched_poller *poller);
 
 /* Whether fd became readable within timeout, which may be SCHED_NEVER. */
 bool sched_fd_wait(int fd, uint64_t timeout);

@@ -61,8 +61,9 @@ struct sched_engine {
 
 	/* One thread at a time sleeps on the poller.  Other waiters follow, on `wakeups`. */
 	bool has_sleeper;
-	bool sleeper_waits; /* it is the application's */
-	bool needs_kick;    /* it will not look again by itself soon */
+	bool sleeper_waits;	  /* it is the application's */
+	bool needs_kick;	  /* it will not look again by itself soon */
+	bool has_outside_sleeper; /* with no thread, one that sleeps on a wait object */
 	unsigned int followers;
 	atomic_uint wakeups;
 	bool crowded; /* the last yield ran another thread */
@@ -84,7 +85,7 @@ struct sched_engine {
 	pid_t pid; /* of the process that started the thread, or 0 */
 	struct sched_list in_process;
 
-	/* Supplied by the layer above: a call waits for an application thread. */
+	/* Supplied by the layer above: makes every wait object readable. */
 	void (*needs_app)(struct sched_engine *engine);
 
 	struct sched_settings settings;
@@ -131,6 +132,15 @@ static inline void sched_port_unlock(struct sched_port *port)
 }
 
 void sched_engine_wake_waiters(struct sched_engine *engine);
+
+/* After disarming the links or draining the poller, which such a sleeper relied on. */
+static inline void sched_engine_rouse_outside(struct sched_engine *engine)
+{
+	if (engine->has_outside_sleeper) {
+		engine->has_outside_sleeper = false;
+		engine->needs_app(engine);
+	}
+}
 
 /* Something has changed that a waiter may be waiting for. */
 static inline void sched_engine_signal(struct sched_engine *engine)

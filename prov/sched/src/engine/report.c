@@ -102,6 +102,9 @@ static enum sched_command_state describe_vertex(struct text *text,
 		add(text, ": not started\n");
 	else if (summary.peer && summary.peer->link.state < SCHED_LINK_UP)
 		add(text, ": started, the peer has not answered yet\n");
+	else if (summary.peer && !vertex->command->kind->is_receive &&
+		 !sched_peer_has_credit(summary.peer))
+		add(text, ": started, but the peer holds too many unreceived messages of ours\n");
 	else if (summary.len)
 		add(text, ": started, %zu of %zu bytes\n", summary.moved, summary.len);
 	else

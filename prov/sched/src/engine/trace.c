@@ -55,9 +55,12 @@ int sched_trace_open(struct sched_trace **out, const char *prefix)
 	if (!trace)
 		return -FI_ENOMEM;
 	trace->pid = getpid();
-	snprintf(path, sizeof(path), "%s.%d.%u.json", prefix, trace->pid,
-		 atomic_fetch_add(&opened, 1));
-	trace->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	/* Processes of other hosts may share the folder, and the PID. */
+	do {
+		snprintf(path, sizeof(path), "%s.%d.%u.json", prefix, trace->pid,
+			 atomic_fetch_add(&opened, 1));
+		trace->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	} while (trace->fd < 0 && errno == EEXIST);
 	if (trace->fd < 0) {
 		int ret = sched_refuse(FI_LOG_DOMAIN, errno, "cannot write the trace %s: %s", path,
 				       strerror(errno));

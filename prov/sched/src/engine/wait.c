@@ -71,6 +71,7 @@ void sched_engine_sleep(struct sched_engine *engine, enum sched_driver driver, u
 	disarm(engine);
 	/* Someone else must take over the watch. */
 	sched_engine_wake_waiters(engine);
+	sched_engine_rouse_outside(engine);
 	if (engine->thread_parked)
 		sched_thread_nudge(engine);
 }
@@ -192,19 +193,25 @@ bool sched_engine_may_sleep(struct sched_engine *engine)
 
 	if (!sched_list_empty(&engine->callers[SCHED_CALLS_APP_THREAD]))
 		return false;
-	if (engine->has_thread)
+	if (engine->has_thread) {
 		sched_thread_nudge(engine);
-	if (engine->has_thread || engine->has_sleeper)
+		return true;
+	}
+	engine->has_outside_sleeper |= engine->has_sleeper;
+	if (engine->has_sleeper)
 		return true;
 
 	/* With no thread, the application's descriptor includes the poller's. */
 	due = arm(engine, SCHED_IN_CONTROL_CALL);
-	if (!due || !sched_list_empty(&engine->callers[SCHED_CALLS_ANY_THREAD]))
+	if (!due || !sched_list_empty(&engine->callers[SCHED_CALLS_ANY_THREAD])) {
+		sched_engine_rouse_outside(engine);
 		return false;
+	}
 	if (due != SCHED_NEVER)
 		alarm.it_value = sched_timespec(due);
 	timerfd_settime(engine->alarm.fd, TFD_TIMER_ABSTIME, &alarm, NULL);
 	engine->needs_kick = true;
+	engine->has_outside_sleeper = true;
 	atomic_fetch_or(&engine->due, SCHED_DUE_FDS | SCHED_DUE_TIMERS);
 	return true;
 }

@@ -57,7 +57,8 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 	core->max_payload = core->has_fragile_reads ? RXM_WITHOUT_READS : SCHED_MAX_PAYLOAD;
 	core->is_sockets = core_is(info, "sockets");
 	core->serves_rma = info->caps & (FI_RMA | FI_ATOMIC);
-	core->inject_size = info->tx_attr->inject_size;
+	core->inject_payload =
+		MIN(info->tx_attr->inject_size, SCHED_CORE_MAX_INJECT) - SCHED_CORE_HEAD;
 	core->retry_at = SCHED_NEVER;
 	core->watch.fd = -1;
 	sched_list_init(&core->posted);
@@ -66,6 +67,9 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 	sched_list_init(&core->sending);
 	sched_list_init(&core->doomed);
 
+	if (info->tx_attr->inject_size < SCHED_CORE_HEAD)
+		return sched_refuse(FI_LOG_EP_CTRL, FI_EINVAL,
+				    "the core's inject size is below %zu", SCHED_CORE_HEAD);
 	ret = sched_core_transmits_init(core);
 	for (int i = 0; i < (is_rxm ? RXM_BUFFERS : BUFFERS) && !ret; i++)
 		ret = sched_core_add_buffer(core);

@@ -16,6 +16,9 @@
 struct sched_link;
 struct sched_links;
 
+#define SCHED_CORE_HEAD (sizeof(struct sched_envelope) + sizeof(struct sched_frame))
+#define SCHED_CORE_MAX_INJECT 256
+
 /* Counts the core's operations that use a caller's memory. */
 struct sched_loan {
 	unsigned int count;
@@ -37,7 +40,7 @@ struct sched_core {
 	uint64_t events_seen;
 	uint64_t last_active;
 	uint64_t retry_at; /* the earliest retry of a refused send */
-	size_t inject_size;
+	size_t inject_payload;
 	size_t max_payload;
 	bool has_fragile_reads; /* it crashes if it sees a connection end during an RMA read */
 	bool must_stay_open;

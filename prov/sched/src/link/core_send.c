@@ -7,7 +7,6 @@
 
 /* Enough to keep a socket full, and little enough that a reply does not queue for long. */
 #define MAX_IN_FLIGHT (2 * SCHED_MAX_PAYLOAD)
-#define MAX_INJECT 256
 /* Shorter parts of a buffer are copied together, so that they share a frame. */
 #define LEAST_LENT ((size_t)4096)
 
@@ -29,8 +28,6 @@ struct head {
 		struct sched_hello hello;
 	};
 };
-
-#define FRAME_HEAD (sizeof(struct sched_envelope) + sizeof(struct sched_frame))
 
 struct transmit {
 	struct sched_core_op op;
@@ -225,14 +222,14 @@ static int inject(struct sched_link *link, const struct sched_envelope *envelope
 		  const struct sched_frame *frame, const struct sched_buffer *buffer, size_t offset,
 		  size_t size)
 {
-	char packet[MAX_INJECT];
+	char packet[SCHED_CORE_MAX_INJECT];
 	ssize_t ret;
 
 	memcpy(packet, envelope, sizeof(*envelope));
 	memcpy(packet + sizeof(*envelope), frame, sizeof(*frame));
 	if (size)
-		sched_buffer_gather(buffer, offset, packet + FRAME_HEAD, size);
-	ret = fi_inject(link->links->core.ep, packet, FRAME_HEAD + size, link->core.addr);
+		sched_buffer_gather(buffer, offset, packet + SCHED_CORE_HEAD, size);
+	ret = fi_inject(link->links->core.ep, packet, SCHED_CORE_HEAD + size, link->core.addr);
 	if (ret)
 		return refused(link, false, ret);
 	link->core.refusals = 0;
@@ -240,21 +237,20 @@ static int inject(struct sched_link *link, const struct sched_envelope *envelope
 }
 
 /* Sends from the caller's memory if enough of it lies together, and may shorten *size. */
-static int lend(struct sched_link *link, const struct sched_envelope *envelope,
-		const struct sched_frame *frame, const struct sched_buffer *buffer, size_t offset,
-		size_t *size, struct sched_loan *loan)
+static SCHED_NOINLINE int lend(struct sched_link *link, const struct sched_envelope *envelope,
+			       const struct sched_frame *frame, const struct sched_buffer *buffer,
+			       size_t offset, size_t *size, struct sched_loan *loan)
 {
 	struct transmit *transmit;
-	size_t together = 0;
-	char *payload = NULL;
+	size_t together;
+	char *payload;
 
-	if (*size && link->core.in_flight >= MAX_IN_FLIGHT)
+	if (link->core.in_flight >= MAX_IN_FLIGHT)
 		return -FI_EAGAIN;
 	transmit = new_transmit(link, loan);
 	if (!transmit)
 		return refused(link, false, -FI_ENOMEM);
-	if (*size)
-		payload = sched_buffer_at(buffer, offset, &together);
+	payload = sched_buffer_at(buffer, offset, &together);
 	if (together < *size && together >= LEAST_LENT) {
 		*size = together / SCHED_CUT * SCHED_CUT;
 	} else if (together < *size) {
@@ -267,7 +263,7 @@ static int lend(struct sched_link *link, const struct sched_envelope *envelope,
 	transmit->size = *size;
 	transmit->head.envelope = *envelope;
 	transmit->head.frame = *frame;
-	return post_message(transmit, FRAME_HEAD, payload);
+	return post_message(transmit, SCHED_CORE_HEAD, payload);
 }
 
 /*
@@ -298,7 +294,7 @@ SCHED_NOINLINE ssize_t sched_core_send(struct sched_link *link, const struct sch
 	if (!may_post(link) || !window_is_open(link))
 		return -FI_EAGAIN;
 	size = MIN(size, link->links->core.max_payload);
-	if (FRAME_HEAD + size <= MIN(link->links->core.inject_size, MAX_INJECT))
+	if (size <= link->links->core.inject_payload)
 		ret = inject(link, &envelope, frame, buffer, offset, size);
 	else
 		ret = lend(link, &envelope, frame, buffer, offset, &size, loan);
@@ -306,7 +302,7 @@ SCHED_NOINLINE ssize_t sched_core_send(struct sched_link *link, const struct sch
 		return ret;
 	link->core.sent++;
 	if (link->links->core.is_sockets)
-		link->core.unconfirmed += 2 * FRAME_HEAD + MIN(size, MAX_UNCONFIRMED / 8);
+		link->core.unconfirmed += 2 * SCHED_CORE_HEAD + MIN(size, MAX_UNCONFIRMED / 8);
 	link->links->core.events++;
 	return (ssize_t)size;
 }

@@ -117,6 +117,12 @@ static inline ssize_t sched_link_send(struct sched_link *link, const struct sche
 	return sched_core_send(link, frame, buffer, offset, size, loan);
 }
 
+/* The largest payload that sched_link_send takes whole, and with no loan. */
+static inline size_t sched_link_copy_limit(const struct sched_link *link)
+{
+	return link->shared ? SCHED_RING_INLINE : link->links->core.inject_payload;
+}
+
 bool sched_links_attend(struct sched_links *links);
 
 /* Reads what has arrived.  True if anything happened. */

@@ -21,6 +21,7 @@ static char *inline_payload(struct sched_ring *ring, uint64_t position)
 void sched_slots_init(struct sched_slots *slots, void *memory)
 {
 	slots->memory = memory;
+	slots->first_free = 0;
 	sched_list_init(&slots->holders);
 	for (slots->num_free = 0; slots->num_free < SCHED_SLOTS; slots->num_free++)
 		slots->free[slots->num_free] = (uint8_t)slots->num_free;
@@ -38,7 +39,8 @@ static void take_back_slots(struct sched_writer *writer, uint64_t consumed)
 	struct sched_slots *slots = writer->slots;
 
 	while (writer->num_loans && writer->loans[writer->first_loan].until <= consumed) {
-		slots->free[slots->num_free++] = writer->loans[writer->first_loan].slot;
+		slots->free[(slots->first_free + slots->num_free++) % SCHED_SLOTS] =
+			writer->loans[writer->first_loan].slot;
 		writer->first_loan = (writer->first_loan + 1) % SCHED_RING_SLOTS;
 		if (!--writer->num_loans)
 			sched_list_remove(&writer->holder);
@@ -143,7 +145,9 @@ static SCHED_NOINLINE ssize_t put_in_slot(struct sched_writer *writer,
 		return -FI_EAGAIN;
 	}
 
-	slot = slots->free[--slots->num_free];
+	slot = slots->free[slots->first_free];
+	slots->first_free = (slots->first_free + 1) % SCHED_SLOTS;
+	slots->num_free--;
 	loan = (writer->first_loan + writer->num_loans++) % SCHED_RING_SLOTS;
 	writer->loans[loan].slot = slot;
 	writer->loans[loan].until = writer->position + 1;

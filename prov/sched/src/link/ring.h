@@ -19,7 +19,7 @@
 #define SCHED_RING_CELLS 512U
 #define SCHED_RING_INLINE ((size_t)4096)
 #define SCHED_SLOT_SIZE ((size_t)64 * 1024)
-#define SCHED_SLOTS 32U
+#define SCHED_SLOTS 16U
 #define SCHED_SLOTS_SIZE (SCHED_SLOTS * SCHED_SLOT_SIZE)
 /* A reader that stops cannot hold more of the pool than this. */
 #define SCHED_RING_SLOTS 4U
@@ -47,8 +47,10 @@ struct sched_ring {
 struct sched_slots {
 	char *memory;
 	struct sched_list holders; /* writers with slots on loan */
+	/* A queue: writing a slot that is still in its last reader's cache is a quarter slower. */
+	unsigned int first_free;
 	unsigned int num_free;
-	uint8_t free[SCHED_SLOTS]; /* a stack, so that the slots in use stay in cache */
+	uint8_t free[SCHED_SLOTS];
 };
 
 struct sched_writer {

@@ -100,6 +100,28 @@ static void lend_names(struct fi_info *to, const struct fi_info *hints, bool onl
 	to->domain_attr->name = rest->domain_attr ? rest->domain_attr->name : NULL;
 }
 
+/* What we pass on from the core, it must meet. */
+static void pass_limits(struct fi_info *ask, const struct fi_info *hints)
+{
+	if (hints->tx_attr) {
+		ask->tx_attr->msg_order |= hints->tx_attr->msg_order;
+		ask->tx_attr->rma_iov_limit = hints->tx_attr->rma_iov_limit;
+	}
+	if (hints->rx_attr)
+		ask->rx_attr->msg_order |= hints->rx_attr->msg_order;
+	if (hints->ep_attr) {
+		ask->ep_attr->max_msg_size = hints->ep_attr->max_msg_size;
+		ask->ep_attr->max_order_raw_size = hints->ep_attr->max_order_raw_size;
+		ask->ep_attr->max_order_war_size = hints->ep_attr->max_order_war_size;
+		ask->ep_attr->max_order_waw_size = hints->ep_attr->max_order_waw_size;
+	}
+	if (hints->domain_attr) {
+		ask->domain_attr->ep_cnt = hints->domain_attr->ep_cnt;
+		ask->domain_attr->mr_iov_limit = hints->domain_attr->mr_iov_limit;
+		ask->domain_attr->mr_cnt = hints->domain_attr->mr_cnt;
+	}
+}
+
 static int ask_core(const struct query *query, const char *core, uint64_t caps,
 		    struct fi_info **list)
 {
@@ -115,10 +137,8 @@ static int ask_core(const struct query *query, const char *core, uint64_t caps,
 	ask->mode = FI_CONTEXT | FI_CONTEXT2;
 	ask->ep_attr->type = FI_EP_RDM;
 	ask->tx_attr->msg_order = ask->rx_attr->msg_order = FI_ORDER_SAS;
-	if (hints && hints->tx_attr && !query->is_reopen)
-		ask->tx_attr->msg_order |= hints->tx_attr->msg_order;
-	if (hints && hints->rx_attr && !query->is_reopen)
-		ask->rx_attr->msg_order |= hints->rx_attr->msg_order;
+	if (hints && !query->is_reopen)
+		pass_limits(ask, hints);
 	/* All our calls to the core are under one lock, and we do the driving. */
 	ask->domain_attr->threading = FI_THREAD_DOMAIN;
 	ask->domain_attr->data_progress = FI_PROGRESS_MANUAL;

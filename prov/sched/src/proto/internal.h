@@ -57,12 +57,17 @@ static inline void sched_peer_make_busy(struct sched_peer *peer)
 	sched_list_join(&peer->proto->busy, &peer->in_busy);
 }
 
-#define SCHED_CREDIT_BATCH (SCHED_BUDGET / 2)
+/* Credit waits to go with another frame, unless it is much or the peer may be at its cap. */
+static inline bool sched_peer_credit_is_due(const struct sched_peer *peer)
+{
+	return peer->owed >= SCHED_BUDGET / 2 ||
+	       (peer->held > SCHED_CAP - SCHED_BUDGET && peer->owed);
+}
 
 static inline void sched_peer_give_credit(struct sched_peer *peer, size_t bytes)
 {
 	peer->owed += (uint32_t)bytes;
-	if (sched_unlikely(peer->owed >= SCHED_CREDIT_BATCH))
+	if (sched_unlikely(sched_peer_credit_is_due(peer)))
 		sched_peer_make_busy(peer);
 }
 

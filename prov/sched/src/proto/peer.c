@@ -98,9 +98,10 @@ static bool pump_peer(struct sched_peer *peer)
 	if (sched_peer_is_up(peer))
 		progress |= sched_send_pump(peer);
 	progress |= sched_rma_pump(peer);
-	if (peer->owed >= SCHED_CREDIT_BATCH)
-		sched_peer_reply(peer, SCHED_FRAME_CREDIT, 0, 0, 0);
-	return progress;
+	if (!sched_peer_credit_is_due(peer))
+		return progress;
+	sched_peer_reply(peer, SCHED_FRAME_CREDIT, 0, 0, 0);
+	return true;
 }
 
 SCHED_NOINLINE bool sched_proto_pump(struct sched_proto *proto)

@@ -175,6 +175,8 @@ uint64_t sched_proto_tick(struct sched_proto *proto, uint64_t now);
 
 /* Sending: send.c */
 
+/* False while the peer holds as many of our messages as it must. */
+bool sched_peer_has_credit(const struct sched_peer *peer);
 /* False if an ordinary send should get -FI_EAGAIN. */
 bool sched_peer_can_send(const struct sched_peer *peer);
 void sched_send_start(struct sched_send *send);

@@ -22,7 +22,7 @@ bool sched_peer_can_send(const struct sched_peer *peer)
 	       peer->spent + (peer->num_fresh + 1) * (SCHED_MSG_CHARGE + SCHED_TINY) <= SCHED_CAP;
 }
 
-static bool may_announce(const struct sched_peer *peer)
+bool sched_peer_has_credit(const struct sched_peer *peer)
 {
 	return peer->spent + SCHED_MSG_CHARGE + SCHED_TINY <= SCHED_CAP;
 }
@@ -137,7 +137,7 @@ static ssize_t send_next(struct sched_peer *peer)
 
 		if (send->announced)
 			return send_data(send);
-		if (may_announce(peer))
+		if (sched_peer_has_credit(peer))
 			return announce(send);
 	}
 	if (sched_list_empty(&peer->streaming))
@@ -194,7 +194,7 @@ static SCHED_NOINLINE void start(struct sched_send *send)
 
 	reset(send);
 	if (sched_peer_is_up(peer) && sched_list_empty(&peer->fresh) &&
-	    send->buffer.len <= SEND_AT_ONCE && may_announce(peer) && announce(send) >= 0)
+	    send->buffer.len <= SEND_AT_ONCE && sched_peer_has_credit(peer) && announce(send) >= 0)
 		return;
 	if (sched_peer_is_lost(peer)) {
 		stop(send, peer->link.err);
@@ -204,13 +204,13 @@ static SCHED_NOINLINE void start(struct sched_send *send)
 	sched_peer_make_busy(peer);
 }
 
-/* A message that fits in a neighbour's ring, and wants no reply, needs no state and no id. */
+/* A message that the link copies at once, and that wants no reply, needs no state and no id. */
 static inline bool send_and_forget(struct sched_send *send)
 {
 	struct sched_peer *peer = send->peer;
 	size_t len = send->buffer.len;
 
-	if (!peer->link.shared || !sched_peer_is_up(peer) || len > SCHED_RING_INLINE ||
+	if (!sched_peer_is_up(peer) || len > sched_link_copy_limit(&peer->link) ||
 	    send->frame.flags & SCHED_WANT_REPLY || peer->spent + len > SCHED_BUDGET ||
 	    !sched_list_empty(&peer->fresh) ||
 	    sched_peer_transmit(peer, &send->frame, &send->buffer, 0, len, NULL) < 0)

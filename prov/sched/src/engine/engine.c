@@ -99,8 +99,11 @@ static SCHED_NOINLINE void do_due(struct sched_engine *engine)
 	unsigned int due = atomic_exchange(&engine->due, 0);
 
 	/* What is readable is the sleeper's wake-up: taking it would leave it asleep. */
-	if (due & SCHED_DUE_FDS && !engine->has_sleeper && sched_poller_dispatch(&engine->poller))
+	if (due & SCHED_DUE_FDS && !engine->has_sleeper && sched_poller_dispatch(&engine->poller)) {
 		sched_engine_rouse_outside(engine);
+		sched_list_for_each (at, &engine->ports)
+			sched_core_disarm(&container_of(at, struct sched_port, entry)->proto.links);
+	}
 	if (due & SCHED_DUE_TIMERS)
 		sched_engine_tick(engine, sched_now());
 }

@@ -35,6 +35,7 @@ struct sched_core {
 	bool active; /* worth a system call in every poll */
 	bool in_use; /* some link sends or receives frames over it */
 	bool serves_rma;
+	bool is_rxm;
 	bool is_sockets; /* has no descriptor to sleep on, and blocks while it connects */
 	uint64_t events;
 	uint64_t events_seen;
@@ -49,8 +50,8 @@ struct sched_core {
 	struct fid_ep *ep;
 	struct fid_cq *cq;
 	struct fid_av *av;
-	struct fid_wait *wait_set;
 	struct sched_watch watch;
+	bool watched;
 
 	struct sched_list posted; /* receive buffers, by who has them */
 	struct sched_list idle;
@@ -98,6 +99,8 @@ bool sched_core_poll(struct sched_links *links);
 /* Does what is due, and returns when to be called again. */
 uint64_t sched_core_tick(struct sched_links *links, uint64_t now);
 uint64_t sched_core_arm(struct sched_links *links, uint64_t now);
+/* Only while nobody sleeps on the poller. */
+void sched_core_disarm(struct sched_links *links);
 
 void sched_core_peer_init(struct sched_core_peer *peer);
 /* Frames will pass over the core, one way or both. */

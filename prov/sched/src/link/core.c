@@ -1,5 +1,4 @@
 /* Opening, polling and sleeping on the core provider's endpoint. */
-#include <poll.h>
 #include <sys/param.h>
 
 #include <rdma/fi_cm.h>
@@ -28,19 +27,35 @@ static bool core_is(const struct fi_info *info, const char *name)
 	return !strcmp(info->fabric_attr->prov_name, name);
 }
 
+static int open_cq(struct sched_core *core, struct fid_domain *domain, const struct fi_info *info)
+{
+	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_DATA,
+				   .wait_obj = core->is_sockets ? FI_WAIT_NONE : FI_WAIT_FD };
+
+	/* net's fi_trywait leaves the descriptor readable for ever; fi_wait clears it. */
+	if (core_is(info, "net")) {
+		int ret =
+			fi_wait_open(core->fabric, &(struct fi_wait_attr){ .wait_obj = FI_WAIT_FD },
+				     &core->wait_set);
+
+		if (ret)
+			return ret;
+		attr.wait_obj = FI_WAIT_SET;
+		attr.wait_set = core->wait_set;
+	}
+	return fi_cq_open(domain, &attr, &core->cq, NULL);
+}
+
 int sched_core_open(struct sched_core *core, const struct sched_core_domain *domain,
 		    struct fi_info *info)
 {
 	bool is_rxm = core_is(info, "tcp;ofi_rxm");
-	struct fi_cq_attr cq_attr = { .format = FI_CQ_FORMAT_DATA };
 	int ret;
 
 	core->fabric = domain->fabric;
-	core->is_rxm = is_rxm;
 	core->has_fragile_reads = is_rxm && fi_version() < FI_VERSION(1, 18);
 	core->max_payload = core->has_fragile_reads ? RXM_WITHOUT_READS : SCHED_MAX_PAYLOAD;
 	core->is_sockets = core_is(info, "sockets");
-	cq_attr.wait_obj = core->is_sockets ? FI_WAIT_NONE : is_rxm ? FI_WAIT_FD : FI_WAIT_POLLFD;
 	core->serves_rma = info->caps & (FI_RMA | FI_ATOMIC);
 	core->inject_payload =
 		MIN(info->tx_attr->inject_size, SCHED_CORE_MAX_INJECT) - SCHED_CORE_HEAD;
@@ -59,7 +74,7 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 	for (int i = 0; i < (is_rxm ? RXM_BUFFERS : BUFFERS) && !ret; i++)
 		ret = sched_core_add_buffer(core);
 	if (!ret)
-		ret = fi_cq_open(domain->domain, &cq_attr, &core->cq, NULL);
+		ret = open_cq(core, domain->domain, info);
 	if (!ret)
 		ret = fi_av_open(domain->domain, &(struct fi_av_attr){ .type = FI_AV_TABLE },
 				 &core->av, NULL);
@@ -80,38 +95,12 @@ static bool may_sleep(struct sched_core *core)
 {
 	struct fid *cq = &core->cq->fid;
 
-	if (core->is_rxm)
-		return !fi_trywait(core->fabric, &cq, 1);
-	return fi_cq_read(core->cq, NULL, 0) == -FI_EAGAIN;
+	if (core->wait_set)
+		return fi_wait(core->wait_set, 0) == -FI_ETIMEDOUT;
+	return !fi_trywait(core->fabric, &cq, 1);
 }
 
-/*
- * Each epoll around a socket delays every packet.  So for tcp and net we take the
- * core's own, from among the CQ's descriptors, and not the one that FI_WAIT_FD adds.
- */
-static int find_descriptor(struct sched_core *core)
-{
-	struct pollfd fds[8];
-	struct fi_wait_pollfd set = { .nfds = sizeof(fds) / sizeof(*fds), .fd = fds };
-	struct fi_cq_data_entry none;
-	int ret;
-
-	if (core->is_rxm)
-		return fi_control(&core->cq->fid, FI_GETWAIT, &core->watch.fd);
-	/* The set is brought up to date only by a wait. */
-	fi_cq_sread(core->cq, &none, 0, NULL, 2);
-	ret = fi_control(&core->cq->fid, FI_GETWAIT, &set);
-	for (size_t i = 0; !ret && i < set.nfds; i++) {
-		/* Only an epoll accepts this call, and the core's events are level-triggered. */
-		if (epoll_wait(fds[i].fd, &(struct epoll_event){ 0 }, 1, 0) >= 0) {
-			core->watch.fd = fds[i].fd;
-			return 0;
-		}
-	}
-	return ret ? ret : -FI_ENOSYS;
-}
-
-/* For the same reason, a core that is polled anyway is in the poller only during a sleep. */
+/* Each epoll around a socket delays every packet, so a core in use is watched only in sleep. */
 static int watch(struct sched_links *links, bool on)
 {
 	struct sched_core *core = &links->core;
@@ -151,7 +140,8 @@ int sched_core_enable(struct sched_links *links)
 		ret = -FI_EADDRNOTAVAIL;
 	if (!ret && !core->is_sockets) {
 		core->watch.readable = core_readable;
-		ret = find_descriptor(core);
+		ret = fi_control(core->wait_set ? &core->wait_set->fid : &core->cq->fid, FI_GETWAIT,
+				 &core->watch.fd);
 		if (!ret)
 			ret = watch(links, true);
 	}
@@ -190,6 +180,8 @@ void sched_core_close(struct sched_links *links)
 		fi_close(&core->av->fid);
 	if (core->cq)
 		fi_close(&core->cq->fid);
+	if (core->wait_set)
+		fi_close(&core->wait_set->fid);
 	core->ep = NULL;
 	core->av = NULL;
 	sched_core_transmits_free(links);

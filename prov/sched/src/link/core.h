@@ -35,7 +35,6 @@ struct sched_core {
 	bool active; /* worth a system call in every poll */
 	bool in_use; /* some link sends or receives frames over it */
 	bool serves_rma;
-	bool is_rxm;
 	bool is_sockets; /* has no descriptor to sleep on, and blocks while it connects */
 	uint64_t events;
 	uint64_t events_seen;
@@ -50,6 +49,7 @@ struct sched_core {
 	struct fid_ep *ep;
 	struct fid_cq *cq;
 	struct fid_av *av;
+	struct fid_wait *wait_set;
 	struct sched_watch watch;
 	bool watched;
 

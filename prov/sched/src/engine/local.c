@@ -121,6 +121,13 @@ static void summarize_chore(const struct sched_command *command, struct sched_su
 		.abort = abort_chore, .summarize = summarize_chore                  \
 	}
 
+static bool overlap_in_part(const void *out, const void *in, size_t len)
+{
+	uintptr_t a = (uintptr_t)out, b = (uintptr_t)in;
+
+	return out && in && a != b && MAX(a, b) - MIN(a, b) < len;
+}
+
 static int prepare_chore(struct sched_port *port, void *context,
 			 const struct fi_sched_strided *copy, const void *right,
 			 sched_reduce_fn kernel)
@@ -136,6 +143,11 @@ static int prepare_chore(struct sched_port *port, void *context,
 		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
 				    "%zu blocks of %zu bytes cannot lie in memory", copy->count,
 				    copy->len);
+	/* Of strided blocks, only the first are compared. */
+	if (total && (overlap_in_part(copy->dst, copy->src, copy->len) ||
+		      overlap_in_part(copy->dst, right, copy->len)))
+		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
+				    "the output overlaps an input, and is not equal to it");
 	ret = sched_command_prepare(port, context, kernel ? &reduce_kind : &copy_kind,
 				    total && (!copy->dst || !copy->src || (kernel && !right)),
 				    &command);

@@ -60,6 +60,7 @@ const char *sched_unmet_hint(const struct fi_info *hints, bool has_thread)
 				       HINT(tx_attr, rma_iov_limit) > SCHED_IOV_LIMIT },
 		{ "cq_cnt or cntr_cnt", HINT(domain_attr, cq_cnt) > OBJECT_COUNT ||
 						HINT(domain_attr, cntr_cnt) > OBJECT_COUNT },
+		{ "mr_key_size", HINT(domain_attr, mr_key_size) > sizeof(uint64_t) },
 		{ "cq_data_size", HINT(domain_attr, cq_data_size) > sizeof(uint64_t) },
 		{ "data_progress, with the progress thread off",
 		  HINT(domain_attr, data_progress) == FI_PROGRESS_AUTO && !has_thread },

@@ -161,6 +161,49 @@ static void cq_descriptor_without_thread(struct test *t)
 	poll_descriptors(t, false);
 }
 
+/* Sleeps on another CQ of the domain until its time is up, and then lets the peer send. */
+static void *wait_elsewhere(void *arg)
+{
+	struct fi_cq_attr attr = { .wait_obj = FI_WAIT_UNSPEC };
+	struct fi_cq_entry entry;
+	struct test *t = arg;
+	struct fid_cq *cq;
+
+	CHECK_OK(fi_cq_open(t->fab.domain, &attr, &cq, NULL));
+	test_sleep_ms(OP_QUIET_MS);
+	CHECK_EQ(fi_cq_sread(cq, &entry, 1, NULL, 20), -FI_EAGAIN);
+	CHECK_OK(fi_close(&cq->fid));
+	test_barrier(t);
+	return NULL;
+}
+
+static void descriptor_outlasts_another_wait(struct test *t)
+{
+	pthread_t thread;
+	struct op *op;
+
+	CHECK_OK(setenv("FI_OFI_SCHED_PROGRESS_THREAD", "0", 1));
+	be_thread_safe(t);
+	t->attr.cq.wait_obj = FI_WAIT_FD;
+	test_open(t);
+	op_send_marker(t, !t->rank);
+	op_await_marker(t, !t->rank);
+
+	if (t->rank == SENDER) {
+		test_barrier(t);
+		op_sent(SEND(t, RECEIVER, .len = 8, .key = 1, .flags = FI_TRANSMIT_COMPLETE));
+		return;
+	}
+	op = RECV(t, SENDER, .len = 8);
+	CHECK_OK(pthread_create(&thread, NULL, wait_elsewhere, t));
+	poll_for(op, NULL, 0);
+	CHECK_OK(pthread_join(thread, NULL));
+	op_check_payload(op, 8, 1);
+	op_free(op);
+	/* The acknowledgement may need a little more progress. */
+	CHECK(test_cq_quiet(t->fab.cq, OP_QUIET_MS));
+}
+
 static void use_descriptor(struct test *t)
 {
 	t->attr.cq.wait_obj = FI_WAIT_FD;
@@ -220,6 +263,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(cq_descriptor, 2, TEST_NO_ENDPOINT | TEST_QUICK),
 	TEST_CASE(counter_descriptor, 2, TEST_NO_ENDPOINT),
 	TEST_CASE(cq_descriptor_without_thread, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
+	TEST_CASE(descriptor_outlasts_another_wait, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
 	TEST_CASE(trywait_sees_queued_entries, 1, 0, .prepare = use_descriptor),
 	TEST_CASE(poll_set, 1, TEST_OFI_SCHED),
 };

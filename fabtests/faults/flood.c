@@ -83,6 +83,23 @@ static void flood_of_a_million(struct test *t)
 	flood(t, 1000000);
 }
 
+/* Credit is given back in large batches, which must not keep a sender at the cap waiting. */
+static void sender_resumes_below_the_cap(struct test *t)
+{
+	const uint64_t few = 16;
+	uint64_t number = 0;
+
+	usage_once_connected(t);
+	if (t->rank == SENDER)
+		number = send_until_held_back(t);
+	test_barrier(t);
+	for (uint64_t i = 0; t->rank == RECEIVER && i < few; i++)
+		test_recv(t, &number, sizeof(number), SENDER, TAG);
+	if (t->rank == SENDER)
+		CHECK_POSTED(t, fi_tinject(t->fab.ep, &number, sizeof(number),
+					   test_addr(t, RECEIVER), TAG));
+}
+
 /* 256 MiB from one buffer.  Most of the sends must wait, since the receiver keeps little. */
 static void flood_of_large_messages(struct test *t)
 {
@@ -128,6 +145,7 @@ TEST_SUITE(flood_suite, cases);
 /* Too slow to repeat on every core and link. */
 static const struct test_case long_cases[] = {
 	TEST_CASE(flood_of_a_million, 2, TEST_OFI_SCHED, .timeout = 300),
+	TEST_CASE(sender_resumes_below_the_cap, 2, TEST_OFI_SCHED),
 };
 
 TEST_SUITE(long_flood_suite, long_cases);

@@ -50,6 +50,7 @@ static inline void sched_list_remove(struct sched_list *entry)
 
 #define sched_list_first(list, type, member) container_of((list)->next, type, member)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `at` is a name to declare. */
 #define sched_list_for_each(at, list) \
 	for (struct sched_list *at = (list)->next; at != (list); at = at->next)
 
@@ -57,5 +58,6 @@ static inline void sched_list_remove(struct sched_list *entry)
 #define sched_list_for_each_safe(at, list)                                              \
 	for (struct sched_list *at = (list)->next, *at##_next = at->next; at != (list); \
 	     at = at##_next, at##_next = at->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -156,12 +156,13 @@ int sched_disjoint_create(struct sched_graph *graph)
 	for (uint32_t i = 0; i < graph->count; i++) {
 		uint32_t index = graph->order[i];
 		const struct sched_vertex *vertex = &graph->vertices[index];
-		const struct sched_kind *kind = vertex->command ? vertex->command->kind : NULL;
+		const struct sched_command *command = vertex->command;
+		bool is_call = command && command->kind == &sched_call_kind;
 
-		if (kind && kind->is_receive)
+		if (command && command->kind->is_receive)
 			disjoint->receives[disjoint->num_receives++] = index;
 		/* A call may use any memory. */
-		if (kind != &sched_call_kind && !disjoint->below_call[index])
+		if (!is_call && !disjoint->below_call[index])
 			continue;
 		for (uint32_t j = 0; j < vertex->on_start + vertex->on_end; j++)
 			disjoint->below_call[graph->successors[vertex->first + j]] = true;

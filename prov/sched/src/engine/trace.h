@@ -10,7 +10,7 @@ enum sched_trace_phase {
 	SCHED_TRACE_END = 'e',
 };
 
-int sched_trace_open(struct sched_trace **trace, const char *prefix);
+int sched_trace_open(struct sched_trace **out, const char *prefix);
 void sched_trace_close(struct sched_trace *trace);
 /* Writes out what is buffered, so that a job that hangs or exits leaves its trace. */
 void sched_trace_flush(struct sched_trace *trace);

@@ -65,15 +65,23 @@ static SCHED_NOINLINE void hold(struct sched_link *link, struct buffer *buffer)
 		sched_link_reject(link, "the core lost or repeated a frame");
 }
 
-static struct buffer *next_held(struct sched_link *link)
+/* Frames are held nearly in order, so one pass usually frees them all. */
+static SCHED_NOINLINE void deliver_held(struct sched_link *link)
 {
-	sched_list_for_each (at, &link->links->core.held) {
-		struct buffer *buffer = container_of(at, struct buffer, op.entry);
+	uint64_t before;
 
-		if (buffer->link == link && buffer->packet.envelope.sequence == link->core.received)
-			return buffer;
-	}
-	return NULL;
+	do {
+		before = link->core.received;
+		sched_list_for_each_safe (at, &link->links->core.held) {
+			struct buffer *buffer = container_of(at, struct buffer, op.entry);
+
+			if (buffer->link != link ||
+			    buffer->packet.envelope.sequence != link->core.received)
+				continue;
+			link->core.held--;
+			deliver(link, buffer);
+		}
+	} while (link->core.held && link->core.received != before);
 }
 
 static SCHED_COLD void hear_hello(struct sched_links *links, const struct sched_hello *hello)
@@ -116,10 +124,8 @@ static void arrived(struct sched_links *links, struct sched_core_op *op, size_t 
 		return;
 	}
 	deliver(link, buffer);
-	while (link->core.held && (buffer = next_held(link))) {
-		link->core.held--;
-		deliver(link, buffer);
-	}
+	if (link->core.held)
+		deliver_held(link);
 }
 
 int sched_core_add_buffer(struct sched_core *core)

@@ -24,7 +24,7 @@ struct sched_av {
 	unsigned int users;
 };
 
-int sched_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **av,
+int sched_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **out,
 		  void *context);
 /* NULL unless the fid is one of our AVs. */
 struct sched_av *sched_av_of(struct fid *fid);
@@ -41,7 +41,7 @@ struct sched_av_entry *sched_av_find(struct sched_av *av, const union sched_addr
 
 int sched_av_insertsvc(struct fid_av *av, const char *node, const char *service, fi_addr_t *fi_addr,
 		       uint64_t flags, void *context);
-int sched_av_insertsym(struct fid_av *av, const char *node, size_t nodecnt, const char *service,
+int sched_av_insertsym(struct fid_av *fid, const char *node, size_t nodecnt, const char *service,
 		       size_t svccnt, fi_addr_t *fi_addr, uint64_t flags, void *context);
 
 #endif

@@ -16,7 +16,7 @@ struct sched_cntr {
 	unsigned int users;
 };
 
-int sched_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **cntr,
+int sched_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **out,
 		    void *context);
 /* NULL unless the fid is one of our counters. */
 struct sched_cntr *sched_cntr_of(struct fid *fid);

@@ -36,7 +36,7 @@ struct sched_cq {
 	struct fi_sched_error last_error; /* lent to a reader that gave no room for it */
 };
 
-int sched_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **cq,
+int sched_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **out,
 		  void *context);
 /* NULL unless the fid is one of our CQs. */
 struct sched_cq *sched_cq_of(struct fid *fid);

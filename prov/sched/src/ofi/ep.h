@@ -45,7 +45,7 @@ extern struct fi_ops_rma sched_rma_ops;
 extern struct fi_ops_atomic sched_atomic_ops;
 extern struct fi_ops_sched_ep sched_extension_ops;
 
-int sched_open(struct fid_ep *ep, struct fid_sched **sched, void *context);
+int sched_open(struct fid_ep *fid, struct fid_sched **out, void *context);
 
 static inline struct sched_ep *sched_ep_of(struct fid_ep *ep)
 {

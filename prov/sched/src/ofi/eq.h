@@ -14,7 +14,7 @@ struct sched_eq {
 	atomic_uint users;
 };
 
-int sched_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **eq,
+int sched_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **out,
 		  void *context);
 /* NULL unless the fid is one of our EQs. */
 struct sched_eq *sched_eq_of(struct fid *fid);

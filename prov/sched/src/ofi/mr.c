@@ -83,6 +83,8 @@ static int open_mr(struct fid *fid, const struct fi_mr_attr *parts, const struct
 static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
 		      struct fid_mr **mr)
 {
+	if (!attr)
+		return sched_refuse(FI_LOG_MR, FI_EINVAL, "the region's attributes are NULL");
 	return open_mr(fid, attr, attr, flags, mr);
 }
 

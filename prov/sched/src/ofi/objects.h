@@ -68,13 +68,12 @@ static inline void sched_domain_hold(struct sched_domain *domain)
 	sched_engine_unlock(&domain->engine);
 }
 
-int sched_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context);
-int sched_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain,
+int sched_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **out, void *context);
+int sched_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **out,
 		      void *context);
-int sched_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep,
+int sched_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **out,
 		  void *context);
-int sched_poll_open(struct fid_domain *domain, struct fi_poll_attr *attr,
-		    struct fid_poll **pollset);
+int sched_poll_open(struct fid_domain *domain, struct fi_poll_attr *attr, struct fid_poll **out);
 
 extern struct fi_ops_mr sched_mr_ops;
 

@@ -71,15 +71,15 @@ void sched_report_remote_write(struct sched_proto *proto, const struct fi_cq_dat
 /* These take the lock.  `kind` is FI_MSG or FI_TAGGED. */
 
 /* send.c.  The reduction may be NULL. */
-ssize_t sched_post_send(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t kind,
+ssize_t sched_post_send(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t kind,
 			const struct sched_reduction *reduction, uint64_t flags);
 
 /* recv.c.  `operand` is NULL, or points to the left operand of fi_atomic_recv. */
-ssize_t sched_post_recv(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t kind,
+ssize_t sched_post_recv(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t kind,
 			const void *const *operand, uint64_t flags);
 
 /* rma.c.  The arguments lack their flags. */
-ssize_t sched_post_rma(struct fid_ep *ep, struct sched_rma_args *args, fi_addr_t addr,
+ssize_t sched_post_rma(struct fid_ep *fid, struct sched_rma_args *args, fi_addr_t addr,
 		       void *context, uint64_t flags);
 
 int sched_check_remote_count(const void *remote, size_t count);

@@ -24,7 +24,7 @@ SCHED_NOINLINE void sched_land_in_parts(const struct sched_recv *recv,
 		char *out = sched_buffer_at(buffer, offset, &step);
 		char split[SCHED_MAX_ELEMENT];
 
-		step = MIN(step, size) / element * element;
+		step = MIN(step, size) & ~(element - 1);
 		if (step) {
 			kernel(out, recv->operand ? recv->operand + offset : out, bytes, step);
 			continue;

@@ -34,12 +34,7 @@ static void move_to(struct sched_list *list, struct buffer *buffer)
 
 static void release(struct sched_core *core, struct buffer *buffer)
 {
-	if (buffer->stand_in) {
-		sched_list_remove(&buffer->op.entry);
-		free(buffer);
-	} else {
-		move_to(&core->idle, buffer);
-	}
+	move_to(&core->idle, buffer);
 }
 
 static void deliver(struct sched_link *link, struct buffer *buffer)
@@ -149,9 +144,14 @@ void sched_core_suspect(struct sched_link *link)
 /* A buffer that the core has no room for stays idle until the next poll. */
 void sched_core_repost(struct sched_core *core)
 {
-	while (!sched_list_empty(&core->idle)) {
-		struct buffer *buffer = sched_list_first(&core->idle, struct buffer, op.entry);
+	sched_list_for_each_safe (at, &core->idle) {
+		struct buffer *buffer = container_of(at, struct buffer, op.entry);
 
+		if (buffer->stand_in) {
+			sched_list_remove(at);
+			free(buffer);
+			continue;
+		}
 		if (fi_recv(core->ep, &buffer->packet, sizeof(buffer->packet), NULL, FI_ADDR_UNSPEC,
 			    &buffer->op))
 			return;

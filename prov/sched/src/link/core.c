@@ -19,7 +19,7 @@
 /* How long a core that no link uses is still polled after a sign of life. */
 #define ACTIVE_FOR (10 * SCHED_MS)
 /* The longest pauses in polling a core that cannot wake us. */
-#define PAUSE_IN_USE (20 * SCHED_MS)
+#define PAUSE_IN_USE (50 * SCHED_MS)
 #define PAUSE_UNUSED (200 * SCHED_MS)
 
 static bool core_is(const struct fi_info *info, const char *name)

@@ -36,6 +36,7 @@ CLEANFILES =
 MAN_PAGES =
 
 include prov/sched/Makefile.include
+include prov/sched/test/Makefile.include
 include util/launch/Makefile.include
 include util/examples/Makefile.include
 include util/tools/Makefile.include

@@ -1,0 +1,230 @@
+/* Both ends of rings in one thread, so that each test decides exactly who lags. */
+#include <sys/param.h>
+
+#include <criterion/criterion.h>
+#include <rdma/fi_errno.h>
+
+#include "link/ring.h"
+#include "prov/sched/test/random.h"
+
+/* Enough readers to hold the whole pool, and one more. */
+#define HOLDERS (SCHED_SLOTS / SCHED_RING_SLOTS)
+#define PAIRS (HOLDERS + 1)
+
+struct pair {
+	struct sched_ring ring;
+	struct sched_writer writer;
+	struct sched_reader reader;
+	uint32_t written, read;
+};
+
+static struct pair pairs[PAIRS];
+static struct sched_slots slots;
+static char slot_memory[SCHED_SLOTS_SIZE];
+static char source[3 * SCHED_SLOT_SIZE];
+
+static void make_rings(void)
+{
+	sched_slots_init(&slots, slot_memory);
+	for (struct pair *pair = pairs; pair < pairs + PAIRS; pair++) {
+		sched_writer_init(&pair->writer, &pair->ring, &slots);
+		pair->reader = (struct sched_reader){ .ring = &pair->ring, .slots = slot_memory };
+	}
+	for (size_t i = 0; i < sizeof(source); i++)
+		source[i] = (char)random_below(256);
+}
+
+TestSuite(ring, .init = make_rings, .timeout = 60);
+
+/* Each frame's payload comes from another place in the source. */
+static ssize_t put(struct pair *pair, size_t size)
+{
+	struct sched_buffer buffer = sched_buffer_of(source, sizeof(source));
+	struct sched_frame frame = { .id = pair->written,
+				     .offset = random_below(SCHED_SLOT_SIZE),
+				     .data = size };
+	ssize_t taken = sched_writer_put(&pair->writer, &frame, &buffer, frame.offset, size);
+
+	pair->written += taken >= 0;
+	return taken;
+}
+
+/* Reads the next frame, which must be intact, if and only if there is one. */
+static bool get(struct pair *pair)
+{
+	bool ready = sched_reader_ready(&pair->reader);
+	struct sched_arrival got;
+
+	if (ready != (pair->read != pair->written))
+		cr_assert_fail("frame %u is %s", pair->read, ready ? "a phantom" : "lost");
+	if (!ready)
+		return false;
+	if (!sched_reader_get(&pair->reader, &got) || got.frame.id != pair->read ||
+	    (got.size != got.frame.data && (!got.size || got.size % SCHED_CUT)) ||
+	    memcmp(got.payload, source + got.frame.offset, got.size))
+		cr_assert_fail("frame %u is damaged", pair->read);
+	sched_reader_release(&pair->reader, &got);
+	pair->read++;
+	return true;
+}
+
+static void drain(struct pair *pair)
+{
+	while (get(pair))
+		;
+}
+
+static unsigned int fill(struct pair *pair, size_t size)
+{
+	unsigned int frames = 0;
+
+	while (put(pair, size) >= 0)
+		cr_assert_leq(++frames, SCHED_RING_CELLS);
+	return frames;
+}
+
+static size_t random_size(void)
+{
+	static const unsigned int limits[] = { 20, 200, SCHED_RING_INLINE + 2,
+					       2 * SCHED_SLOT_SIZE };
+
+	return random_below(limits[random_below(4)]);
+}
+
+Test(ring, frames_survive_any_interleaving)
+{
+	for (int i = 0; i < 20000; i++) {
+		struct pair *pair = &pairs[random_below(PAIRS)];
+
+		for (unsigned int n = random_below(8); n--;)
+			put(pair, random_size());
+		for (unsigned int n = random_below(7); n--;)
+			get(pair);
+	}
+	for (struct pair *pair = pairs; pair < pairs + PAIRS; pair++) {
+		drain(pair);
+		cr_assert_gt(pair->writer.position, 10 * SCHED_RING_CELLS);
+		sched_writer_finish(&pair->writer);
+	}
+	cr_assert_eq(slots.num_free, SCHED_SLOTS);
+}
+
+Test(ring, the_largest_inline_frame_fits_at_every_cell)
+{
+	for (unsigned int cell = 0; cell < SCHED_RING_CELLS; cell++) {
+		while (pairs->writer.position % SCHED_RING_CELLS != cell) {
+			put(pairs, 0);
+			drain(pairs);
+		}
+		cr_assert_eq(put(pairs, SCHED_RING_INLINE), SCHED_RING_INLINE);
+		fill(pairs, 1000);
+		drain(pairs);
+	}
+}
+
+Test(ring, positions_pass_the_width_of_a_stamp)
+{
+	for (unsigned int bits = 31; bits <= 32; bits++) {
+		struct pair *pair = &pairs[bits - 31];
+		uint64_t start = (1ULL << bits) - 2 * SCHED_RING_CELLS;
+
+		pair->ring.consumed = start;
+		pair->writer.position = pair->writer.consumed = start;
+		pair->reader.position = pair->reader.published = start;
+		while (pair->reader.position < start + 4 * SCHED_RING_CELLS) {
+			cr_assert_gt(fill(pair, 100), 0);
+			drain(pair);
+		}
+	}
+}
+
+Test(ring, old_payload_never_passes_for_a_stamp)
+{
+	uint32_t forged[SCHED_RING_INLINE / sizeof(uint32_t)];
+	struct sched_buffer buffer = sched_buffer_of(forged, sizeof(forged));
+
+	for (unsigned int round = 0; round < 100; round++) {
+		uint64_t next_lap = pairs->writer.position + SCHED_RING_CELLS;
+		struct sched_arrival got;
+
+		/* Each word is the stamp that its cell will have in the next lap. */
+		for (size_t at = 0; at < sizeof(forged); at += sizeof(*forged))
+			forged[at / sizeof(*forged)] =
+				sched_ring_stamp(next_lap + (offsetof(struct sched_cell, payload) +
+							     at) / sizeof(struct sched_cell));
+		cr_assert_eq(sched_writer_put(&pairs->writer, &(struct sched_frame){ 0 }, &buffer,
+					      0, sizeof(forged)),
+			     sizeof(forged));
+		cr_assert(sched_reader_get(&pairs->reader, &got));
+		sched_reader_release(&pairs->reader, &got);
+
+		while (pairs->writer.position < next_lap + 100) {
+			cr_assert_geq(put(pairs, random_below(round + 1)), 0);
+			drain(pairs);
+		}
+	}
+}
+
+Test(ring, a_full_writer_hears_once_that_its_reader_moved)
+{
+	static const size_t sizes[] = { 0, 100, SCHED_RING_INLINE, SCHED_SLOT_SIZE };
+
+	for (size_t i = 0; i < sizeof(sizes) / sizeof(*sizes); i++) {
+		cr_assert_gt(fill(pairs, sizes[i]), 0);
+		cr_assert(!sched_writer_may_retry(&pairs->writer));
+		drain(pairs);
+		cr_assert(sched_writer_may_retry(&pairs->writer));
+		cr_assert(!sched_writer_may_retry(&pairs->writer));
+	}
+}
+
+Test(ring, a_stalled_reader_holds_only_its_share_of_the_slots)
+{
+	cr_assert_eq(fill(&pairs[0], SCHED_SLOT_SIZE), SCHED_RING_SLOTS);
+	cr_assert_eq(put(&pairs[0], 8), 8, "a small frame needs no slot");
+	for (unsigned int i = 0; i < 4 * SCHED_SLOTS; i++) {
+		cr_assert_eq(put(&pairs[1], SCHED_SLOT_SIZE), SCHED_SLOT_SIZE);
+		drain(&pairs[1]);
+	}
+	drain(&pairs[0]);
+}
+
+static struct pair *empty_the_pool(void)
+{
+	for (unsigned int i = 0; i < SCHED_SLOTS; i++)
+		cr_assert_eq(put(&pairs[i % HOLDERS], SCHED_SLOT_SIZE), SCHED_SLOT_SIZE);
+	cr_assert_eq(slots.num_free, 0);
+	return &pairs[HOLDERS];
+}
+
+Test(ring, an_empty_pool_does_not_stop_another_writer)
+{
+	struct pair *late = empty_the_pool();
+
+	for (int i = 0; i < 100; i++) {
+		cr_assert_eq(put(late, SCHED_SLOT_SIZE), SCHED_RING_INLINE);
+		drain(late);
+	}
+	for (unsigned int i = 0; i < HOLDERS; i++)
+		drain(&pairs[i]);
+}
+
+Test(ring, slots_come_back_from_an_idle_writer)
+{
+	struct pair *late = empty_the_pool();
+
+	get(&pairs[0]);
+	cr_assert_eq(put(late, SCHED_SLOT_SIZE), SCHED_SLOT_SIZE);
+	drain(&pairs[0]);
+	drain(late);
+}
+
+Test(ring, slots_come_back_from_a_reader_that_is_gone)
+{
+	struct pair *late = empty_the_pool();
+
+	sched_writer_finish(&pairs[0].writer);
+	cr_assert_eq(fill(late, SCHED_SLOT_SIZE), SCHED_RING_SLOTS);
+	for (unsigned int i = 1; i < PAIRS; i++)
+		drain(&pairs[i]);
+}

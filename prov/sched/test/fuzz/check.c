@@ -1,0 +1,53 @@
+/*
+ * A bad length or offset that gets past the endpoint's checks seldom goes on to
+ * crash, so this catches it at once.
+ */
+#include "fuzz.h"
+#include "proto/internal.h"
+
+static const struct sched_link_ops *real_ops;
+
+void check_payload(const struct sched_frame *frame, const void *payload, size_t size)
+{
+	uint64_t offset = frame->type == SCHED_FRAME_DATA ? frame->offset : 0;
+
+	require(size <= SCHED_MAX_PAYLOAD);
+	require(!size || !memcmp(payload, payload_at(offset), size));
+}
+
+static void check_message(struct sched_hash_node *node, void *unused)
+{
+	const struct sched_msg *msg = container_of(node, struct sched_msg, by_id);
+
+	(void)unused;
+	require(msg->received <= msg->frame.len && msg->store.size <= msg->received);
+	require(msg->received == msg->frame.len || msg->received % SCHED_CUT == 0);
+}
+
+static void check_arrival(struct sched_link *link, const struct sched_frame *frame,
+			  const void *payload, size_t size)
+{
+	const struct sched_peer *peer = container_of(link, struct sched_peer, link);
+	const struct sched_send *send = user_find_send(peer, frame->id);
+	size_t sent = send ? send->sent : 0;
+
+	/* The peers fill all that a frame may rightly cover, and nothing beyond. */
+	check_payload(frame, payload, size);
+	real_ops->frame(link, frame, payload, size);
+
+	send = user_find_send(peer, frame->id);
+	require(!send || send->sent == sent || (send->sent < sent && send->sent % SCHED_CUT == 0));
+	require(peer->spent <= SCHED_CAP && peer->held <= SCHED_CAP);
+	if (size)
+		sched_hash_walk(&endpoint.inbound, check_message, NULL);
+}
+
+void check_arrivals(void)
+{
+	static struct sched_link_ops ops;
+
+	real_ops = endpoint.links.ops;
+	ops = *real_ops;
+	ops.frame = check_arrival;
+	endpoint.links.ops = &ops;
+}

@@ -1,0 +1,315 @@
+/*
+ * The peers.  Each first makes what a correct peer might say, looking into the endpoint
+ * for what such a peer would know.  The script may then corrupt any byte of it.
+ */
+#include "fuzz.h"
+#include "reduce/reduce.h"
+
+#define IDS 4
+
+static struct actor {
+	uint32_t key;
+	struct {
+		uint64_t len, sent;
+	} messages[IDS];
+} actors[ROLES];
+
+/* The neighbour's end of the ring that the endpoint writes. */
+static struct {
+	struct sched_reader reader;
+	uint32_t generation;
+	bool has_lied;
+} outbound;
+
+struct head {
+	struct sched_envelope envelope;
+	union {
+		struct sched_frame frame;
+		struct sched_hello hello;
+	};
+};
+
+void peers_reset(void)
+{
+	memset(actors, 0, sizeof(actors));
+	memset(&outbound, 0, sizeof(outbound));
+}
+
+static struct sched_hello make_hello(enum role role)
+{
+	return (struct sched_hello){ .magic = SCHED_WIRE_MAGIC,
+				     .version = SCHED_WIRE_VERSION,
+				     .name = address_of(role),
+				     .token.key = actors[role].key + 1 };
+}
+
+static void send_packet(struct head *head, size_t head_size, const char *payload, size_t size)
+{
+	mock_core_deliver((struct iovec[]){ { head, head_size }, { (void *)payload, size } }, 0);
+	sched_core_poll(&endpoint.links);
+}
+
+void peer_meet(struct script *script, enum role role)
+{
+	struct head head = { .hello = make_hello(role) };
+
+	(void)script;
+	if (role < NEIGHBOUR) {
+		send_packet(&head, sizeof(head), NULL, 0);
+	} else if (role == NEIGHBOUR) {
+		mock_line_call();
+		mock_line_say(0, &head.hello, sizeof(head.hello), true);
+		mock_line_say(0, &(uint8_t){ SCHED_SIGNAL_MAPPED }, 1, false);
+	}
+}
+
+void peer_hello(struct script *script, enum role role)
+{
+	uint8_t choice = take_byte(script);
+	size_t size = sizeof(struct sched_hello);
+	struct head head = { 0 };
+
+	/* A new key is a new endpoint at the same address. */
+	actors[role].key += choice & 1;
+	head.hello = make_hello(role);
+	if (choice & 2)
+		head.hello.echo = peers[role]->link.token;
+	if (choice & 4)
+		corrupt(script, &head.hello, size);
+	if (choice >= 224)
+		size = take_byte(script) % size;
+	else if (choice >= 192)
+		head.hello.name = sched_address_wildcard(&head.hello.name);
+
+	if (role < NEIGHBOUR || choice & 8) {
+		send_packet(&head, sizeof(head.envelope) + size, NULL, 0);
+		return;
+	}
+	if (choice & 16)
+		mock_line_call();
+	mock_line_say(0, &head.hello, size, choice & 32);
+}
+
+void peer_signal(struct script *script, enum role role)
+{
+	uint8_t signal = take_byte(script);
+
+	if (signal < 128)
+		mock_line_say(role, &signal, 1, false);
+	else if (signal < 192)
+		mock_line_say(role, NULL, 0, false);
+	else
+		mock_core_deliver((struct iovec[2]){ 0 }, FI_ETRUNC);
+}
+
+/* Whatever the frame has become, its payload is right for it, and `data` repeats its flags. */
+static const char *payload_for(struct sched_frame *frame)
+{
+	frame->data = frame->flags;
+	return payload_at(frame->type == SCHED_FRAME_DATA ? frame->offset : 0);
+}
+
+enum twist {
+	CORRUPT_HEADER = 1,
+	CORRUPT_FRAMING,
+	DELAY,
+	CUT_SHORT,
+	WRONG_SLOT
+};
+
+static void send_in_ring(struct script *script, struct sched_frame *frame, size_t size,
+			 enum twist twist)
+{
+	const struct sched_reader *reader = &peers[NEIGHBOUR]->link.neighbour->reader;
+	size_t at = reader->position % SCHED_RING_CELLS * sizeof(struct sched_cell);
+	char *cell = (char *)reader->ring->cells + at;
+	uint32_t slot = size > SCHED_RING_INLINE ? reader->position % SCHED_SLOTS + 1 : 0;
+	uint32_t extent = (uint32_t)size | slot << SCHED_EXTENT_BITS;
+	const char *payload = payload_for(frame);
+
+	if (twist == CORRUPT_FRAMING)
+		corrupt(script, &extent, sizeof(extent));
+	if (twist >= WRONG_SLOT)
+		extent = (uint32_t)size | (uint32_t)take_byte(script) << SCHED_EXTENT_BITS;
+	slot = extent >> SCHED_EXTENT_BITS;
+	size = extent & ((1U << SCHED_EXTENT_BITS) - 1);
+	if (!slot)
+		memcpy(cell + offsetof(struct sched_cell, payload), payload,
+		       MIN(size, SCHED_RING_INLINE));
+	else if (slot <= SCHED_SLOTS)
+		memcpy((char *)reader->slots + (slot - 1) * SCHED_SLOT_SIZE, payload,
+		       MIN(size, SCHED_SLOT_SIZE));
+	((struct sched_cell *)cell)->frame = *frame;
+	((struct sched_cell *)cell)->extent = extent;
+	((struct sched_cell *)cell)->stamp = sched_ring_stamp(reader->position);
+	if (twist != DELAY)
+		sched_neighbourhood_poll(&endpoint.links.neighbourhood);
+}
+
+static void send_on_core(struct script *script, const struct sched_link *link,
+			 const struct sched_frame *frame, size_t size, enum twist twist)
+{
+	struct head head = { .envelope = { link->token, link->core.received }, .frame = *frame };
+	const char *payload = payload_for(&head.frame);
+
+	if (twist == CORRUPT_FRAMING)
+		corrupt(script, &head.envelope, sizeof(head.envelope));
+	if (twist == DELAY)
+		head.envelope.sequence += link->core.held + 1;
+	if (twist == CUT_SHORT)
+		send_packet(&head, take_byte(script) % SCHED_CORE_HEAD, NULL, 0);
+	else
+		send_packet(&head, SCHED_CORE_HEAD, payload, size);
+}
+
+/* Returns the size of the payload, which a link may limit. */
+static size_t send_frame(struct script *script, enum role role, struct sched_frame frame,
+			 size_t size)
+{
+	const struct sched_link *link = &peers[role]->link;
+	uint8_t choice = take_byte(script);
+	enum twist twist = choice < 128 ? 0 : choice % 8;
+	bool in_ring = link->neighbour && link->neighbour->reader.ring && !(choice & 8);
+
+	/* The endpoint writes this link's ring itself. */
+	if (role == SELF)
+		return 0;
+	size = MIN(size, in_ring ? SCHED_SLOT_SIZE : SCHED_MAX_PAYLOAD);
+	spend(size);
+	frame.credit = choice & 16 ? (uint32_t)peers[role]->spent : 0;
+	if (twist == CORRUPT_HEADER)
+		corrupt(script, &frame, offsetof(struct sched_frame, data));
+	if (in_ring && role == NEIGHBOUR)
+		send_in_ring(script, &frame, size, twist);
+	else
+		send_on_core(script, link, &frame, size, twist);
+	return size;
+}
+
+void peer_message(struct script *script, enum role role)
+{
+	struct sched_frame frame = { .type = SCHED_FRAME_MSG, .flags = take_byte(script) };
+	uint8_t choice = take_byte(script);
+	size_t size = frame.len = take_size(script);
+
+	frame.id = choice % IDS;
+	frame.tag = choice >= 192;
+	if (frame.flags & SCHED_REDUCES) {
+		frame.datatype = take_byte(script) % (SCHED_REDUCE_DATATYPES + 1);
+		frame.op = choice / 8 % (SCHED_REDUCE_OPS + 1);
+		if (!(frame.flags & SCHED_WHOLE))
+			frame.len -= frame.len % SCHED_MAX_ELEMENT;
+	}
+	if (choice & 4)
+		size = take_size(script) / SCHED_CUT * SCHED_CUT;
+	actors[role].messages[frame.id].len = frame.len;
+	actors[role].messages[frame.id].sent =
+		send_frame(script, role, frame, MIN(size, frame.len));
+}
+
+void peer_data(struct script *script, enum role role)
+{
+	uint8_t choice = take_byte(script);
+	uint64_t *sent = &actors[role].messages[choice % IDS].sent;
+	size_t size = actors[role].messages[choice % IDS].len - *sent;
+	struct sched_frame frame = { .type = SCHED_FRAME_DATA,
+				     .flags = choice & 4 ? SCHED_ON_CREDIT : 0,
+				     .id = choice % IDS,
+				     .offset = *sent };
+
+	if (choice & 32) {
+		size = take_size(script);
+	} else if (choice & 8) {
+		size_t part = take_size(script) / SCHED_CUT * SCHED_CUT;
+
+		size = MIN(size, part);
+	}
+	size = send_frame(script, role, frame, size);
+	/* Otherwise it comes again, as after a rewind. */
+	if (!(choice & 16))
+		*sent += size;
+}
+
+void peer_control(struct script *script, enum role role)
+{
+	static const uint8_t types[] = {
+		SCHED_FRAME_PULL,  SCHED_FRAME_DONE,   SCHED_FRAME_ABORT, SCHED_FRAME_PULL,
+		SCHED_FRAME_PROBE, SCHED_FRAME_CREDIT, SCHED_FRAME_DONE,  SCHED_FRAME_BYE,
+	};
+	uint8_t choice = take_byte(script);
+	struct sched_frame frame = { .type = types[choice / IDS % LENGTH(types)],
+				     .flags = choice & SCHED_FAILED,
+				     .id = choice % IDS };
+
+	if (frame.type != SCHED_FRAME_ABORT)
+		frame.id = peers[role]->next_id - 1 - frame.id;
+	if (choice & 64) {
+		const struct sched_send *send = user_find_send(peers[role], frame.id);
+
+		frame.flags |= SCHED_REWIND;
+		frame.offset = (send ? send->lead : 0) + take_byte(script) / 4 * SCHED_CUT;
+	}
+	send_frame(script, role, frame, 0);
+}
+
+static void check_frame(const struct sched_frame *frame, const void *payload, size_t size)
+{
+	require(frame->type < SCHED_FRAME_TYPES);
+	require(frame->type == SCHED_FRAME_DATA ||
+		size <= (frame->type == SCHED_FRAME_MSG ? frame->len : 0));
+	check_payload(frame, payload, size);
+}
+
+void peer_hear_packet(const void *start, const void *payload, size_t size)
+{
+	struct head head;
+
+	memcpy(&head, start, SCHED_CORE_HEAD);
+	if (head.envelope.to.key)
+		check_frame(&head.frame, payload, size);
+}
+
+static struct sched_ring *outbound_ring(void)
+{
+	const struct sched_peer *peer = peers[NEIGHBOUR];
+	const struct sched_writer *writer =
+		peer->link.shared ? &peer->link.neighbour->writer : NULL;
+
+	if (writer && (!outbound.reader.ring || outbound.generation != peer->generation)) {
+		outbound.reader =
+			(struct sched_reader){ writer->ring, writer->slots->memory, 0, 0 };
+		outbound.generation = peer->generation;
+		outbound.has_lied = false;
+	}
+	return writer ? writer->ring : NULL;
+}
+
+void peer_read_ring(struct script *script, enum role role)
+{
+	struct sched_arrival arrival;
+
+	(void)script;
+	if (!outbound_ring() || outbound.has_lied)
+		return;
+	for (int frames = 1 << 3 * role; frames-- && sched_reader_ready(&outbound.reader);) {
+		require(sched_reader_get(&outbound.reader, &arrival));
+		check_frame(&arrival.frame, arrival.payload, arrival.size);
+		sched_reader_release(&outbound.reader, &arrival);
+	}
+}
+
+void peer_lie_about_ring(struct script *script, enum role role)
+{
+	struct sched_ring *ring = outbound_ring();
+	struct sched_ring *inbound = ring ? peers[NEIGHBOUR]->link.neighbour->reader.ring : NULL;
+	uint64_t consumed = outbound.reader.position;
+
+	if (role % 2 && inbound) {
+		ring->reader_asleep = true;
+		inbound->writer_asleep = true;
+	} else if (ring) {
+		corrupt(script, &consumed, sizeof(consumed));
+		ring->consumed = consumed;
+		outbound.has_lied = true;
+	}
+}

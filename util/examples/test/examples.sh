@@ -6,11 +6,11 @@ demo=util/examples/fi_sched_demo
 
 for program in $demo util/examples/rotate util/examples/pool; do
 	for shm in 1 0; do
-		for ranks in 1 2 3 4 7; do
+		for ranks in $(subset 3 '1 2 3 4 7'); do
 			expect 0 ": $ranks processes over .*;ofi_sched$" \
 				env FI_OFI_SCHED_SHM=$shm "$program" -n $ranks
 		done
-		for core in 'tcp;ofi_rxm' sockets; do
+		for core in $(subset sockets 'tcp;ofi_rxm sockets'); do
 			expect 0 ": 3 processes over $core;ofi_sched$" \
 				env FI_OFI_SCHED_SHM=$shm "$program" -n 3 -p "$core"
 		done

@@ -28,3 +28,8 @@ summary() {
 	echo "$passed passed, $failed failed, 0 skipped"
 	[ "$failed" -eq 0 ]
 }
+
+# subset QUICK FULL: the words to loop over, by FI_SCHED_TEST_QUICK.
+subset() {
+	if [ "${FI_SCHED_TEST_QUICK:-0}" = 0 ]; then echo "$2"; else echo "$1"; fi
+}

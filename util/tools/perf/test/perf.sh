@@ -14,7 +14,7 @@ brief() {
 }
 
 for shm in 1 0; do
-	for ranks in 1 2 3 6; do
+	for ranks in $(subset 2 '1 2 3 6'); do
 		brief "^1048584($figure){9}$" --csv -n $ranks -s 8,1048584
 		brief "^300($figure){2}$" --csv -n $ranks -m match -c 1,300
 	done

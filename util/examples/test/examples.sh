@@ -8,7 +8,7 @@ for program in $demo util/examples/rotate util/examples/pool; do
 	for shm in 1 0; do
 		for ranks in $(subset 3 '1 2 3 4 7'); do
 			expect 0 ": $ranks processes over .*;ofi_sched$" \
-				env FI_OFI_SCHED_SHM=$shm "$program" -n $ranks
+				env FI_OFI_SCHED_SHM=$shm "$program" -n "$ranks"
 		done
 		for core in $(subset sockets 'tcp;ofi_rxm sockets'); do
 			expect 0 ": 3 processes over $core;ofi_sched$" \

@@ -15,8 +15,8 @@ brief() {
 
 for shm in 1 0; do
 	for ranks in $(subset 2 '1 2 3 6'); do
-		brief "^1048584($figure){9}$" --csv -n $ranks -s 8,1048584
-		brief "^300($figure){2}$" --csv -n $ranks -m match -c 1,300
+		brief "^1048584($figure){9}$" --csv -n "$ranks" -s 8,1048584
+		brief "^300($figure){2}$" --csv -n "$ranks" -m match -c 1,300
 	done
 	for core in 'tcp;ofi_rxm' sockets; do
 		brief "^# bare: the same steps on $core," -p "$core" -m sched,bare -s 8,64K

@@ -177,6 +177,11 @@ static void *wait_elsewhere(void *arg)
 	return NULL;
 }
 
+static void make_progress(void *cq)
+{
+	fi_cq_read(cq, NULL, 0);
+}
+
 static void descriptor_outlasts_another_wait(struct test *t)
 {
 	pthread_t thread;
@@ -188,20 +193,21 @@ static void descriptor_outlasts_another_wait(struct test *t)
 	test_open(t);
 	op_send_marker(t, !t->rank);
 	op_await_marker(t, !t->rank);
+	/* With no thread, the core sends only while it is polled. */
+	launch_barrier_polling(t->job, make_progress, t->fab.cq);
 
 	if (t->rank == SENDER) {
 		test_barrier(t);
-		op_sent(SEND(t, RECEIVER, .len = 8, .key = 1, .flags = FI_TRANSMIT_COMPLETE));
-		return;
+		op_sent(SEND(t, RECEIVER, .len = 8, .key = 1));
+	} else {
+		op = RECV(t, SENDER, .len = 8);
+		CHECK_OK(pthread_create(&thread, NULL, wait_elsewhere, t));
+		poll_for(op, NULL, 0);
+		CHECK_OK(pthread_join(thread, NULL));
+		op_check_payload(op, 8, 1);
+		op_free(op);
 	}
-	op = RECV(t, SENDER, .len = 8);
-	CHECK_OK(pthread_create(&thread, NULL, wait_elsewhere, t));
-	poll_for(op, NULL, 0);
-	CHECK_OK(pthread_join(thread, NULL));
-	op_check_payload(op, 8, 1);
-	op_free(op);
-	/* The acknowledgement may need a little more progress. */
-	CHECK(test_cq_quiet(t->fab.cq, OP_QUIET_MS));
+	launch_barrier_polling(t->job, make_progress, t->fab.cq);
 }
 
 static void use_descriptor(struct test *t)

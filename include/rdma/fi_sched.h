@@ -41,8 +41,8 @@ extern "C" {
 /* The name under which fi_open_ops gives an endpoint's struct fi_ops_sched_ep. */
 #define FI_SCHED_OPS_1 "fi_sched_ops_1"
 
-/* The fclass of a fid_sched. */
-#define FI_CLASS_SCHED (FI_PROV_SPECIFIC | 0x5c4edU)
+/* The fclass of a fid_sched.  Its top bit marks it as a provider's own. */
+#define FI_CLASS_SCHED 0x8005c4edU
 
 struct fid_sched;
 

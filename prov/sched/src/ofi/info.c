@@ -14,7 +14,8 @@
 #define ALL_CAPS (TX_CAPS | RX_CAPS | DOMAIN_CAPS)
 #define RMA_MODIFIERS (SCHED_RMA_CAPS & ~TRANSFER_CAPS)
 
-#define PROTOCOL (FI_PROV_SPECIFIC | 0x5c4edU)
+/* The top bit marks it as a provider's own. */
+#define PROTOCOL 0x8005c4edU
 /* Nothing but memory limits these. */
 #define RX_SIZE ((size_t)1 << 20)
 #define OBJECT_COUNT ((size_t)1 << 16)

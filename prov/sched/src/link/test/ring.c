@@ -140,7 +140,7 @@ Test(ring, positions_pass_the_width_of_a_stamp)
 
 Test(ring, old_payload_never_passes_for_a_stamp)
 {
-	uint32_t forged[SCHED_RING_INLINE / sizeof(uint32_t)];
+	uint32_t forged[SCHED_RING_INLINE / sizeof(uint32_t)] = { 0 };
 	struct sched_buffer buffer = sched_buffer_of(forged, sizeof(forged));
 
 	for (unsigned int round = 0; round < 100; round++) {

@@ -1,0 +1,69 @@
+/*
+ * What can be learnt of a sealed job without a network: which send meets which
+ * receive, what happens before what, and what the buffers hold in the end.
+ */
+#ifndef ANALYSIS_ANALYSIS_H
+#define ANALYSIS_ANALYSIS_H
+
+#include "util/analysis/job.h"
+
+/* An operation is two events. */
+#define START(op) ((op) * 2U)
+#define DONE(op) ((op) * 2U + 1)
+
+/* One way in which the job can run if every send is buffered, and where others differ from it. */
+struct matching {
+	/* The other end of each transfer; JOB_NONE if it has none, or is no transfer. */
+	uint32_t *partner;
+	/*
+	 * For a receive that may get another message, through a wildcard or because
+	 * nothing orders two transfers of one tag: such a send.  For a send that may
+	 * go to another receive: such a receive.  Otherwise JOB_NONE.  The two ends
+	 * of a message are both JOB_NONE, or neither is.
+	 */
+	uint32_t *rival;
+	uint32_t num_ambiguous; /* the receives that have a rival */
+	/*
+	 * The operations that finish, in an order in which their effects can be
+	 * applied one by one: a send reads its payload at its own place, which is
+	 * before that of its receive.  Fewer than all mean a cycle or a deadlock.
+	 */
+	uint32_t *order;
+	uint32_t num_ordered;
+	bool complete; /* every operation finishes, and every message is received */
+	struct precedence *precedence;
+};
+
+int matching_create(const struct fisched_job *job, struct matching **matching);
+void matching_free(struct matching *matching);
+
+/*
+ * Whether edges and messages put the event a before the event b in every run
+ * that matches in this way, or a is b.  Most answers take constant time.
+ */
+bool happens_before(const struct matching *matching, uint32_t a, uint32_t b);
+
+/* As fisched_job_check, for a matching that is at hand. */
+int job_check(const struct fisched_job *job, const struct matching *matching, FILE *report);
+
+/* When an operation was simulated to start, to leave its CPU and to be done, in nanoseconds. */
+struct op_times {
+	uint64_t start, cpu_begin, cpu_end, done;
+};
+
+/* As fisched_job_simulate.  times is NULL or has room for every operation. */
+int job_simulate(const struct fisched_job *job, const struct fisched_loggops *model,
+		 struct op_times *times, uint64_t *finish);
+
+/*
+ * The sequential interpreter.  memory[b] is where the byte at buffers[b].info.begin is, and
+ * job_memory_create fills every buffer with bytes that depend on the seed, the rank, the buffer's
+ * name and the offset alone.  Where an operation reduces floating-point numbers they are small
+ * whole ones, so that the order of a sum does not show.
+ */
+int job_memory_create(const struct fisched_job *job, uint64_t seed, unsigned char ***memory);
+void job_memory_free(unsigned char **memory);
+int job_interpret(const struct fisched_job *job, const struct matching *matching,
+		  unsigned char *const *memory);
+
+#endif /* ANALYSIS_ANALYSIS_H */

@@ -24,6 +24,7 @@ bin_SCRIPTS =
 dist_bin_SCRIPTS =
 noinst_PROGRAMS =
 noinst_HEADERS =
+lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 provider_LTLIBRARIES =
 check_PROGRAMS =
@@ -35,6 +36,7 @@ EXTRA_DIST = README.md util/install_packages.sh util/quickstart.sh util/run_test
 CLEANFILES =
 MAN_PAGES =
 
+include util/Makefile.include
 include prov/sched/Makefile.include
 include prov/sched/test/Makefile.include
 include util/launch/Makefile.include

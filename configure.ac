@@ -32,7 +32,7 @@ AC_PATH_PROG([PANDOC], [pandoc])
 AS_IF([test -n "$PANDOC"], [have_pandoc=yes], [have_pandoc="no, pandoc was not found: skipped"])
 AM_CONDITIONAL([HAVE_PANDOC], [test "$have_pandoc" = yes])
 
-AC_CONFIG_FILES([Makefile libfabric-sched.pc])
+AC_CONFIG_FILES([Makefile fisched.pc libfabric-sched.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([$PACKAGE_STRING

@@ -39,6 +39,7 @@ MAN_PAGES =
 include util/Makefile.include
 include prov/sched/Makefile.include
 include prov/sched/test/Makefile.include
+include util/mpi/Makefile.include
 include util/launch/Makefile.include
 include util/examples/Makefile.include
 include util/tools/Makefile.include

@@ -19,6 +19,7 @@ SCHED_WARNINGS
 SCHED_SANITIZERS
 SCHED_LTO
 SCHED_KERNELS
+SCHED_MPI
 
 dnl Criterion maps its arena at an address that ThreadSanitizer keeps for itself.
 AS_CASE([$enable_sanitize],
@@ -37,5 +38,7 @@ AC_OUTPUT
 
 AC_MSG_NOTICE([$PACKAGE_STRING
   libfabric:   $FABRIC_LIBS
+  Open MPI:    $have_openmpi
+  MPICH:       $have_mpich
   Unit tests:  $have_criterion
   Man pages:   $have_pandoc])

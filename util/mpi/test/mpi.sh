@@ -1,0 +1,21 @@
+# shellcheck shell=sh
+# Sourced by tests that start MPI jobs, from the top of the build tree.
+
+# Jobs stay on loopback, and may have more ranks than there are cores.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_oob_tcp_if_include=lo PMIX_MCA_ptl_tcp_if_include=lo
+export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_btl_tcp_if_include=lo
+export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
+export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
+export HYDRA_IFACE=lo UCX_NET_DEVICES=lo
+
+# A preloaded layer comes before the sanitizer's library.
+export ASAN_OPTIONS="verify_asan_link_order=0:${ASAN_OPTIONS:-}"
+
+# mpiexec_of openmpi|mpich: prints the launcher, or nothing if configure did not find that MPI.
+mpiexec_of() {
+	case $1 in
+	openmpi) echo "${OPENMPI_EXEC:-}" ;;
+	mpich) echo "${MPICH_EXEC:-}" ;;
+	esac
+}

@@ -14,7 +14,7 @@ END
 
 packages='gcc libc6-dev make autoconf automake libtool pkgconf libfabric-dev'
 test_packages='libcriterion-dev libfabric-bin iproute2 nftables openmpi-bin libopenmpi-dev'
-test_packages="$test_packages mpich libmpich-dev hpcc python3-mpi4py"
+test_packages="$test_packages mpich libmpich-dev hpcc python3-mpi4py gnuplot-nox"
 
 action=${1:-}
 case $action in

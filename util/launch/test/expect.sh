@@ -3,6 +3,7 @@
 
 passed=0
 failed=0
+skipped=0
 
 # expect STATUS PATTERN COMMAND...
 # The command must exit with STATUS, and print a line that matches the extended regular expression.
@@ -23,9 +24,15 @@ expect() {
 	fi
 }
 
+# skip NAME REASON
+skip() {
+	skipped=$((skipped + 1))
+	echo "SKIP $1: $2"
+}
+
 # Prints the totals, and fails if any case did.
 summary() {
-	echo "$passed passed, $failed failed, 0 skipped"
+	echo "$passed passed, $failed failed, $skipped skipped"
 	[ "$failed" -eq 0 ]
 }
 

@@ -1,0 +1,87 @@
+/* A plain MPI program that times one case at a time: see fi_sched_mpi_bench(1). */
+#ifndef BENCH_H
+#define BENCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <time.h>
+
+#include <mpi.h>
+
+struct bench;
+
+/* How many blocks a buffer holds, and where those of a result come from. */
+enum shape {
+	SHAPE_NONE,
+	SHAPE_SUM,
+	SHAPE_BCAST,
+	SHAPE_ALLGATHER,
+	SHAPE_ALLTOALL,
+	SHAPE_REDUCE_SCATTER,
+};
+
+struct operation {
+	const char *name;
+	enum shape shape;
+	void (*call)(struct bench *bench);
+	/* What the caller does before it waits for the request that call left. */
+	void (*meanwhile)(struct bench *bench);
+};
+
+struct bench {
+	int rank;
+	int ranks;
+	double *in;
+	double *out;
+	size_t capacity; /* of each buffer, in doubles */
+	int *counts;
+	int generation; /* of the input: no two in a row have an element in common */
+	int root;
+
+	/* The current case */
+	const struct operation *operation;
+	int count; /* doubles in a block */
+	bool rewrite;
+	double seconds;
+	MPI_Request request;
+};
+
+/* Seconds for each call, on the slowest rank. */
+struct timing {
+	double in_mpi;
+	double total; /* with what the caller does meanwhile */
+};
+
+const struct operation *find_operation(const char *name);
+void compute(size_t steps);
+
+void reserve_buffers(struct bench *bench);
+void write_input(struct bench *bench);
+void check_element(const struct bench *bench);
+void check_result(const struct bench *bench);
+
+struct timing time_operation(struct bench *bench);
+double time_loop(struct bench *bench);
+double process_age(void);
+double memory_after_alltoall(struct bench *bench);
+
+_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Not MPI_Wtime, whose cost and resolution differ among the contestants. */
+static inline double read_clock(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static inline double largest(double mine)
+{
+	double all;
+
+	MPI_Allreduce(&mine, &all, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+	return all;
+}
+
+#endif /* BENCH_H */

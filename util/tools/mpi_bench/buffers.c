@@ -1,0 +1,95 @@
+/* Element i of a rank's input is (rank + 1) * (i + generation), so every sum is exact. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench.h"
+
+#define PAGE 4096
+#define GENERATIONS 1000000
+
+static int input_blocks(const struct bench *b)
+{
+	enum shape shape = b->operation->shape;
+
+	return shape == SHAPE_ALLTOALL || shape == SHAPE_REDUCE_SCATTER ? b->ranks : 1;
+}
+
+static int output_blocks(const struct bench *b)
+{
+	enum shape shape = b->operation->shape;
+
+	if (shape == SHAPE_NONE || (shape == SHAPE_BCAST && b->root == b->rank))
+		return 0;
+	return shape == SHAPE_ALLTOALL || shape == SHAPE_ALLGATHER ? b->ranks : 1;
+}
+
+static void *allocate(void *old, size_t bytes)
+{
+	void *memory = aligned_alloc(PAGE, (bytes + PAGE - 1) / PAGE * PAGE);
+
+	free(old);
+	if (!memory)
+		fail("out of memory for %zu bytes", bytes);
+	return memset(memory, 0, bytes);
+}
+
+void reserve_buffers(struct bench *b)
+{
+	size_t need =
+		(size_t)b->count * (input_blocks(b) > 1 || output_blocks(b) > 1 ? b->ranks : 1);
+
+	if (need > INT_MAX - GENERATIONS)
+		fail("a buffer of %zu doubles is too large", need);
+	if (need > b->capacity) {
+		b->in = allocate(b->in, need * sizeof(double));
+		b->out = allocate(b->out, need * sizeof(double));
+		b->capacity = need;
+	}
+	b->counts = allocate(b->counts, b->ranks * sizeof(int));
+	for (int i = 0; i < b->ranks; i++)
+		b->counts[i] = b->count;
+}
+
+void write_input(struct bench *b)
+{
+	int count = b->count * input_blocks(b);
+	double factor = b->rank + 1;
+
+	b->generation = b->generation % GENERATIONS + 1;
+	for (int i = 0; i < count; i++)
+		b->in[i] = factor * (i + b->generation);
+}
+
+static void check_range(const struct bench *b, int block, int first, int end)
+{
+	enum shape shape = b->operation->shape;
+	const double *got = b->out + (size_t)block * b->count;
+	int offset = b->generation + (input_blocks(b) > 1 ? b->rank * b->count : 0);
+	double factor = block + 1;
+
+	if (shape == SHAPE_SUM || shape == SHAPE_REDUCE_SCATTER)
+		factor = b->ranks * (b->ranks + 1.0) / 2;
+	else if (shape == SHAPE_BCAST)
+		factor = b->root + 1;
+
+	for (int i = first; i < end; i++) {
+		if (got[i] != factor * (i + offset))
+			fail("wrong result of %s on rank %d: element %d of block %d is %.17g, not "
+			     "%.17g",
+			     b->operation->name, b->rank, i, block, got[i], factor * (i + offset));
+	}
+}
+
+/* Cheap enough for every call. */
+void check_element(const struct bench *b)
+{
+	if (b->count && output_blocks(b))
+		check_range(b, output_blocks(b) - 1, b->count - 1, b->count);
+}
+
+void check_result(const struct bench *b)
+{
+	for (int block = 0; block < output_blocks(b); block++)
+		check_range(b, block, 0, b->count);
+}

@@ -1,0 +1,53 @@
+#!/bin/sh
+# The benchmark runs, notices a wrong result and does its arithmetic.  Nothing here is about speed.
+# shellcheck source=util/launch/test/expect.sh
+. "${srcdir:-.}/util/launch/test/expect.sh"
+
+bench=${srcdir:-.}/util/tools/mpi_bench/fi_sched_mpi_bench
+scratch=$(mktemp -d) || exit 1
+trap 'rm -rf "$scratch"' EXIT
+
+# The ratios to ucc are 0.5, 2 and 0.25, though the ratio of the medians is 1.
+for result in '1 ucc 2' '1 sched 1' '2 ucc 3' '2 sched 6' '3 ucc 12' '3 sched 3' '1 mpich5 9'; do
+	echo "${result%% *} shm 2 allreduce 65536 untouched ${result#* }"
+done >"$scratch/known"
+printf '1 shm 4 init 0 untouched %s\n' 'openmpi4 100000' 'sched 300000' >>"$scratch/known"
+
+expect 0 '^allreduce +64K untouched +- +- +3.00 +9.00 +3.00 +0.500 0.25-2.00 +ucc +0.6 met$' \
+	"$bench" -i "$scratch/known"
+expect 0 '^init +shm +4 +100 +300 +200 ms +150 MISSED$' "$bench" -i "$scratch/known"
+expect 2 'line 4 is not a result' "$bench" -i "$0"
+expect 2 'cases takes a list' "$bench" -c allreduce,nonesuch
+expect 2 'multiples of 8' "$bench" -s 8,12
+
+if command -v gnuplot >/dev/null; then
+	expect 0 '^1 of 2 targets met' "$bench" -i "$scratch/known" --chart "$scratch/svg"
+	expect 0 '>allreduce<' cat "$scratch/svg"
+else
+	skip chart 'install gnuplot-nox'
+fi
+
+# The script builds its own programs, with no sanitizer and for no other libfabric.
+if [ "${FI_SCHED_TEST_QUICK:-0}" != 0 ]; then
+	:
+elif [ -n "${SANITIZE_CFLAGS:-}" ]; then
+	skip jobs 'they cannot load a layer that is built with a sanitizer'
+elif [ -z "${OPENMPI_EXEC:-}" ] || [ ! -x /usr/bin/mpicc.openmpi ]; then
+	skip jobs 'install openmpi-bin and libopenmpi-dev'
+elif ! unshare --map-root-user --net true; then
+	skip jobs 'cannot make a network namespace'
+else
+	cases=barrier,allreduce,iallreduce,persistent,bcast,allgather,alltoall,reduce_scatter
+	expect 0 '^# mpich5: skipped' "$bench" --exec util/mpi/fi_sched_exec -r 1 -t 0 -s 1K \
+		-c $cases,sleep,compute,dup,loop -o "$scratch/raw"
+	expect 0 '^reduce_scatter +1K rewritten +[0-9.]+ +- +- +- +[0-9.]+ .* openmpi4 +1 ' \
+		"$bench" -i "$scratch/raw"
+
+	mpicc.openmpi -shared -fPIC -o "$scratch/wrong.so" "${0%/*}/wrong_sum.c"
+	printf '#!/bin/sh\nLD_PRELOAD=%s exec "$@"\n' "$scratch/wrong.so" >"$scratch/spoil"
+	chmod +x "$scratch/spoil"
+	expect 1 'wrong result of allreduce on rank .: element 77 ' \
+		"$bench" --exec "$scratch/spoil" -p sched -c allreduce -s 1K -l shm -r 1 -t 0
+fi
+
+summary

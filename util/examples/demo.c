@@ -53,6 +53,10 @@ static double job_ms(struct launch_job *job, struct span whole)
 
 	launch_allgather(job, &whole, all, sizeof(whole));
 	for (int i = 0; i < launch_size(job); i++) {
+		/* Hosts share no clock: take the ranks to have started together. */
+		if (launch_spans_hosts())
+			all[i] = (struct span){ whole.start_ns,
+						whole.start_ns + all[i].end_ns - all[i].start_ns };
 		whole.start_ns = MIN(whole.start_ns, all[i].start_ns);
 		whole.end_ns = MAX(whole.end_ns, all[i].end_ns);
 	}

@@ -50,7 +50,7 @@ static int usage(FILE *to, int status)
 {
 	fprintf(to,
 		"Usage: %s [-n RANKS] [-p PROVIDER]\n"
-		"  -n, --ranks=RANKS        processes to start (default %d)\n"
+		"  -n, --ranks=RANKS        processes to start (default %d, or mpirun's)\n"
 		"  -p, --provider=PROVIDER  such as tcp or sockets (default: the fastest)\n"
 		"  -h, --help               print this text\n",
 		program_invocation_short_name, DEFAULT_RANKS);
@@ -65,7 +65,7 @@ int main(int argc, char **argv)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	uint64_t ranks = DEFAULT_RANKS;
+	uint64_t ranks = launch_default_ranks(DEFAULT_RANKS);
 	char *provider = NULL;
 	int option;
 
@@ -82,6 +82,7 @@ int main(int argc, char **argv)
 		launch_warn(NULL, "unexpected argument '%s'", argv[optind]);
 		return usage(stderr, LAUNCH_EXIT_USAGE);
 	}
-	return launch_run(&(struct launch_attr){ .ranks = (int)ranks, .timeout = TIME_LIMIT },
-			  rank_main, provider);
+	return launch_run(
+		&(struct launch_attr){ .ranks = (int)ranks, .timeout = TIME_LIMIT, .mpirun = true },
+		rank_main, provider);
 }

@@ -1,8 +1,8 @@
 /*
  * Starts the ranks of a job, and lets them meet without using libfabric.
  *
- * A rank sees only the opaque struct launch_job, so another back end (MPI under
- * mpirun) can stand in for launch_fork.c.  See launch_fabric.h for endpoints.
+ * The ranks are forked, or else are the processes that mpirun started.
+ * See launch_fabric.h for endpoints.
  */
 #ifndef LAUNCH_H
 #define LAUNCH_H
@@ -25,6 +25,7 @@ struct launch_attr {
 	int ranks;
 	unsigned int timeout; /* seconds for the whole job; 0 for no limit */
 	bool bind;	      /* one CPU for each rank, if the caller may use that many */
+	bool mpirun;	      /* under mpirun, be one of its ranks: see launch_run */
 };
 
 /* The body of a rank.  It returns the rank's exit status. */
@@ -37,11 +38,22 @@ typedef int (*launch_rank_fn)(struct launch_job *job, void *arg);
  *
  * The caller must have one thread and have made no libfabric call, so that
  * each rank can set its own environment.  It may run any number of jobs in turn.
+ *
+ * With attr->mpirun, a process that mpirun started runs fn itself, and may do so
+ * once.  attr->ranks must be mpirun's count, binding is left to mpirun, and a rank
+ * that fails does not return.  No rank may end while others will still meet, and
+ * there is no fault injection.
  */
 int launch_run(const struct launch_attr *attr, launch_rank_fn fn, void *arg);
 
+/* The number of processes that mpirun started, or otherwise if it did not start this one. */
+int launch_default_ranks(int otherwise);
+
 int launch_rank(const struct launch_job *job);
 int launch_size(const struct launch_job *job);
+
+/* Whether this process is in a job that mpirun spread over several hosts. */
+bool launch_spans_hosts(void);
 
 /* Whether each rank has a CPU of its own. */
 bool launch_is_bound(const struct launch_job *job);

@@ -4,6 +4,7 @@
 
 #include <rdma/fi_cm.h>
 
+#include "backend.h"
 #include "launch_fabric.h"
 
 #define LAYER "ofi_sched"
@@ -28,7 +29,7 @@ int launch_fabric_attr_init(struct launch_fabric_attr *attr, const char *provide
 		.cq = { .format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_UNSPEC },
 		.cq_flags = FI_SEND | FI_RECV,
 	};
-	setenv("FI_PROVIDER_PATH", LAUNCH_PROVIDER_DIR, 0);
+	launch_default_provider_path();
 
 	attr->hints = fi_allocinfo();
 	if (!attr->hints)
@@ -53,11 +54,13 @@ static bool names_layer(const char *provider)
 int launch_fabric_getinfo(const struct launch_fabric_attr *attr, struct fi_info **info)
 {
 	bool add_layer = (attr->hints->caps & FI_SCHEDULE) && !names_layer(attr->provider);
+	const char *node = attr->node;
 	struct fi_info *hints;
 	char *name = NULL;
 	int ret;
 
-	if (!attr->node) {
+	if (!node && !launch_spans_hosts()) {
+		node = LOOPBACK;
 		setenv("FI_TCP_IFACE", "lo", 0);
 		setenv("FI_NET_IFACE", "lo", 0);
 		setenv("FI_SOCKETS_IFACE", "lo", 0);
@@ -76,8 +79,7 @@ int launch_fabric_getinfo(const struct launch_fabric_attr *attr, struct fi_info 
 		hints->fabric_attr->prov_name = name;
 	}
 
-	ret = fi_getinfo(LAUNCH_FI_VERSION, attr->node ? attr->node : LOOPBACK, NULL, FI_SOURCE,
-			 hints, info);
+	ret = fi_getinfo(LAUNCH_FI_VERSION, node, NULL, node ? FI_SOURCE : 0, hints, info);
 	fi_freeinfo(hints);
 	return ret;
 }

@@ -14,7 +14,8 @@ struct launch_fabric_attr {
 	 * and "sockets;ofi_sched" are alike; without it, "sockets" is the bare core.
 	 */
 	const char *provider;
-	const char *node; /* the local address; NULL for loopback */
+	/* The local address.  NULL is loopback, or libfabric's choice if the job spans hosts. */
+	const char *node;
 	struct fi_info *hints;
 	struct fi_av_attr av;
 	struct fi_cq_attr cq;

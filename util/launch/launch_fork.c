@@ -19,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "launch.h"
+#include "backend.h"
 
 #define MAILBOX_SIZE 4096
 #define NS_PER_SEC 1000000000ULL
@@ -35,32 +35,10 @@ struct rank_state {
 
 struct shared {
 	_Atomic uint32_t events; /* the futex: counts completed barriers and ended ranks */
+	cpu_set_t cpus;		 /* where the launcher may run */
+	sigset_t sigmask;	 /* the caller's */
 	struct rank_state ranks[];
 };
-
-struct launch_job {
-	struct shared *shared;
-	int rank;
-	int size;
-	bool bound;
-	cpu_set_t cpus;	  /* where the launcher may run */
-	sigset_t sigmask; /* the caller's */
-};
-
-int launch_rank(const struct launch_job *job)
-{
-	return job->rank;
-}
-
-int launch_size(const struct launch_job *job)
-{
-	return job->size;
-}
-
-bool launch_is_bound(const struct launch_job *job)
-{
-	return job->bound;
-}
 
 pid_t launch_pid(const struct launch_job *job, int rank)
 {
@@ -80,21 +58,21 @@ static uint32_t await_event(struct shared *shared, uint32_t seen)
 	return shared->events;
 }
 
-static bool all_entered(const struct launch_job *job, uint64_t barrier)
+static bool all_entered(const struct launch_job *job, uint64_t count)
 {
 	for (int i = 0; i < job->size; i++) {
-		if (job->shared->ranks[i].barriers < barrier && !job->shared->ranks[i].gone)
+		if (job->shared->ranks[i].barriers < count && !job->shared->ranks[i].gone)
 			return false;
 	}
 	return true;
 }
 
-void launch_barrier_polling(struct launch_job *job, void (*poll)(void *arg), void *arg)
+static void barrier(struct launch_job *job, void (*poll)(void *arg), void *arg)
 {
 	uint32_t seen = job->shared->events;
-	uint64_t barrier = ++job->shared->ranks[job->rank].barriers;
+	uint64_t count = ++job->shared->ranks[job->rank].barriers;
 
-	if (all_entered(job, barrier)) {
+	if (all_entered(job, count)) {
 		post_event(job->shared);
 		return;
 	}
@@ -105,15 +83,10 @@ void launch_barrier_polling(struct launch_job *job, void (*poll)(void *arg), voi
 		} else {
 			seen = await_event(job->shared, seen);
 		}
-	} while (!all_entered(job, barrier));
+	} while (!all_entered(job, count));
 }
 
-void launch_barrier(struct launch_job *job)
-{
-	launch_barrier_polling(job, NULL, NULL);
-}
-
-void launch_allgather(struct launch_job *job, const void *mine, void *all, size_t len)
+static void allgather(struct launch_job *job, const void *mine, void *all, size_t len)
 {
 	struct rank_state *ranks = job->shared->ranks;
 	size_t done = 0;
@@ -135,14 +108,6 @@ void launch_allgather(struct launch_job *job, const void *mine, void *all, size_
 		launch_barrier(job);
 		done += piece;
 	} while (done < len);
-}
-
-void launch_abort(const struct launch_job *job)
-{
-	(void)job;
-	fflush(NULL);
-	/* Not exit: libfabric's destructor would unload providers whose threads still run. */
-	_exit(EXIT_FAILURE);
 }
 
 void launch_expect_kill(struct launch_job *job, int rank)
@@ -172,7 +137,7 @@ static int bind_rank(const struct launch_job *job)
 	int cpu = -1;
 
 	for (int passed = 0; passed <= job->rank;)
-		passed += CPU_ISSET(++cpu, &job->cpus) ? 1 : 0;
+		passed += CPU_ISSET(++cpu, &job->shared->cpus) ? 1 : 0;
 	CPU_ZERO(&mine);
 	CPU_SET(cpu, &mine);
 	return sched_setaffinity(0, sizeof(mine), &mine);
@@ -183,7 +148,7 @@ static int rank_main(struct launch_job *job, pid_t launcher, launch_rank_fn fn, 
 	/* The launcher may have died before the request took hold. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != launcher)
 		return EXIT_FAILURE;
-	sigprocmask(SIG_SETMASK, &job->sigmask, NULL);
+	sigprocmask(SIG_SETMASK, &job->shared->sigmask, NULL);
 
 	if (job->bound && bind_rank(job)) {
 		launch_warn(job, "cannot bind to a CPU: %s", strerror(errno));
@@ -289,19 +254,12 @@ static void end_ranks(struct launch_job *job)
 	}
 }
 
-int launch_run(const struct launch_attr *attr, launch_rank_fn fn, void *arg)
+static int run(const struct launch_attr *attr, launch_rank_fn fn, void *arg)
 {
-	struct launch_job job = { .size = attr->ranks };
+	struct launch_job job = { .backend = &launch_fork, .size = attr->ranks };
 	sigset_t sigchld;
 	size_t len;
 	int status;
-
-	if (job.size < 1 || job.size > LAUNCH_MAX_RANKS) {
-		launch_warn(NULL, "a job has 1 to %d ranks, not %d", LAUNCH_MAX_RANKS, job.size);
-		return LAUNCH_EXIT_USAGE;
-	}
-	job.bound = attr->bind && !sched_getaffinity(0, sizeof(job.cpus), &job.cpus) &&
-		    CPU_COUNT(&job.cpus) >= job.size;
 
 	len = sizeof(struct shared) + (size_t)job.size * sizeof(struct rank_state);
 	job.shared = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -309,19 +267,23 @@ int launch_run(const struct launch_attr *attr, launch_rank_fn fn, void *arg)
 		launch_warn(NULL, "cannot map memory for the job: %s", strerror(errno));
 		return EXIT_FAILURE;
 	}
+	job.bound = attr->bind && !sched_getaffinity(0, sizeof(cpu_set_t), &job.shared->cpus) &&
+		    CPU_COUNT(&job.shared->cpus) >= job.size;
 
 	/* An inherited SIG_IGN would discard the ranks' exit statuses. */
 	signal(SIGCHLD, SIG_DFL);
 	sigemptyset(&sigchld);
 	sigaddset(&sigchld, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &sigchld, &job.sigmask);
+	sigprocmask(SIG_BLOCK, &sigchld, &job.shared->sigmask);
 
 	status = start_ranks(&job, fn, arg);
 	if (!status)
 		status = watch_ranks(&job, attr->timeout, &sigchld);
 	end_ranks(&job);
 
-	sigprocmask(SIG_SETMASK, &job.sigmask, NULL);
+	sigprocmask(SIG_SETMASK, &job.shared->sigmask, NULL);
 	munmap(job.shared, len);
 	return status;
 }
+
+const struct launch_backend launch_fork = { run, barrier, allgather };

@@ -102,14 +102,14 @@ static struct scenario {
 	int (*fn)(struct launch_job *job);
 	struct launch_attr attr;
 } scenarios[] = {
-	{ "gather", gather, { RANKS, 60, false } },
-	{ "killed-on-purpose", killed_on_purpose, { RANKS, 60, false } },
-	{ "hang", hang, { RANKS, 1, false } },
-	{ "killed", killed, { RANKS, 60, false } },
-	{ "fail", fail, { RANKS, 60, false } },
-	{ "orphan", orphan, { RANKS, 60, false } },
-	{ "bound", bound, { 1, 60, true } },
-	{ "bare", bare, { RANKS, 60, false } },
+	{ "gather", gather, { RANKS, 60, false, true } },
+	{ "killed-on-purpose", killed_on_purpose, { RANKS, 60, false, false } },
+	{ "hang", hang, { RANKS, 1, false, true } },
+	{ "killed", killed, { RANKS, 60, false, true } },
+	{ "fail", fail, { RANKS, 60, false, true } },
+	{ "orphan", orphan, { RANKS, 60, false, false } },
+	{ "bound", bound, { 1, 60, true, false } },
+	{ "bare", bare, { RANKS, 60, false, false } },
 };
 
 static int rank_main(struct launch_job *job, void *arg)

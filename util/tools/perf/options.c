@@ -39,7 +39,7 @@ static void print_help(void)
 {
 	printf("Usage: fi_sched_perf [OPTION]...\n"
 	       "Times an allreduce of doubles as a schedule, and on the bare core provider.\n\n"
-	       "  -n, --ranks=N          processes to start (default %d)\n"
+	       "  -n, --ranks=N          processes to start (default %d, or mpirun's)\n"
 	       "  -p, --provider=NAME    such as tcp or sockets (default: the fastest)\n"
 	       "  -m, --measure=LIST     any of " DEFAULT_MEASURES " (default: all four),\n"
 	       "                         or chain, or match\n"
@@ -228,7 +228,10 @@ void perf_parse_options(int argc, char **argv, struct perf_options *options)
 	int option;
 
 	*options = (struct perf_options){
-		.launch = { .ranks = DEFAULT_RANKS, .timeout = DEFAULT_TIMEOUT, .bind = true },
+		.launch = { .ranks = launch_default_ranks(DEFAULT_RANKS),
+			    .timeout = DEFAULT_TIMEOUT,
+			    .bind = true,
+			    .mpirun = true },
 		.batches = DEFAULT_BATCHES,
 	};
 	while ((option = getopt_long(argc, argv, "n:p:m:s:c:b:i:t:h", names, NULL)) != -1)

@@ -1,0 +1,135 @@
+/* The entry points of the collectives: each in three forms, and again with large counts. */
+#include "call.h"
+
+/* clang-format off */
+#define NUMBERS(array) { (array), sizeof(*(array)) > sizeof(int) }
+/* clang-format on */
+
+/* For each set of arguments: the parameters, by count and displacement type; their names; fields.
+ */
+
+#define NONE_PARAMS(C, D)
+#define NONE_ARGS
+#define NONE_FIELDS .root = 0
+
+#define BUFFER_PARAMS(C, D) void *buffer, C count, MPI_Datatype datatype,
+#define BUFFER_ARGS buffer, count, datatype,
+#define BUFFER_FIELDS .recv = { buffer, count, datatype }
+
+#define VECTOR_PARAMS(C, D) \
+	const void *sendbuf, void *recvbuf, C count, MPI_Datatype datatype, MPI_Op op,
+#define VECTOR_ARGS sendbuf, recvbuf, count, datatype, op,
+#define VECTOR_FIELDS \
+	.send = { sendbuf, count, datatype }, .recv = { recvbuf, count, datatype }, .op = op
+
+#define PARTS_PARAMS(C, D) \
+	const void *sendbuf, void *recvbuf, const C recvcounts[], MPI_Datatype datatype, MPI_Op op,
+#define PARTS_ARGS sendbuf, recvbuf, recvcounts, datatype, op,
+#define PARTS_FIELDS                                           \
+	.send = { sendbuf, 0, datatype, NUMBERS(recvcounts) }, \
+	.recv = { recvbuf, 0, datatype, NUMBERS(recvcounts) }, .op = op
+
+/* The rest are a send side and a receive side, each with one count, many, or many types too. */
+#define EQUAL_PARAMS(x, C, D) x##buf, C x##count, MPI_Datatype x##type,
+#define EQUAL_ARGS(x) x##buf, x##count, x##type,
+#define EQUAL_FIELDS(x) .x = { x##buf, x##count, x##type }
+
+#define PLACED_PARAMS(x, C, D) \
+	x##buf, const C x##counts[], const D x##displs[], MPI_Datatype x##type,
+#define PLACED_ARGS(x) x##buf, x##counts, x##displs, x##type,
+#define PLACED_FIELDS(x) .x = { x##buf, 0, x##type, NUMBERS(x##counts), NUMBERS(x##displs) }
+
+#define TYPED_PARAMS(x, C, D) \
+	x##buf, const C x##counts[], const D x##displs[], const MPI_Datatype x##types[],
+#define TYPED_ARGS(x) x##buf, x##counts, x##displs, x##types,
+#define TYPED_FIELDS(x) \
+	.x = { x##buf, 0, MPI_DATATYPE_NULL, NUMBERS(x##counts), NUMBERS(x##displs), x##types }
+
+#define ROOT_PARAMS int root,
+#define ROOT_ARGS root,
+#define ROOT_FIELDS , .root = root
+#define ALL_PARAMS
+#define ALL_ARGS
+#define ALL_FIELDS
+
+/* One function.  `more` are its parameters after the communicator, and `how` calls the layer. */
+#define ENTRY(name, id, params, args, fields, more_params, more_args, how)                        \
+	LAYER_API int name(LIST params MPI_Comm comm LIST more_params)                            \
+	{                                                                                         \
+		const struct call call = { id, __func__, LIST fields };                           \
+		int err = how;                                                                    \
+                                                                                                  \
+		return unlikely(err == LAYER_DECLINED) ? P##name(LIST args comm LIST more_args) : \
+							 err;                                     \
+	}
+
+#define PERSISTENT_ENTRY(name, id, params, args, fields)                                \
+	ENTRY(name, id, params, args, fields, (, MPI_Info info, MPI_Request * request), \
+	      (, info, request), call_with_request(comm, &call, PERSISTENT, request))
+
+#if MPI_VERSION >= 4 || (defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5)
+#define PERSISTENT_ENTRIES(name, ...) PERSISTENT_ENTRY(MPI_##name, __VA_ARGS__)
+#elif defined(OMPI_HAVE_MPI_EXT_PCOLLREQ)
+/* Open MPI 5 has the same ABI but the standard's names, so each library lacks one set. */
+#define PERSISTENT_ENTRIES(name, ...)                               \
+	__typeof__(MPIX_##name) MPI_##name;                         \
+	__typeof__(MPIX_##name) PMPI_##name __attribute__((weak));  \
+	__typeof__(MPIX_##name) PMPIX_##name __attribute__((weak)); \
+	PERSISTENT_ENTRY(MPIX_##name, __VA_ARGS__)                  \
+	PERSISTENT_ENTRY(MPI_##name, __VA_ARGS__)
+#else
+#define PERSISTENT_ENTRIES(name, ...)
+#endif
+
+#define FORMS(Name, name, suffix, id, params, args, fields)                                     \
+	ENTRY(MPI_##Name##suffix, id, params, args, fields, (), (), call_blocking(comm, &call)) \
+	ENTRY(MPI_I##name##suffix, id, params, args, fields, (, MPI_Request * request),         \
+	      (, request), call_with_request(comm, &call, NONBLOCKING, request))                \
+	PERSISTENT_ENTRIES(Name##_init##suffix, id, params, args, fields)
+
+#define ONE_SET(Name, name, id, set, root, suffix, C, D)                  \
+	FORMS(Name, name, suffix, id, (set##_PARAMS(C, D) root##_PARAMS), \
+	      (set##_ARGS root##_ARGS), (set##_FIELDS root##_FIELDS))
+
+#define TWO_SIDES(Name, name, id, out, in, root, suffix, C, D)                                    \
+	FORMS(Name, name, suffix, id,                                                             \
+	      (const void *out##_PARAMS(send, C, D) void *in##_PARAMS(recv, C, D) root##_PARAMS), \
+	      (out##_ARGS(send) in##_ARGS(recv) root##_ARGS),                                     \
+	      (out##_FIELDS(send), in##_FIELDS(recv) root##_FIELDS))
+
+/* clang-format off */
+#define WITH_DATA(suffix, C, D)                                                                    \
+	ONE_SET(Bcast, bcast, BCAST, BUFFER, ROOT, suffix, C, D)                                   \
+	ONE_SET(Reduce, reduce, REDUCE, VECTOR, ROOT, suffix, C, D)                                \
+	ONE_SET(Allreduce, allreduce, ALLREDUCE, VECTOR, ALL, suffix, C, D)                        \
+	ONE_SET(Reduce_scatter_block, reduce_scatter_block, REDUCE_SCATTER_BLOCK, VECTOR, ALL,     \
+		suffix, C, D)                                                                      \
+	ONE_SET(Reduce_scatter, reduce_scatter, REDUCE_SCATTER, PARTS, ALL, suffix, C, D)          \
+	ONE_SET(Scan, scan, SCAN, VECTOR, ALL, suffix, C, D)                                       \
+	ONE_SET(Exscan, exscan, EXSCAN, VECTOR, ALL, suffix, C, D)                                 \
+	TWO_SIDES(Gather, gather, GATHER, EQUAL, EQUAL, ROOT, suffix, C, D)                        \
+	TWO_SIDES(Gatherv, gatherv, GATHERV, EQUAL, PLACED, ROOT, suffix, C, D)                    \
+	TWO_SIDES(Scatter, scatter, SCATTER, EQUAL, EQUAL, ROOT, suffix, C, D)                     \
+	TWO_SIDES(Scatterv, scatterv, SCATTERV, PLACED, EQUAL, ROOT, suffix, C, D)                 \
+	TWO_SIDES(Allgather, allgather, ALLGATHER, EQUAL, EQUAL, ALL, suffix, C, D)                \
+	TWO_SIDES(Allgatherv, allgatherv, ALLGATHERV, EQUAL, PLACED, ALL, suffix, C, D)            \
+	TWO_SIDES(Alltoall, alltoall, ALLTOALL, EQUAL, EQUAL, ALL, suffix, C, D)                   \
+	TWO_SIDES(Alltoallv, alltoallv, ALLTOALLV, PLACED, PLACED, ALL, suffix, C, D)              \
+	TWO_SIDES(Alltoallw, alltoallw, ALLTOALLW, TYPED, TYPED, ALL, suffix, C, D)                \
+	TWO_SIDES(Neighbor_allgather, neighbor_allgather, NEIGHBOR_ALLGATHER, EQUAL, EQUAL, ALL,   \
+		  suffix, C, D)                                                                    \
+	TWO_SIDES(Neighbor_allgatherv, neighbor_allgatherv, NEIGHBOR_ALLGATHERV, EQUAL, PLACED,    \
+		  ALL, suffix, C, D)                                                               \
+	TWO_SIDES(Neighbor_alltoall, neighbor_alltoall, NEIGHBOR_ALLTOALL, EQUAL, EQUAL, ALL,      \
+		  suffix, C, D)                                                                    \
+	TWO_SIDES(Neighbor_alltoallv, neighbor_alltoallv, NEIGHBOR_ALLTOALLV, PLACED, PLACED, ALL, \
+		  suffix, C, D)                                                                    \
+	TWO_SIDES(Neighbor_alltoallw, neighbor_alltoallw, NEIGHBOR_ALLTOALLW, TYPED, TYPED, ALL,   \
+		  suffix, C, MPI_Aint)
+
+ONE_SET(Barrier, barrier, BARRIER, NONE, ALL, , int, int)
+WITH_DATA(, int, int)
+#if MPI_VERSION >= 4
+WITH_DATA(_c, MPI_Count, MPI_Aint)
+#endif
+/* clang-format on */

@@ -1,0 +1,83 @@
+#include "error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#define TEXT_SIZE 256
+
+struct fi_provider layer_prov = { .name = "sched_mpi" };
+
+static _Thread_local char cause[TEXT_SIZE];
+
+int error_set(int class, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(cause, sizeof(cause), format, args);
+	va_end(args);
+	return class;
+}
+
+int error_from_fabric(const char *what, int ret)
+{
+	return error_set(ret == -FI_ENOMEM ? MPI_ERR_NO_MEM : MPI_ERR_OTHER, "%s: %s", what,
+			 fi_strerror(-ret));
+}
+
+int error_no_memory(void)
+{
+	return error_set(MPI_ERR_NO_MEM, "out of memory");
+}
+
+const char *error_cause(void)
+{
+	return cause;
+}
+
+void error_print(const char *format, ...)
+{
+	char text[2 * TEXT_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	fprintf(stderr, "fi_sched_mpi: %s\n", text);
+}
+
+static int other_code = MPI_ERR_OTHER;
+
+static void add_other_code(void)
+{
+	PMPI_Add_error_code(MPI_ERR_OTHER, &other_code);
+}
+
+/* MPI_ERR_OTHER says nothing by itself, so it becomes a code whose string is the last cause. */
+static int code_with_cause(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, add_other_code);
+	PMPI_Add_error_string(other_code, cause);
+	return other_code;
+}
+
+int error_raise(MPI_Comm comm, const char *function, int class)
+{
+	int code = class == MPI_ERR_OTHER ? code_with_cause() : class;
+	MPI_Errhandler handler;
+
+	/* A request may outlive its communicator. */
+	if (comm == MPI_COMM_NULL)
+		comm = MPI_COMM_WORLD;
+	PMPI_Comm_get_errhandler(comm, &handler);
+	/* The library's own last words would name neither the call nor the cause. */
+	if (handler == MPI_ERRORS_ARE_FATAL)
+		error_print("rank %d: %s: %s", layer.world_rank, function, cause);
+	else
+		FI_WARN(&layer_prov, FI_LOG_CORE, "%s: %s\n", function, cause);
+	PMPI_Errhandler_free(&handler);
+	PMPI_Comm_call_errhandler(comm, code);
+	return code;
+}

@@ -1,0 +1,41 @@
+#include "progress.h"
+
+#include "refusal.h"
+#include "run.h"
+
+#define BATCH 16
+
+static inline void deliver(void *context, uint64_t flags, enum run_event event)
+{
+	/* From here on the run is its owner's again.  Pairs with the acquire in run_is_over. */
+	if (likely(flags & FI_SCHEDULE))
+		atomic_store_explicit(&((struct run *)context)->event, event, memory_order_release);
+	else if (flags & FI_RECV)
+		refusal_received(event == RUN_SUCCEEDED);
+}
+
+static LAYER_COLD void read_error(void)
+{
+	struct fi_cq_err_entry entry = { 0 };
+
+	if (fi_cq_readerr(layer.cq, &entry, 0) > 0)
+		deliver(entry.op_context, entry.flags, RUN_FAILED);
+}
+
+void progress_poll(void)
+{
+	struct fi_cq_msg_entry entries[BATCH];
+	ssize_t count = fi_cq_read(layer.cq, entries, BATCH);
+
+	for (ssize_t i = 0; i < count; i++)
+		deliver(entries[i].op_context, entries[i].flags, RUN_SUCCEEDED);
+	if (unlikely(count == -FI_EAVAIL))
+		read_error();
+}
+
+LAYER_NOINLINE void progress_nudge_library(void)
+{
+	int found;
+
+	PMPI_Iprobe(0, LAYER_UNUSED_TAG, layer.self, &found, MPI_STATUS_IGNORE);
+}

@@ -1,0 +1,24 @@
+/*
+ * A rank that cannot start its part of a collective tells the other members,
+ * who would otherwise wait for it for ever.
+ */
+#ifndef LAYER_REFUSAL_H
+#define LAYER_REFUSAL_H
+
+#include <stdatomic.h>
+
+#include "comm.h"
+
+/* Until this is set, refusal_find would find nothing. */
+extern atomic_bool refusals_heard;
+
+/* Posts the receive for notices.  A negative FI_E* code on failure. */
+int refusal_listen(void);
+/* That receive has completed. */
+void refusal_received(bool succeeded);
+
+void refusal_announce(const struct comm *comm, uint64_t turn);
+/* A rank that has refused that turn, or -1. */
+int refusal_find(const struct comm *comm, uint64_t turn);
+
+#endif

@@ -1,0 +1,264 @@
+/* The Wait and Test calls, over any mixture of the library's requests and ours. */
+#include "progress.h"
+#include "request.h"
+
+/* MPI 4.1's.  Weak, because a build for an older library may be preloaded into a newer one. */
+#if MPI_VERSION * 10 + MPI_SUBVERSION < 41
+int MPI_Request_get_status_all(int count, const MPI_Request array[], int *flag,
+			       MPI_Status *statuses);
+int MPI_Request_get_status_any(int count, const MPI_Request array[], int *index, int *flag,
+			       MPI_Status *status);
+int MPI_Request_get_status_some(int count, const MPI_Request array[], int *outcount, int indices[],
+				MPI_Status *statuses);
+__typeof__(MPI_Request_get_status_all) PMPI_Request_get_status_all __attribute__((weak));
+__typeof__(MPI_Request_get_status_any) PMPI_Request_get_status_any __attribute__((weak));
+__typeof__(MPI_Request_get_status_some) PMPI_Request_get_status_some __attribute__((weak));
+#endif
+
+/* The requests of one call.  Those of the get_status calls are only looked at. */
+struct batch {
+	int count;
+	MPI_Request *array;
+	bool only_look;
+};
+
+static inline bool has_ours(int count, const MPI_Request *array)
+{
+	for (int i = 0; array && i < count; i++)
+		if (request_active(array[i]))
+			return true;
+	return false;
+}
+
+static inline int complete(const struct batch *batch, int i, struct run *run, MPI_Status *status)
+{
+	return request_complete(run, batch->only_look ? NULL : &batch->array[i], status);
+}
+
+/*
+ * Completes one of ours into statuses[slot], which is or becomes one of `filled`.
+ * `result` is the call's so far, and tells whether those have their errors set.
+ */
+static int complete_among(const struct batch *batch, int i, struct run *run, MPI_Status *statuses,
+			  int slot, int filled, int result)
+{
+	bool ignored = statuses == MPI_STATUSES_IGNORE;
+	int err = complete(batch, i, run, ignored ? MPI_STATUS_IGNORE : &statuses[slot]);
+
+	if (!err && !result)
+		return MPI_SUCCESS;
+	for (int j = 0; !ignored && !result && j < filled; j++)
+		statuses[j].MPI_ERROR = MPI_SUCCESS;
+	if (!ignored)
+		statuses[slot].MPI_ERROR = err;
+	return result ? result : MPI_ERR_IN_STATUS;
+}
+
+/* After the library has completed its own, with `result`.  All of ours are over. */
+static int complete_all(const struct batch *batch, MPI_Status *statuses, int result)
+{
+	for (int i = 0; i < batch->count; i++) {
+		struct run *run = request_active(batch->array[i]);
+
+		if (run)
+			result = complete_among(batch, i, run, statuses, i, batch->count, result);
+	}
+	return result;
+}
+
+static int test_all(const struct batch *batch, int *flag, MPI_Status *statuses)
+{
+	int result;
+
+	progress_poll();
+	*flag = true;
+	for (int i = 0; i < batch->count; i++) {
+		struct run *run = request_active(batch->array[i]);
+
+		if (run && !run_is_over(run))
+			*flag = false;
+	}
+	if (!*flag) {
+		progress_nudge_library();
+		return MPI_SUCCESS;
+	}
+	result = batch->only_look ?
+			 PMPI_Request_get_status_all(batch->count, batch->array, flag, statuses) :
+			 PMPI_Testall(batch->count, batch->array, flag, statuses);
+	return *flag ? complete_all(batch, statuses, result) : result;
+}
+
+static int test_any(const struct batch *batch, int *index, int *flag, MPI_Status *status)
+{
+	int result;
+
+	progress_poll();
+	for (int i = 0; i < batch->count; i++) {
+		struct run *run = request_active(batch->array[i]);
+
+		if (run && run_is_over(run)) {
+			*index = i;
+			*flag = true;
+			return complete(batch, i, run, status);
+		}
+	}
+	result = batch->only_look ? PMPI_Request_get_status_any(batch->count, batch->array, index,
+								flag, status) :
+				    PMPI_Testany(batch->count, batch->array, index, flag, status);
+	/* With nothing active of its own, the library has made no progress either. */
+	if (!result && *flag && *index == MPI_UNDEFINED) {
+		*flag = false;
+		progress_nudge_library();
+	}
+	return result;
+}
+
+static int test_some(const struct batch *batch, int *outcount, int *indices, MPI_Status *statuses)
+{
+	int result;
+
+	progress_poll();
+	*outcount = 0;
+	result = batch->only_look ?
+			 PMPI_Request_get_status_some(batch->count, batch->array, outcount, indices,
+						      statuses) :
+			 PMPI_Testsome(batch->count, batch->array, outcount, indices, statuses);
+	if (*outcount == MPI_UNDEFINED) {
+		*outcount = 0;
+		progress_nudge_library();
+	}
+	for (int i = 0; i < batch->count; i++) {
+		struct run *run = request_active(batch->array[i]);
+
+		if (run && run_is_over(run)) {
+			result = complete_among(batch, i, run, statuses, *outcount, *outcount,
+						result);
+			indices[(*outcount)++] = i;
+		}
+	}
+	return result;
+}
+
+static inline int test_one(struct run *run, MPI_Request *request, int *flag, MPI_Status *status)
+{
+	if (!run_is_over(run))
+		progress_poll();
+	*flag = run_is_over(run);
+	if (*flag)
+		return request_complete(run, request, status);
+	progress_nudge_library();
+	return MPI_SUCCESS;
+}
+
+/* In each call, arguments that are NULL are left for the library to complain of. */
+
+LAYER_API LAYER_FLATTEN int MPI_Wait(MPI_Request *request, MPI_Status *status)
+{
+	struct run *run = request ? request_active(*request) : NULL;
+
+	if (!run)
+		return PMPI_Wait(request, status);
+	run_wait(run);
+	return request_complete(run, request, status);
+}
+
+LAYER_API int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
+{
+	struct run *run = request && flag ? request_active(*request) : NULL;
+
+	return run ? test_one(run, request, flag, status) : PMPI_Test(request, flag, status);
+}
+
+LAYER_API int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
+{
+	struct run *run = flag ? request_active(request) : NULL;
+
+	return run ? test_one(run, NULL, flag, status) :
+		     PMPI_Request_get_status(request, flag, status);
+}
+
+LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
+{
+	if (!has_ours(count, array))
+		return PMPI_Waitall(count, array, statuses);
+	for (int i = 0; i < count; i++) {
+		struct run *run = request_active(array[i]);
+
+		if (run)
+			run_wait(run);
+	}
+	return complete_all(&(struct batch){ count, array, false }, statuses,
+			    PMPI_Waitall(count, array, statuses));
+}
+
+LAYER_API int MPI_Testall(int count, MPI_Request array[], int *flag, MPI_Status *statuses)
+{
+	if (!flag || !has_ours(count, array))
+		return PMPI_Testall(count, array, flag, statuses);
+	return test_all(&(struct batch){ count, array, false }, flag, statuses);
+}
+
+LAYER_API int MPI_Request_get_status_all(int count, const MPI_Request array[], int *flag,
+					 MPI_Status *statuses)
+{
+	if (!flag || !has_ours(count, array))
+		return PMPI_Request_get_status_all(count, array, flag, statuses);
+	return test_all(&(struct batch){ count, (MPI_Request *)array, true }, flag, statuses);
+}
+
+LAYER_API int MPI_Waitany(int count, MPI_Request array[], int *index, MPI_Status *status)
+{
+	int result = MPI_SUCCESS;
+
+	if (!index || !has_ours(count, array))
+		return PMPI_Waitany(count, array, index, status);
+	for (int flag = false; !flag && !result;)
+		result = test_any(&(struct batch){ count, array, false }, index, &flag, status);
+	return result;
+}
+
+LAYER_API int MPI_Testany(int count, MPI_Request array[], int *index, int *flag, MPI_Status *status)
+{
+	if (!index || !flag || !has_ours(count, array))
+		return PMPI_Testany(count, array, index, flag, status);
+	return test_any(&(struct batch){ count, array, false }, index, flag, status);
+}
+
+LAYER_API int MPI_Request_get_status_any(int count, const MPI_Request array[], int *index,
+					 int *flag, MPI_Status *status)
+{
+	if (!index || !flag || !has_ours(count, array))
+		return PMPI_Request_get_status_any(count, array, index, flag, status);
+	return test_any(&(struct batch){ count, (MPI_Request *)array, true }, index, flag, status);
+}
+
+LAYER_API int MPI_Waitsome(int count, MPI_Request array[], int *outcount, int indices[],
+			   MPI_Status *statuses)
+{
+	int result;
+
+	if (!outcount || !indices || !has_ours(count, array))
+		return PMPI_Waitsome(count, array, outcount, indices, statuses);
+	do
+		result = test_some(&(struct batch){ count, array, false }, outcount, indices,
+				   statuses);
+	while (!*outcount && !result);
+	return result;
+}
+
+LAYER_API int MPI_Testsome(int count, MPI_Request array[], int *outcount, int indices[],
+			   MPI_Status *statuses)
+{
+	if (!outcount || !indices || !has_ours(count, array))
+		return PMPI_Testsome(count, array, outcount, indices, statuses);
+	return test_some(&(struct batch){ count, array, false }, outcount, indices, statuses);
+}
+
+LAYER_API int MPI_Request_get_status_some(int count, const MPI_Request array[], int *outcount,
+					  int indices[], MPI_Status *statuses)
+{
+	if (!outcount || !indices || !has_ours(count, array))
+		return PMPI_Request_get_status_some(count, array, outcount, indices, statuses);
+	return test_some(&(struct batch){ count, (MPI_Request *)array, true }, outcount, indices,
+			 statuses);
+}

@@ -46,6 +46,7 @@ void error_print(const char *format, ...)
 	fprintf(stderr, "fi_sched_mpi: %s\n", text);
 }
 
+#ifdef OPEN_MPI
 static int other_code = MPI_ERR_OTHER;
 
 static void add_other_code(void)
@@ -62,6 +63,13 @@ static int code_with_cause(void)
 	PMPI_Add_error_string(other_code, cause);
 	return other_code;
 }
+#else
+/* MPICH gives the wrong string for a code that is added to a predefined class. */
+static int code_with_cause(void)
+{
+	return MPI_ERR_OTHER;
+}
+#endif
 
 int error_raise(MPI_Comm comm, const char *function, int class)
 {

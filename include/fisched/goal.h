@@ -28,7 +28,10 @@ struct fisched_loggops {
 };
 
 /* Initialises the above with LogGOPSim's defaults. */
-#define FISCHED_LOGGOPS_DEFAULT { 2500, 1500, 1000, 6, 0, 65535 }
+#define FISCHED_LOGGOPS_DEFAULT               \
+	{                                     \
+		2500, 1500, 1000, 6, 0, 65535 \
+	}
 
 /* graphs has one graph for each rank.  The job keeps no pointer to them. */
 int fisched_job_create(const struct fisched_graph *const *graphs, uint32_t num_ranks,

@@ -5,13 +5,26 @@
 #ifndef ANALYSIS_ANALYSIS_H
 #define ANALYSIS_ANALYSIS_H
 
+#include "util/analysis/arithmetic.h"
 #include "util/analysis/job.h"
 
 /* An operation is two events. */
-#define START(op) ((op) * 2U)
-#define DONE(op) ((op) * 2U + 1)
+#define START(op) ((op)*2U)
+#define DONE(op) ((op)*2U + 1)
 
-/* One way in which the job can run if every send is buffered, and where others differ from it. */
+/* The event that a link to a predecessor waits for. */
+static inline uint32_t event_of(const struct job_link *link)
+{
+	return link->started ? START(link->op) : DONE(link->op);
+}
+
+/* An operation touches no memory until all before this event has happened. */
+static inline uint32_t effect_of(const struct fisched_job *job, uint32_t op)
+{
+	return job->ops[op].op.kind == FISCHED_RECV ? DONE(op) : START(op);
+}
+
+/* One way in which the job can run, and where others differ from it. */
 struct matching {
 	/* The other end of each transfer; JOB_NONE if it has none, or is no transfer. */
 	uint32_t *partner;
@@ -30,7 +43,8 @@ struct matching {
 	 */
 	uint32_t *order;
 	uint32_t num_ordered;
-	bool complete; /* every operation finishes, and every message is received */
+	bool complete;	      /* every operation finishes, and every message is received */
+	bool needs_buffering; /* that is not so if each send waits for its receive */
 	struct precedence *precedence;
 };
 
@@ -46,20 +60,26 @@ bool happens_before(const struct matching *matching, uint32_t a, uint32_t b);
 /* As fisched_job_check, for a matching that is at hand. */
 int job_check(const struct fisched_job *job, const struct matching *matching, FILE *report);
 
-/* When an operation was simulated to start, to leave its CPU and to be done, in nanoseconds. */
+/* What became of an operation in a simulation, in nanoseconds. */
 struct op_times {
-	uint64_t start, cpu_begin, cpu_end, done;
+	uint64_t start, done;
+	uint64_t cpu_begin, cpu_end; /* for a receive, when its message was taken in */
+	uint64_t landing;	     /* for a send, that same cpu_begin */
+	uint32_t partner;
 };
 
 /* As fisched_job_simulate.  times is NULL or has room for every operation. */
 int job_simulate(const struct fisched_job *job, const struct fisched_loggops *model,
-		 struct op_times *times, uint64_t *finish);
+		 struct op_times *times, uint64_t *nanoseconds);
+
+/* The bytes of all buffers of a job that is interpreted. */
+#define JOB_MAX_MEMORY (UINT64_C(1) << 32)
 
 /*
  * The sequential interpreter.  memory[b] is where the byte at buffers[b].info.begin is, and
  * job_memory_create fills every buffer with bytes that depend on the seed, the rank, the buffer's
- * name and the offset alone.  Where an operation reduces floating-point numbers they are small
- * whole ones, so that the order of a sum does not show.
+ * name and the offset.  Those that end up in a floating-point or logical reduction make small
+ * whole numbers, so that the order of a sum does not show.
  */
 int job_memory_create(const struct fisched_job *job, uint64_t seed, unsigned char ***memory);
 void job_memory_free(unsigned char **memory);

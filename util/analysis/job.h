@@ -38,6 +38,7 @@ struct job_buffer {
 	uint32_t rank;
 	uint32_t name; /* in the job's names */
 	uint32_t id;   /* in the graph of its rank: they count from 1 as they are added */
+	uint32_t next; /* from job_seal: the rank's buffer with the next id, or 0 */
 };
 
 /* One end of an edge, as the other end lists it. */
@@ -66,10 +67,11 @@ struct fisched_job {
 
 	/* From job_seal.  Rank r has the operations from first_op[r] up to first_op[r + 1]. */
 	uint32_t *first_op;
+	uint32_t *first_buffer; /* of each rank, or 0 */
 	struct job_lists preds, succs;
 	uint32_t bare; /* the first transfer that has bytes but no buffer, or JOB_NONE */
 
-	/* For job.c alone. */
+	/* For job.c and graphs.c alone. */
 	uint32_t max_ops, max_edges, max_buffers;
 	uint32_t *rank_buffers;
 	struct names buffer_keys;
@@ -97,6 +99,9 @@ int job_add_graph(struct fisched_job *job, uint32_t rank, const struct fisched_g
 /* Groups the operations by rank, which renumbers them unless they were added so, and indexes. */
 int job_seal(struct fisched_job *job);
 
+/* Seals the job unless ret is a failure to fill it, and frees it if either fails. */
+int job_finish(struct fisched_job **job, int ret);
+
 /* Fills in the arguments of one rank's call.  What they point to need last only until the next. */
 typedef void (*job_coll_fn)(void *arg, uint32_t rank, struct fisched_coll *coll);
 
@@ -115,7 +120,12 @@ static inline const char *job_buffer_name(const struct fisched_job *job, uint32_
 	return names_text(&job->names, job->buffers[buffer].name);
 }
 
-#define job_foreach(link, lists, i)                                              \
+static inline bool is_transfer(const struct fisched_op *op)
+{
+	return op->kind == FISCHED_SEND || op->kind == FISCHED_RECV;
+}
+
+#define job_foreach(link, lists, i)                                            \
 	for (const struct job_link *link = &(lists)->links[(lists)->first[i]]; \
 	     link < &(lists)->links[(lists)->first[(i) + 1]]; link++)
 

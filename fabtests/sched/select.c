@@ -183,11 +183,16 @@ static void bad_settings_fail_the_domain(struct test *t)
 		{ "FI_OFI_SCHED_SHM", "maybe", "shm" },
 	};
 	struct fid_domain *domain;
+	struct fi_info *info;
 
 	for (size_t i = 0; i < TEST_COUNT(inputs); i++) {
 		CHECK_OK(setenv(inputs[i].name, inputs[i].value, 1));
 		CHECK_REFUSED(t, fi_domain(t->fab.fabric, t->fab.info, &domain, NULL), FI_EINVAL,
 			      inputs[i].cause);
+		test_log_clear();
+		CHECK_OK(launch_fabric_getinfo(&t->attr, &info));
+		fi_freeinfo(info);
+		CHECK_EQ(test_log_count(inputs[i].cause), 0);
 		CHECK_OK(unsetenv(inputs[i].name));
 	}
 	CHECK_OK(fi_domain(t->fab.fabric, t->fab.info, &domain, NULL));

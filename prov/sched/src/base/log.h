@@ -22,5 +22,7 @@ void sched_log(enum fi_log_level level, enum fi_log_subsys subsys, const char *f
 
 /* Logs why a call is refused, and is the value for it to return. */
 #define sched_refuse(subsys, err, ...) (sched_warn(subsys, __VA_ARGS__), -(err))
+/* The same, for a call that controls an endpoint or a schedule. */
+#define sched_refuse_ctrl(err, ...) sched_refuse(FI_LOG_EP_CTRL, err, __VA_ARGS__)
 
 #endif

@@ -61,6 +61,13 @@ static bool read_switch(const char *name, bool *on)
 	return valid;
 }
 
+bool sched_settings_want_thread(void)
+{
+	int value = 1;
+
+	return fi_param_get_bool(&sched_prov, "progress_thread", &value) || value;
+}
+
 static bool read_seconds(const char *name, uint64_t *time)
 {
 	const char *text = read_text(name);

@@ -18,6 +18,9 @@ struct sched_settings {
 
 void sched_settings_define(void);
 
+/* This one setting, for fi_getinfo.  A bad value is left for fi_domain to report. */
+bool sched_settings_want_thread(void);
+
 /* A bad value is logged and refused, and reads as the default. */
 int sched_settings_read(struct sched_settings *settings);
 

@@ -4,8 +4,6 @@
 #include "base/log.h"
 #include "engine/schedule.h"
 
-#define refuse(err, ...) sched_refuse(FI_LOG_EP_CTRL, err, __VA_ARGS__)
-
 void sched_schedule_init(struct sched_schedule *schedule, struct sched_port *port, void *context,
 			 void (*finished)(struct sched_schedule *schedule))
 {
@@ -47,16 +45,16 @@ int sched_setup_begin(struct sched_schedule *schedule, size_t count, size_t num_
 	struct sched_graph *graph = &schedule->graph;
 
 	if (schedule->running)
-		return refuse(FI_EBUSY, "the schedule is running");
+		return sched_refuse_ctrl(FI_EBUSY, "the schedule is running");
 	if (schedule->is_set_up)
-		return refuse(FI_EINVAL, "the schedule is set up already");
+		return sched_refuse_ctrl(FI_EINVAL, "the schedule is set up already");
 	if (unknown)
-		return refuse(FI_EINVAL, "unknown set-up flags 0x%" PRIx64, unknown);
+		return sched_refuse_ctrl(FI_EINVAL, "unknown set-up flags 0x%" PRIx64, unknown);
 
 	graph->vertices = calloc(1, count * sizeof(*graph->vertices) +
 					    (2 * count + num_edges + 1) * sizeof(uint32_t));
 	if (!graph->vertices)
-		return refuse(FI_ENOMEM, "no memory for the schedule");
+		return sched_refuse_ctrl(FI_ENOMEM, "no memory for the schedule");
 	graph->count = (uint32_t)count;
 	graph->queue = (uint32_t *)(graph->vertices + count);
 	graph->order = graph->queue + count;
@@ -78,13 +76,14 @@ int sched_setup_take(struct sched_schedule *schedule, uint32_t vertex, struct fi
 	struct sched_command *command = sched_command_find(schedule->port, context);
 
 	if (!command)
-		return refuse(FI_EINVAL, "command %p is %s", (void *)context,
-			      is_of_another_port(schedule->port, context) ?
-				      "prepared on another endpoint" :
-				      "not prepared on this endpoint");
+		return sched_refuse_ctrl(FI_EINVAL, "command %p is %s", (void *)context,
+					 is_of_another_port(schedule->port, context) ?
+						 "prepared on another endpoint" :
+						 "not prepared on this endpoint");
 	if (command->schedule)
-		return refuse(FI_EINVAL, "command %p is used twice: it is in %s schedule already",
-			      (void *)context, command->schedule == schedule ? "this" : "another");
+		return sched_refuse_ctrl(
+			FI_EINVAL, "command %p is used twice: it is in %s schedule already",
+			(void *)context, command->schedule == schedule ? "this" : "another");
 	command->schedule = schedule;
 	command->vertex = vertex;
 	schedule->graph.vertices[vertex].command = command;
@@ -157,7 +156,7 @@ int sched_setup_end(struct sched_schedule *schedule, uint64_t flags, int ret)
 	struct sched_graph *graph = &schedule->graph;
 
 	if (!ret && !sort_vertices(graph))
-		ret = refuse(FI_EINVAL, "the dependencies form a cycle");
+		ret = sched_refuse_ctrl(FI_EINVAL, "the dependencies form a cycle");
 	if (!ret && flags & FI_SCHEDULE_RECV_DISJOINT)
 		ret = sched_disjoint_create(graph);
 
@@ -186,12 +185,13 @@ static int check_edges(const struct fi_sched_edge *edges, size_t num_edges, size
 {
 	for (size_t i = 0; i < num_edges; i++) {
 		if (edges[i].before >= num_ops || edges[i].after >= num_ops)
-			return refuse(FI_EINVAL,
-				      "edge %zu is out of range: from %u to %u, with %zu commands",
-				      i, edges[i].before, edges[i].after, num_ops);
+			return sched_refuse_ctrl(
+				FI_EINVAL,
+				"edge %zu is out of range: from %u to %u, with %zu commands", i,
+				edges[i].before, edges[i].after, num_ops);
 		if (edges[i].flags & ~FI_SCHED_EDGE_STARTED)
-			return refuse(FI_EINVAL, "edge %zu has unknown flags 0x%x", i,
-				      edges[i].flags & ~FI_SCHED_EDGE_STARTED);
+			return sched_refuse_ctrl(FI_EINVAL, "edge %zu has unknown flags 0x%x", i,
+						 edges[i].flags & ~FI_SCHED_EDGE_STARTED);
 	}
 	return 0;
 }
@@ -221,11 +221,11 @@ int sched_setup_graph(struct sched_schedule *schedule, struct fi_context **ops, 
 	int ret;
 
 	if (num_ops > SCHED_MAX_COMMANDS || num_edges > SCHED_MAX_EDGES)
-		return refuse(FI_E2BIG,
-			      "%zu commands and %zu edges are past the limits, %zu and %zu",
-			      num_ops, num_edges, SCHED_MAX_COMMANDS, SCHED_MAX_EDGES);
+		return sched_refuse_ctrl(
+			FI_E2BIG, "%zu commands and %zu edges are past the limits, %zu and %zu",
+			num_ops, num_edges, SCHED_MAX_COMMANDS, SCHED_MAX_EDGES);
 	if ((num_ops && !ops) || (num_edges && !edges))
-		return refuse(FI_EINVAL, "the array of commands or of edges is NULL");
+		return sched_refuse_ctrl(FI_EINVAL, "the array of commands or of edges is NULL");
 	ret = sched_setup_begin(schedule, num_ops, num_edges, flags);
 	if (ret)
 		return ret;

@@ -5,8 +5,6 @@
 #include "base/log.h"
 #include "engine/schedule.h"
 
-#define refuse(err, ...) sched_refuse(FI_LOG_EP_CTRL, err, __VA_ARGS__)
-
 struct node {
 	struct sched_hash_node by_address;
 	struct sched_list entry;
@@ -57,15 +55,17 @@ static int add_node(struct tree *tree, const struct fi_sched_ops *ops)
 	if (tree->num_commands > SCHED_MAX_COMMANDS ||
 	    tree->by_address.count == SCHED_MAX_COMMANDS || ops->num_edges >= SCHED_MAX_COMMANDS ||
 	    tree->num_children > SCHED_MAX_EDGES)
-		return refuse(FI_E2BIG,
-			      "the tree is past the limits of %zu commands or nodes, and %zu edges",
-			      SCHED_MAX_COMMANDS, SCHED_MAX_EDGES);
+		return sched_refuse_ctrl(
+			FI_E2BIG,
+			"the tree is past the limits of %zu commands or nodes, and %zu edges",
+			SCHED_MAX_COMMANDS, SCHED_MAX_EDGES);
 	if ((ops->num_ops && !ops->ops) || (ops->num_edges && !ops->edges))
-		return refuse(FI_EINVAL, "node %p has a NULL array of commands or of children",
-			      (const void *)ops);
+		return sched_refuse_ctrl(FI_EINVAL,
+					 "node %p has a NULL array of commands or of children",
+					 (const void *)ops);
 	node = malloc(sizeof(*node));
 	if (!node)
-		return refuse(FI_ENOMEM, "no memory for the schedule");
+		return sched_refuse_ctrl(FI_ENOMEM, "no memory for the schedule");
 
 	node->ops = ops;
 	node->first_vertex = (uint32_t)tree->num_vertices;
@@ -85,7 +85,7 @@ static int find_nodes(struct tree *tree)
 
 		for (uint32_t i = 0; i < ops->num_edges && !ret; i++) {
 			if (&ops->edges[i] == tree->root)
-				ret = refuse(FI_EINVAL, "the dependencies form a cycle");
+				ret = sched_refuse_ctrl(FI_EINVAL, "the dependencies form a cycle");
 			else if (!find_node(tree, &ops->edges[i]))
 				ret = add_node(tree, &ops->edges[i]);
 		}
@@ -129,7 +129,7 @@ static int compile(struct sched_schedule *schedule, struct tree *tree, uint64_t 
 		return ret;
 	tree->edges = calloc(most_edges + 1, sizeof(*tree->edges));
 	if (!tree->edges)
-		ret = refuse(FI_ENOMEM, "no memory for the schedule");
+		ret = sched_refuse_ctrl(FI_ENOMEM, "no memory for the schedule");
 	for (struct sched_list *at = tree->nodes.next; at != &tree->nodes && !ret; at = at->next)
 		ret = place_node(schedule, tree, container_of(at, struct node, entry));
 	if (!ret)

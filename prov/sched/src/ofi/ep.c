@@ -8,8 +8,6 @@
 
 #define DEFAULT_MIN_MULTI_RECV 64
 
-#define refuse(err, ...) sched_refuse(FI_LOG_EP_CTRL, err, __VA_ARGS__)
-
 static struct sched_ep *lock_fid(struct fid *fid)
 {
 	return sched_ep_lock(container_of(fid, struct fid_ep, fid));
@@ -21,9 +19,9 @@ static int bind_cq(struct sched_ep *ep, struct sched_cq *cq, uint64_t flags)
 						 flags & FI_RECV ? &ep->rx : NULL };
 
 	if (flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION))
-		return refuse(FI_EBADFLAGS, "unknown flags for binding a CQ");
+		return sched_refuse_ctrl(FI_EBADFLAGS, "unknown flags for binding a CQ");
 	if ((directions[0] && ep->tx.cq) || (directions[1] && ep->rx.cq))
-		return refuse(FI_EINVAL, "a CQ is bound for that direction already");
+		return sched_refuse_ctrl(FI_EINVAL, "a CQ is bound for that direction already");
 	for (int i = 0; i < 2; i++) {
 		if (!directions[i])
 			continue;
@@ -44,11 +42,12 @@ static int bind_cntr(struct sched_ep *ep, struct sched_cntr *cntr, uint64_t flag
 	};
 
 	if (flags & ~(FI_SEND | FI_RECV | FI_READ | FI_WRITE))
-		return refuse(FI_EBADFLAGS,
-			      "a counter counts only sends, receives, reads and writes");
+		return sched_refuse_ctrl(FI_EBADFLAGS,
+					 "a counter counts only sends, receives, reads and writes");
 	for (int i = 0; i < SCHED_COUNTERS; i++) {
 		if (flags & counted[i] && ep->cntrs[i])
-			return refuse(FI_EINVAL, "a counter is bound for those operations already");
+			return sched_refuse_ctrl(FI_EINVAL,
+						 "a counter is bound for those operations already");
 	}
 	for (int i = 0; i < SCHED_COUNTERS; i++) {
 		if (flags & counted[i]) {
@@ -66,7 +65,7 @@ static int bind_object(struct sched_ep *ep, struct fid *bfid, uint64_t flags)
 	struct sched_av *av = sched_av_of(bfid);
 
 	if (ep->enabled)
-		return refuse(FI_EOPBADSTATE, "the endpoint is enabled already");
+		return sched_refuse_ctrl(FI_EOPBADSTATE, "the endpoint is enabled already");
 	if (cq && cq->domain == ep->domain)
 		return bind_cq(ep, cq, flags);
 	if (cntr && cntr->domain == ep->domain)
@@ -79,8 +78,8 @@ static int bind_object(struct sched_ep *ep, struct fid *bfid, uint64_t flags)
 	/* An RDM endpoint has no events for it. */
 	if (bfid && bfid->fclass == FI_CLASS_EQ)
 		return 0;
-	return refuse(FI_EINVAL,
-		      "an endpoint binds one AV, and CQs and counters, all of its domain");
+	return sched_refuse_ctrl(
+		FI_EINVAL, "an endpoint binds one AV, and CQs and counters, all of its domain");
 }
 
 static int ep_bind(struct fid *fid, struct fid *bfid, uint64_t flags)
@@ -97,7 +96,7 @@ static int enable(struct sched_ep *ep)
 	if (ep->enabled)
 		return 0;
 	if (!ep->av)
-		return refuse(FI_ENOAV, "the endpoint has no AV");
+		return sched_refuse_ctrl(FI_ENOAV, "the endpoint has no AV");
 	ret = sched_port_enable(&ep->port);
 	ep->enabled = !ret;
 	sched_engine_note_activity(&ep->domain->engine);
@@ -110,7 +109,8 @@ static int control_op_flags(struct sched_ep *ep, int command, uint64_t *flags)
 	uint64_t *op_flags = is_tx ? &ep->tx.op_flags : &ep->rx.op_flags;
 
 	if (is_tx == !!(*flags & FI_RECV))
-		return refuse(FI_EINVAL, "the flags must name one of FI_TRANSMIT and FI_RECV");
+		return sched_refuse_ctrl(FI_EINVAL,
+					 "the flags must name one of FI_TRANSMIT and FI_RECV");
 	if (command == FI_GETOPSFLAG)
 		*flags = *op_flags;
 	else
@@ -159,8 +159,8 @@ static int ep_close(struct fid *fid)
 	struct sched_ep *ep = lock_fid(fid);
 
 	if (!sched_list_empty(&ep->port.schedules))
-		return (int)sched_ep_unlock(ep,
-					    refuse(FI_EBUSY, "the endpoint has open schedules"));
+		return (int)sched_ep_unlock(
+			ep, sched_refuse_ctrl(FI_EBUSY, "the endpoint has open schedules"));
 	ep->closing = true;
 	sched_port_close(&ep->port);
 	unbind_all(ep);
@@ -190,8 +190,10 @@ static ssize_t ep_cancel(struct fid *fid, void *context)
 	command = sched_command_find(&ep->port, context);
 	if (command && command->schedule)
 		return sched_ep_unlock(
-			ep, refuse(FI_EBUSY, "command %p is released only when its schedule closes",
-				   context));
+			ep,
+			sched_refuse_ctrl(FI_EBUSY,
+					  "command %p is released only when its schedule closes",
+					  context));
 	if (command)
 		sched_command_release(&ep->port, command);
 	return sched_ep_unlock(ep, 0);
@@ -220,7 +222,7 @@ static int ep_setopt(struct fid *fid, int level, int name, const void *value, si
 	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
 		return -FI_ENOPROTOOPT;
 	if (len != sizeof(size_t))
-		return refuse(FI_EINVAL, "FI_OPT_MIN_MULTI_RECV takes a size_t");
+		return sched_refuse_ctrl(FI_EINVAL, "FI_OPT_MIN_MULTI_RECV takes a size_t");
 	ep = lock_fid(fid);
 	ep->min_multi_recv = *(const size_t *)value;
 	return (int)sched_ep_unlock(ep, 0);
@@ -243,7 +245,7 @@ static int ep_setname(struct fid *fid, void *addr, size_t len)
 
 	if (ep->enabled)
 		return (int)sched_ep_unlock(
-			ep, refuse(FI_EOPBADSTATE, "the endpoint is enabled already"));
+			ep, sched_refuse_ctrl(FI_EOPBADSTATE, "the endpoint is enabled already"));
 	return (int)sched_ep_unlock(ep, fi_setname(&sched_ep_core(ep)->fid, addr, len));
 }
 
@@ -310,7 +312,7 @@ int sched_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 	int ret;
 
 	if (unmet)
-		return refuse(FI_EINVAL, "cannot open an endpoint with that %s", unmet);
+		return sched_refuse_ctrl(FI_EINVAL, "cannot open an endpoint with that %s", unmet);
 	ep = calloc(1, sizeof(*ep));
 	if (!ep)
 		return -FI_ENOMEM;

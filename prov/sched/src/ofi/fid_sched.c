@@ -4,8 +4,6 @@
 #include "engine/schedule.h"
 #include "ofi/ep.h"
 
-#define refuse(err, ...) sched_refuse(FI_LOG_EP_CTRL, err, __VA_ARGS__)
-
 struct sched {
 	struct fid_sched fid;
 	struct sched_ep *ep;
@@ -50,12 +48,12 @@ static void run_finished(struct sched_schedule *schedule)
 static int prepare_event(struct sched *sched)
 {
 	if (!sched->cq && !sched->cntr)
-		return refuse(FI_EINVAL, "the schedule has no CQ or counter bound");
+		return sched_refuse_ctrl(FI_EINVAL, "the schedule has no CQ or counter bound");
 	if (!sched->cq)
 		return 0;
 	sched->event = sched_event_new(sched->ep->domain, SCHED_POOL_RUNS, sched->fid.fid.context,
 				       FI_SCHEDULE);
-	return sched->event ? 0 : refuse(FI_ENOMEM, "no memory for the run's CQ entry");
+	return sched->event ? 0 : sched_refuse_ctrl(FI_ENOMEM, "no memory for the run's CQ entry");
 }
 
 static SCHED_FLATTEN int run(struct fid_sched *fid, uint64_t tag_offset)
@@ -99,7 +97,7 @@ static int setup_graph(struct fid_sched *fid, struct fi_context **ops, size_t nu
 
 static int check_idle(const struct sched *sched)
 {
-	return sched->schedule.running ? refuse(FI_EBUSY, "the schedule is running") : 0;
+	return sched->schedule.running ? sched_refuse_ctrl(FI_EBUSY, "the schedule is running") : 0;
 }
 
 static int set_space(struct fid_sched *fid, uint32_t space)
@@ -128,11 +126,11 @@ static int bind_object(struct sched *sched, struct fid *bfid, uint64_t flags)
 	struct sched_cq *cq = sched_cq_of(bfid);
 
 	if (flags & ~(FI_SEND | FI_RECV))
-		return refuse(FI_EINVAL, "unknown flags 0x%" PRIx64 " for binding a schedule",
-			      flags);
+		return sched_refuse_ctrl(
+			FI_EINVAL, "unknown flags 0x%" PRIx64 " for binding a schedule", flags);
 	if ((cq && sched->cq) || (cntr && sched->cntr))
-		return refuse(FI_EINVAL, "the schedule has a %s bound already",
-			      cq ? "CQ" : "counter");
+		return sched_refuse_ctrl(FI_EINVAL, "the schedule has a %s bound already",
+					 cq ? "CQ" : "counter");
 	if (cq && cq->domain == sched->ep->domain) {
 		sched->cq = cq;
 		cq->users++;
@@ -140,8 +138,8 @@ static int bind_object(struct sched *sched, struct fid *bfid, uint64_t flags)
 		sched->cntr = cntr;
 		cntr->users++;
 	} else {
-		return refuse(FI_EINVAL,
-			      "a schedule binds only a CQ or a counter of its own domain");
+		return sched_refuse_ctrl(
+			FI_EINVAL, "a schedule binds only a CQ or a counter of its own domain");
 	}
 	return 0;
 }
@@ -188,7 +186,7 @@ int sched_open(struct fid_ep *fid, struct fid_sched **out, void *context)
 	struct sched *sched = calloc(1, sizeof(*sched));
 
 	if (!sched)
-		return refuse(FI_ENOMEM, "no memory for a schedule");
+		return sched_refuse_ctrl(FI_ENOMEM, "no memory for a schedule");
 	sched->fid.fid = (struct fid){ FI_CLASS_SCHED, context, &sched_fid_ops };
 	sched->fid.ops = &sched_ops;
 	sched->ep = sched_ep_lock(fid);

@@ -213,20 +213,18 @@ int sched_getinfo(uint32_t version, const char *node, const char *service, uint6
 {
 	const char *name = hints && hints->fabric_attr ? hints->fabric_attr->prov_name : NULL;
 	struct query query = { version, node, service, flags, hints, false };
-	struct sched_settings settings;
 	struct fi_info **end = info;
 	char *filter = NULL;
 	const char *unmet;
-	bool wants_tcp;
+	bool has_thread, wants_tcp;
 
 	fi_param_get_str(NULL, "provider", &filter);
 	if (flags & (GETINFO_INTERNAL | GETINFO_CORE_ONLY) ||
 	    !((hints && hints->caps & FI_SCHEDULE) || names(name, SCHED_NAME) ||
 	      names(filter, SCHED_NAME)))
 		return -FI_ENODATA;
-	/* A bad setting is left for fi_domain, whose error reaches the user. */
-	sched_settings_read(&settings);
-	unmet = sched_unmet_hint(hints, settings.progress_thread);
+	has_thread = sched_settings_want_thread();
+	unmet = sched_unmet_hint(hints, has_thread);
 	if (unmet)
 		return sched_refuse(FI_LOG_CORE, FI_ENODATA, "cannot meet the hint for %s", unmet);
 
@@ -238,7 +236,7 @@ int sched_getinfo(uint32_t version, const char *node, const char *service, uint6
 
 		if (!name_allows(name, core->name))
 			continue;
-		if (offer_core(&query, core, settings.progress_thread, end) == -FI_ENOMEM) {
+		if (offer_core(&query, core, has_thread, end) == -FI_ENOMEM) {
 			running.freeinfo(*info);
 			return -FI_ENOMEM;
 		}

@@ -50,7 +50,7 @@ include fabtests/Makefile.include
 include man/Makefile.include
 
 # A client builds from the pkg-config file alone, and that file leads to a working provider.
-installcheck-local:
+installcheck-local: installcheck-fisched
 	export PKG_CONFIG_PATH='$(pkgconfigdir)'; \
 	$(CC) $$($(PKG_CONFIG) --cflags $(PACKAGE)) -fsyntax-only -include rdma/fi_sched.h \
 		-xc /dev/null && \

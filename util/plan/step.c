@@ -8,7 +8,6 @@ static void *address(const struct plan_step *step, const struct fisched_place *p
 {
 	const struct plan_buffer *buffer = &step->plan->buffers[place->buffer];
 
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): offsets from NULL are addresses. */
 	return buffer->has_base ? (void *)(buffer->base + (uintptr_t)place->offset) : NULL;
 }
 

@@ -1,4 +1,5 @@
 /* The provider's entry point. */
+#include "coll/coll.h"
 #include "ofi/info.h"
 #include "ofi/objects.h"
 #include "reduce/reduce.h"
@@ -18,6 +19,7 @@ FI_EXT_INI
 	sched_prov.fi_version = fi_version();
 	sched_prov.getinfo = sched_getinfo;
 	sched_prov.fabric = sched_fabric_open;
+	sched_addon = sched_collectives;
 	sched_settings_define();
 	sched_info(FI_LOG_CORE, "reduction kernels: %s", kernels);
 	return &sched_prov;

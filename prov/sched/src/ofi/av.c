@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/table.h"
+#include "ofi/addon.h"
 #include "ofi/ep.h"
 #include "ofi/eq.h"
 
@@ -190,6 +191,12 @@ static const char *av_straddr(struct fid_av *fid, const void *addr, char *buf, s
 	return buf;
 }
 
+static int av_set(struct fid_av *av, struct fi_av_set_attr *attr, struct fid_av_set **set,
+		  void *context)
+{
+	return sched_addon.av_set(av, attr, set, context);
+}
+
 static int av_bind(struct fid *fid, struct fid *bfid, uint64_t flags)
 {
 	struct sched_av *av = sched_av_of(fid);
@@ -232,7 +239,7 @@ static struct fi_ops_av av_ops = {
 	.remove = av_remove,
 	.lookup = av_lookup,
 	.straddr = av_straddr,
-	.av_set = SCHED_NOSYS,
+	.av_set = av_set,
 };
 
 struct sched_av *sched_av_of(struct fid *fid)

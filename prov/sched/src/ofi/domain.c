@@ -1,4 +1,5 @@
 /* The domain: an engine, over a domain of the core. */
+#include "ofi/addon.h"
 #include "ofi/av.h"
 #include "ofi/cntr.h"
 #include "ofi/cq.h"
@@ -69,6 +70,12 @@ static int query_atomic(struct fid_domain *fid, enum fi_datatype datatype, enum 
 	return ret;
 }
 
+static int query_collective(struct fid_domain *domain, enum fi_collective_op coll,
+			    struct fi_collective_attr *attr, uint64_t flags)
+{
+	return sched_addon.query(domain, coll, attr, flags);
+}
+
 static struct fi_ops domain_fid_ops = SCHED_FID_OPS(domain_close, domain_bind, domain_control);
 
 static struct fi_ops_domain domain_ops = {
@@ -82,7 +89,7 @@ static struct fi_ops_domain domain_ops = {
 	.stx_ctx = SCHED_NOSYS,
 	.srx_ctx = SCHED_NOSYS,
 	.query_atomic = query_atomic,
-	.query_collective = SCHED_NOSYS,
+	.query_collective = query_collective,
 };
 
 static void wake_application(struct sched_engine *engine)

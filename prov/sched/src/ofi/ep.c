@@ -1,8 +1,9 @@
 /* Opening, binding, controlling and closing an endpoint. */
 #include <rdma/fi_cm.h>
-#include <rdma/fi_collective.h>
 
 #include "engine/command.h"
+#include "ofi/addon.h"
+#include "ofi/eq.h"
 #include "ofi/info.h"
 #include "ofi/op.h"
 
@@ -58,6 +59,18 @@ static int bind_cntr(struct sched_ep *ep, struct sched_cntr *cntr, uint64_t flag
 	return 0;
 }
 
+static int bind_eq(struct sched_ep *ep, struct sched_eq *eq)
+{
+	/* Only a join has an event for it. */
+	if (!ep->addon)
+		return 0;
+	if (!eq || ep->eq)
+		return sched_refuse_ctrl(FI_EINVAL, "an endpoint binds one EQ, of its provider");
+	ep->eq = eq;
+	atomic_fetch_add(&eq->users, 1);
+	return 0;
+}
+
 static int bind_object(struct sched_ep *ep, struct fid *bfid, uint64_t flags)
 {
 	struct sched_cntr *cntr = sched_cntr_of(bfid);
@@ -75,9 +88,8 @@ static int bind_object(struct sched_ep *ep, struct fid *bfid, uint64_t flags)
 		av->users++;
 		return 0;
 	}
-	/* An RDM endpoint has no events for it. */
 	if (bfid && bfid->fclass == FI_CLASS_EQ)
-		return 0;
+		return bind_eq(ep, sched_eq_of(bfid));
 	return sched_refuse_ctrl(
 		FI_EINVAL, "an endpoint binds one AV, and CQs and counters, all of its domain");
 }
@@ -152,12 +164,18 @@ static void unbind_all(struct sched_ep *ep)
 		ep->rx.cq->users--;
 	if (ep->av)
 		ep->av->users--;
+	if (ep->eq)
+		atomic_fetch_sub(&ep->eq->users, 1);
 }
 
 static int ep_close(struct fid *fid)
 {
-	struct sched_ep *ep = lock_fid(fid);
+	struct sched_ep *ep = container_of(fid, struct sched_ep, fid.fid);
+	int ret = ep->addon ? sched_addon.finish(ep->addon) : 0;
 
+	if (ret)
+		return ret;
+	sched_ep_lock(&ep->fid);
 	if (!sched_list_empty(&ep->port.schedules))
 		return (int)sched_ep_unlock(
 			ep, sched_refuse_ctrl(FI_EBUSY, "the endpoint has open schedules"));
@@ -167,6 +185,8 @@ static int ep_close(struct fid *fid)
 	sched_list_remove(&ep->in_domain);
 	ep->domain->users--;
 	sched_ep_unlock(ep, 0);
+	if (ep->addon)
+		sched_addon.free(ep->addon);
 	free(ep->peers);
 	free(ep);
 	return 0;
@@ -256,6 +276,12 @@ static int ep_getname(struct fid *fid, void *addr, size_t *len)
 	return (int)sched_ep_unlock(ep, fi_getname(&sched_ep_core(ep)->fid, addr, len));
 }
 
+static int ep_join(struct fid_ep *ep, const void *addr, uint64_t flags, struct fid_mc **mc,
+		   void *context)
+{
+	return flags & FI_COLLECTIVE ? sched_addon.join(ep, addr, flags, mc, context) : -FI_ENOSYS;
+}
+
 static struct fi_ops_cm cm_ops = {
 	.size = sizeof(struct fi_ops_cm),
 	.setname = ep_setname,
@@ -266,21 +292,7 @@ static struct fi_ops_cm cm_ops = {
 	.accept = SCHED_NOSYS,
 	.reject = SCHED_NOSYS,
 	.shutdown = SCHED_NOSYS,
-	.join = SCHED_NOSYS,
-};
-
-static struct fi_ops_collective collective_ops = {
-	.size = sizeof(struct fi_ops_collective),
-	.barrier = SCHED_NOSYS,
-	.broadcast = SCHED_NOSYS,
-	.alltoall = SCHED_NOSYS,
-	.allreduce = SCHED_NOSYS,
-	.allgather = SCHED_NOSYS,
-	.reduce_scatter = SCHED_NOSYS,
-	.reduce = SCHED_NOSYS,
-	.scatter = SCHED_NOSYS,
-	.gather = SCHED_NOSYS,
-	.msg = SCHED_NOSYS,
+	.join = ep_join,
 };
 
 static int open_port(struct sched_ep *ep, const struct fi_info *info)
@@ -324,7 +336,7 @@ int sched_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 		.rma = &sched_rma_ops,
 		.tagged = &sched_tagged_ops,
 		.atomic = &sched_atomic_ops,
-		.collective = &collective_ops,
+		.collective = sched_addon.ops,
 	};
 	ep->domain = sched_domain_of(domain);
 	ep->caps = info->caps;
@@ -332,8 +344,12 @@ int sched_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 	ep->rx.op_flags = info->rx_attr ? info->rx_attr->op_flags : 0;
 	ep->min_multi_recv = DEFAULT_MIN_MULTI_RECV;
 	sched_list_init(&ep->receives);
-	ret = open_port(ep, info);
+	ret = ep->caps & FI_COLLECTIVE ? sched_addon.open(&ep->fid, &ep->addon) : 0;
+	if (!ret)
+		ret = open_port(ep, info);
 	if (ret) {
+		if (ep->addon)
+			sched_addon.free(ep->addon);
 		free(ep);
 		return ret;
 	}

@@ -36,6 +36,9 @@ struct sched_ep {
 	struct sched_list receives; /* ordinary ones, for fi_cancel */
 	struct sched_list in_domain;
 	struct sched_port port;
+	/* These two only with FI_COLLECTIVE. */
+	struct sched_eq *eq;
+	void *addon;
 };
 
 extern struct fi_ops sched_ep_fid_ops;

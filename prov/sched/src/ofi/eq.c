@@ -66,12 +66,13 @@ static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buf, size_t len
 	event = front(eq);
 	if (!event || event->err) {
 		ret = event ? -FI_EAVAIL : -FI_EAGAIN;
-	} else if (len < event->size) {
+	} else if (buf && len < event->size) {
 		ret = -FI_ETOOSMALL;
 	} else {
 		*type = event->type;
-		sched_copy(buf, event->bytes, event->size);
-		ret = (ssize_t)event->size;
+		/* A reader with no buffer wants the type alone. */
+		ret = buf ? (ssize_t)event->size : 0;
+		sched_copy(buf, event->bytes, (size_t)ret);
 		if (!(flags & FI_PEEK))
 			pop(eq, event);
 	}

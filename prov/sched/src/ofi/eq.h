@@ -1,4 +1,4 @@
-/* The event queue: the user's own events, and those of an AV opened with FI_EVENT. */
+/* The event queue: the user's own events, joins, and those of an AV opened with FI_EVENT. */
 #ifndef SCHED_EQ_H
 #define SCHED_EQ_H
 

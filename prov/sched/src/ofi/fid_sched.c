@@ -1,17 +1,6 @@
-/* The fid_sched: a schedule of the engine, and the objects that hear of its runs. */
+#include "ofi/fid_sched.h"
+
 #include <inttypes.h>
-
-#include "engine/schedule.h"
-#include "ofi/ep.h"
-
-struct sched {
-	struct fid_sched fid;
-	struct sched_ep *ep;
-	struct sched_cntr *cntr;
-	struct sched_cq *cq;
-	struct sched_run_event *event; /* of the current run */
-	struct sched_schedule schedule;
-};
 
 static struct sched *lock_sched(struct fid_sched *fid)
 {
@@ -30,19 +19,11 @@ static int unlock_with(struct sched *sched, int ret)
 static void run_finished(struct sched_schedule *schedule)
 {
 	struct sched *sched = container_of(schedule, struct sched, schedule);
-	int err = schedule->error.err;
 
 	if (sched->cntr)
-		sched_cntr_count(sched->cntr, err);
-	if (!sched->cq)
-		return;
-	if (sched_unlikely(err)) {
-		sched->event->error = schedule->error;
-		sched->event->event.err = err;
-		sched->event->event.entry.tag = schedule->error.tag;
-		sched->event->event.source = schedule->error.peer;
-	}
-	sched_cq_write(sched->cq, &sched->event->event);
+		sched_cntr_count(sched->cntr, schedule->error.err);
+	if (sched->cq)
+		sched_write_run_event(sched, sched->cq);
 }
 
 static int prepare_event(struct sched *sched)

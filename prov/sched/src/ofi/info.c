@@ -7,10 +7,10 @@
 
 #define TRANSFER_CAPS (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC)
 #define DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
-#define TX_CAPS (FI_SCHEDULE | TRANSFER_CAPS | FI_SEND | FI_READ | FI_WRITE)
-#define RX_CAPS                                                                     \
-	(FI_SCHEDULE | TRANSFER_CAPS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | \
-	 FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV)
+#define TX_CAPS (FI_SCHEDULE | FI_COLLECTIVE | TRANSFER_CAPS | FI_SEND | FI_READ | FI_WRITE)
+#define RX_CAPS                                                                   \
+	(FI_SCHEDULE | FI_COLLECTIVE | TRANSFER_CAPS | FI_RECV | FI_REMOTE_READ | \
+	 FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV)
 #define ALL_CAPS (TX_CAPS | RX_CAPS | DOMAIN_CAPS)
 #define RMA_MODIFIERS (SCHED_RMA_CAPS & ~TRANSFER_CAPS)
 
@@ -79,18 +79,20 @@ bool sched_caps_are_open(const struct fi_info *hints)
 	uint64_t caps = caps_named(hints);
 
 	/* Naming any of libfabric's primary capabilities rules out the others. */
-	return !(caps & TRANSFER_CAPS) && (caps & FI_SCHEDULE || !(caps & FI_DIRECTED_RECV));
+	return !(caps & TRANSFER_CAPS) &&
+	       (caps & FI_SCHEDULE || !(caps & (FI_DIRECTED_RECV | FI_COLLECTIVE)));
 }
 
 uint64_t sched_caps_wanted(const struct fi_info *hints)
 {
 	uint64_t caps = caps_named(hints);
 
+	/* Only on request, since an endpoint with it keeps its EQ from closing. */
 	if (!caps)
-		return ALL_CAPS;
+		return ALL_CAPS & ~FI_COLLECTIVE;
 	if (sched_caps_are_open(hints))
 		caps |= TRANSFER_CAPS;
-	if (caps & (FI_MSG | FI_TAGGED) && !(caps & (FI_SEND | FI_RECV)))
+	if (caps & (FI_MSG | FI_TAGGED | FI_COLLECTIVE) && !(caps & (FI_SEND | FI_RECV)))
 		caps |= FI_SEND | FI_RECV;
 	if (caps & (FI_RMA | FI_ATOMIC) && !(caps & RMA_MODIFIERS))
 		caps |= RMA_MODIFIERS;

@@ -43,6 +43,7 @@ include util/mpi/Makefile.include
 include util/launch/Makefile.include
 include util/examples/Makefile.include
 include util/tools/Makefile.include
+include util/tools/goal/Makefile.include
 include util/tools/mpi_bench/Makefile.include
 include fabtests/Makefile.include
 

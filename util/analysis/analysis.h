@@ -32,7 +32,8 @@ struct matching {
 	 * For a receive that may get another message, through a wildcard or because
 	 * nothing orders two transfers of one tag: such a send.  For a send that may
 	 * go to another receive: such a receive.  Otherwise JOB_NONE.  The two ends
-	 * of a message are both JOB_NONE, or neither is.
+	 * of a message are both JOB_NONE, or neither is.  If any has a rival, the
+	 * others are judged by the order that this matching gives, which another may lack.
 	 */
 	uint32_t *rival;
 	uint32_t num_ambiguous; /* the receives that have a rival */

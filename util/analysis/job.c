@@ -68,9 +68,9 @@ int job_buffer(struct fisched_job *job, uint32_t rank, const char *name)
 	index = noted(job, names_add(&job->buffer_keys, key, sizeof(key)));
 	if (index > (int)job->num_buffers) {
 		job->buffers[++job->num_buffers] = (struct job_buffer){
-			.info.flags = strncmp(names_text(&job->names, key[1]), "tmp", 3) ?
-					      0 :
-					      FISCHED_BUFFER_SCRATCH,
+			.info.flags = is_scratch_name(names_text(&job->names, key[1])) ?
+					      FISCHED_BUFFER_SCRATCH :
+					      0,
 			.rank = rank,
 			.name = key[1],
 			.id = ++job->rank_buffers[rank],

@@ -8,6 +8,7 @@
 #define ANALYSIS_JOB_H
 
 #include <stdbool.h>
+#include <string.h>
 
 #include <fisched/coll.h>
 #include <fisched/goal.h>
@@ -118,6 +119,11 @@ void job_print_ref(const struct fisched_job *job, uint32_t op, FILE *out);
 static inline const char *job_buffer_name(const struct fisched_job *job, uint32_t buffer)
 {
 	return names_text(&job->names, job->buffers[buffer].name);
+}
+
+static inline bool is_scratch_name(const char *name)
+{
+	return !strncmp(name, "tmp", strlen("tmp"));
 }
 
 static inline bool is_transfer(const struct fisched_op *op)

@@ -19,7 +19,7 @@ struct search {
 	const struct queues *queues;
 	struct matching *matching;
 	uint32_t *posted; /* the receives, by rank and then as they were posted */
-	uint32_t num_posted;
+	uint32_t *first;  /* by rank */
 	/* Stacks for each channel: later messages that fit it, and later receives that are in it.
 	 */
 	uint32_t *offers, *next_offer;
@@ -104,7 +104,7 @@ static void find_first_swaps(struct search *s)
 {
 	uint32_t width = s->queues->width;
 
-	for (uint32_t i = s->num_posted; i--;) {
+	for (uint32_t i = s->queues->turns; i--;) {
 		uint32_t recv = s->posted[i], own = *channels_of(s->queues, recv);
 		const uint32_t *channels = channels_of(s->queues, s->matching->partner[recv]);
 
@@ -127,7 +127,7 @@ static bool is_after(const struct search *s, const uint32_t *open, uint32_t coun
 	if (count > MAX_COMPARED)
 		return false;
 	while (count--) {
-		if (!starts_before(s, open[count], recv) ||
+		if (!happens_before(s->matching, DONE(open[count]), START(recv)) ||
 		    !happens_before(s->matching, DONE(open[count]),
 				    START(s->matching->partner[recv])))
 			return false;
@@ -135,24 +135,45 @@ static bool is_after(const struct search *s, const uint32_t *open, uint32_t coun
 	return true;
 }
 
-static void spread(struct search *s)
+/* An ambiguous message that shares a channel with that of recv, or JOB_NONE. */
+static uint32_t taint_of(const struct search *s, uint32_t recv)
 {
-	uint32_t *open = s->next_taker, count = 0;
+	const uint32_t *channels = channels_of(s->queues, s->matching->partner[recv]);
 
-	for (uint32_t i = 0; i < s->num_posted; i++) {
-		uint32_t recv = s->posted[i], cause = JOB_NONE;
+	for (uint32_t c = 0; c < s->queues->width; c++) {
+		if (channels[c] && s->taint[channels[c]] != JOB_NONE)
+			return s->taint[channels[c]];
+	}
+	return JOB_NONE;
+}
+
+/*
+ * Goes through the receives of one rank.  One that is after all swaps so far is spared, unless a
+ * message that is posted later turns out to be in play before it: then the sweep goes back.
+ */
+static void spread(struct search *s, uint32_t first, uint32_t end)
+{
+	uint32_t *open = s->next_taker, count = 0, spared = JOB_NONE, spare_from = first;
+
+	for (uint32_t i = first; i < end; i++) {
+		uint32_t recv = s->posted[i], cause = taint_of(s, recv);
 		const uint32_t *channels = channels_of(s->queues, s->matching->partner[recv]);
+		bool certain = s->matching->rival[recv] == JOB_NONE;
+		bool after =
+			cause == JOB_NONE || (i >= spare_from && is_after(s, open, count, recv));
 
-		if (count && s->job->ops[open[0]].rank != s->job->ops[recv].rank)
-			count = 0;
-		for (uint32_t c = 0; c < s->queues->width && cause == JOB_NONE; c++)
-			cause = channels[c] ? s->taint[channels[c]] : JOB_NONE;
-		if (s->matching->rival[recv] == JOB_NONE) {
-			if (cause == JOB_NONE || is_after(s, open, count, recv))
-				continue;
-			mark(s, recv, cause);
+		if (certain && after) {
+			spared = cause != JOB_NONE && spared == JOB_NONE ? i : spared;
+			continue;
 		}
-
+		if (!after && spared != JOB_NONE) {
+			spare_from = i + 1;
+			i = spared - 1;
+			spared = JOB_NONE;
+			continue;
+		}
+		if (certain)
+			mark(s, recv, cause);
 		for (uint32_t c = 0; c < s->queues->width; c++)
 			s->taint[channels[c]] = recv;
 		while (count && happens_before(s->matching, DONE(open[count - 1]), START(recv)))
@@ -164,21 +185,18 @@ static void spread(struct search *s)
 static int sort_receives(struct search *s, const struct trial *trial)
 {
 	const struct fisched_job *job = s->job;
-	uint32_t *first;
 
-	if (!array_new(s->posted, trial->queues.turns) || !array_new(first, job->num_ranks))
+	if (!array_new(s->posted, trial->queues.turns) || !array_new(s->first, job->num_ranks))
 		return -FI_ENOMEM;
 	for (uint32_t i = 0; i < job->num_ops; i++)
-		first[job->ops[i].rank] += job->ops[i].op.kind == FISCHED_RECV;
-	array_sum_up(first, job->num_ranks);
+		s->first[job->ops[i].rank] += job->ops[i].op.kind == FISCHED_RECV;
+	array_sum_up(s->first, job->num_ranks);
 	for (uint32_t i = trial->num_events; i--;) {
 		uint32_t op = trial->events[i] / 2;
 
 		if (trial->events[i] == START(op) && job->ops[op].op.kind == FISCHED_RECV)
-			s->posted[--first[job->ops[op].rank]] = op;
+			s->posted[--s->first[job->ops[op].rank]] = op;
 	}
-	s->num_posted = trial->queues.turns;
-	free(first);
 	return 0;
 }
 
@@ -200,8 +218,9 @@ int find_rivals(const struct trial *trial, struct matching *matching)
 		ret = sort_receives(&s, trial);
 	if (!ret)
 		find_first_swaps(&s);
-	if (!ret && matching->num_ambiguous)
-		spread(&s);
+	for (uint32_t rank = 0; rank < s.job->num_ranks && matching->num_ambiguous; rank++)
+		spread(&s, s.first[rank], s.first[rank + 1]);
+	free(s.first);
 	free(s.posted);
 	free(s.offers);
 	free(s.next_offer);

@@ -2,12 +2,15 @@
 #include <sys/param.h>
 
 #include "base/log.h"
+#include "base/stream.h"
 #include "engine/schedule.h"
 #include "reduce/reduce.h"
 
 /* Anything longer is done in steps between polls, so that it holds nothing else up. */
 #define AT_ONCE ((size_t)16 * 1024)
-#define STEP ((size_t)256 * 1024)
+/* A frame's worth, so that a copy keeps pace with a send of the same bytes and finds them cached.
+ */
+#define STEP ((size_t)64 * 1024)
 
 struct chore {
 	struct sched_command command;
@@ -44,7 +47,9 @@ static void copy_blocks(const struct fi_sched_strided *copy, size_t offset, size
 		const char *from = (const char *)copy->src + block * copy->src_stride + offset;
 		size_t step = MIN(size, copy->len - offset);
 
-		if (to != from)
+		if (to != from && copy->len >= SCHED_STREAM_FROM)
+			sched_stream_copy(to, from, step);
+		else if (to != from)
 			sched_copy(to, from, step);
 		size -= step;
 	}

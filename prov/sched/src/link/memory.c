@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/poller.h"
 
-void *sched_memory_map(int fd, size_t size, int protection)
+void *sched_memory_map(int fd, size_t size)
 {
 	int seals = fcntl(fd, F_GET_SEALS);
 	struct stat status;
@@ -18,7 +18,7 @@ void *sched_memory_map(int fd, size_t size, int protection)
 	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) ||
 	    (size_t)status.st_size != size)
 		return NULL;
-	memory = mmap(NULL, size, protection, MAP_SHARED, fd, 0);
+	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
@@ -31,7 +31,7 @@ void *sched_memory_create(size_t size, int *fd)
 	if (*fd >= 0 && !fchmod(*fd, S_IRUSR | S_IWUSR) &&
 	    !TEMP_FAILURE_RETRY(fallocate(*fd, 0, 0, (off_t)size)) &&
 	    !fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
-		memory = sched_memory_map(*fd, size, PROT_READ | PROT_WRITE);
+		memory = sched_memory_map(*fd, size);
 	if (!memory) {
 		sched_warn(FI_LOG_EP_CTRL, "no shared memory, so using the core provider: %s",
 			   strerror(errno));

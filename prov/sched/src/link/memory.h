@@ -8,7 +8,7 @@
 void *sched_memory_create(size_t size, int *fd);
 
 /* A peer's memory.  NULL unless it can be mapped and can never raise SIGBUS. */
-void *sched_memory_map(int fd, size_t size, int protection);
+void *sched_memory_map(int fd, size_t size);
 
 /* Also takes NULL. */
 void sched_memory_unmap(const void *memory, size_t size);

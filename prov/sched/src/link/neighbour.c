@@ -87,14 +87,16 @@ static int say_hello(struct sched_link *link, struct line *line)
 
 static bool map_ring(struct sched_neighbour *neighbour, const int *fds)
 {
-	struct sched_ring *ring = sched_memory_map(fds[0], sizeof(*ring), PROT_READ | PROT_WRITE);
-	const char *slots = ring ? sched_memory_map(fds[1], SCHED_SLOTS_SIZE, PROT_READ) : NULL;
+	struct sched_ring *ring = sched_memory_map(fds[0], sizeof(*ring));
+	char *slots = ring ? sched_memory_map(fds[1], SCHED_SLOTS_SIZE) : NULL;
 
 	if (!slots) {
 		sched_memory_unmap(ring, sizeof(*ring));
 		return false;
 	}
 	neighbour->reader = (struct sched_reader){ .ring = ring, .slots = slots };
+	if (neighbour->writer.ring)
+		sched_ring_pair(&neighbour->writer, &neighbour->reader);
 	sched_list_append(&neighbour->neighbourhood->readers, &neighbour->in_readers);
 	return true;
 }
@@ -274,6 +276,9 @@ void sched_neighbour_part(struct sched_link *link)
 	     i++)
 		sched_neighbour_read(neighbour);
 	sched_neighbourhood_flush(neighbour->neighbourhood);
+	/* A peer closes its end of the line only when it has stopped writing. */
+	if (neighbour->writer.ring)
+		sched_slots_forget(neighbour->writer.slots, &neighbour->writer, !neighbour->line);
 
 	sched_list_for_each_safe (at, &neighbour->neighbourhood->lines) {
 		struct line *line = container_of(at, struct line, entry);
@@ -281,7 +286,6 @@ void sched_neighbour_part(struct sched_link *link)
 		if (line->link == link)
 			close_line(line);
 	}
-	sched_writer_finish(&neighbour->writer);
 	if (neighbour->writer.ring != neighbour->reader.ring)
 		sched_memory_unmap(neighbour->writer.ring, sizeof(struct sched_ring));
 	sched_memory_unmap(neighbour->reader.ring, sizeof(struct sched_ring));

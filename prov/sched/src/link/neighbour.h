@@ -2,6 +2,7 @@
 #ifndef SCHED_NEIGHBOUR_H
 #define SCHED_NEIGHBOUR_H
 
+#include "base/list.h"
 #include "link/lifeline.h"
 #include "link/ring.h"
 

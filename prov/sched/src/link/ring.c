@@ -18,38 +18,10 @@ static char *inline_payload(struct sched_ring *ring, uint64_t position)
 	       offsetof(struct sched_cell, payload);
 }
 
-void sched_slots_init(struct sched_slots *slots, void *memory)
-{
-	slots->memory = memory;
-	slots->first_free = 0;
-	sched_list_init(&slots->holders);
-	for (slots->num_free = 0; slots->num_free < SCHED_SLOTS; slots->num_free++)
-		slots->free[slots->num_free] = (uint8_t)slots->num_free;
-}
-
 void sched_writer_init(struct sched_writer *writer, struct sched_ring *ring,
 		       struct sched_slots *slots)
 {
 	*writer = (struct sched_writer){ .ring = ring, .slots = slots };
-	sched_list_init(&writer->holder);
-}
-
-static void take_back_slots(struct sched_writer *writer, uint64_t consumed)
-{
-	struct sched_slots *slots = writer->slots;
-
-	while (writer->num_loans && writer->loans[writer->first_loan].until <= consumed) {
-		slots->free[(slots->first_free + slots->num_free++) % SCHED_SLOTS] =
-			writer->loans[writer->first_loan].slot;
-		writer->first_loan = (writer->first_loan + 1) % SCHED_RING_SLOTS;
-		if (!--writer->num_loans)
-			sched_list_remove(&writer->holder);
-	}
-}
-
-void sched_writer_finish(struct sched_writer *writer)
-{
-	take_back_slots(writer, UINT64_MAX);
 }
 
 static SCHED_NOINLINE void catch_up(struct sched_writer *writer)
@@ -58,7 +30,6 @@ static SCHED_NOINLINE void catch_up(struct sched_writer *writer)
 	uint64_t consumed = atomic_load_explicit(&writer->ring->consumed, memory_order_acquire);
 
 	writer->consumed = MAX(writer->consumed, MIN(consumed, writer->position));
-	take_back_slots(writer, writer->consumed);
 }
 
 bool sched_writer_may_retry(struct sched_writer *writer)
@@ -117,45 +88,88 @@ static inline ssize_t put_inline(struct sched_writer *writer, const struct sched
 	return (ssize_t)size;
 }
 
+/* The index of a slot of the peer's that is now ours to fill, or -1. */
+static int borrow(struct sched_reader *reader)
+{
+	for (unsigned int i = 0; reader && i < SCHED_RING_SLOTS; i++) {
+		struct sched_offer *offer =
+			&reader->offers[--reader->next_offer % SCHED_RING_SLOTS];
+		uint64_t ticket = offer->ticket;
+
+		offer->ticket = 0;
+		if (ticket && sched_ticket_take(&reader->ring->tickets[offer->slot], ticket))
+			return (int)offer->slot;
+	}
+	return -1;
+}
+
+static int find_free_slot(struct sched_writer *writer)
+{
+	struct sched_slots *slots = writer->slots;
+	int index = sched_slots_find_free(slots);
+
+	if (index >= 0)
+		return index;
+	for (unsigned int i = 0; i < SCHED_SLOTS; i++) {
+		struct sched_writer *holder = slots->slot[i].writer;
+
+		/* A full one must see its reader move for itself, or it would sleep on. */
+		if (holder && (holder == writer || !holder->full))
+			catch_up(holder);
+	}
+	return sched_slots_find_free(slots);
+}
+
+/* SCHED_INLINE if there is none. */
+static unsigned int take_slot(struct sched_writer *writer, char **memory)
+{
+	int index = sched_slots_find_warm(writer->slots);
+
+	if (index < 0 && (index = borrow(writer->back)) >= 0) {
+		*memory = writer->back->slots + index * SCHED_SLOT_SIZE;
+		return SCHED_READERS_SLOT + index;
+	}
+	if (index < 0 && (index = find_free_slot(writer)) < 0)
+		return SCHED_INLINE;
+	sched_slots_send(writer->slots, index, writer);
+	*memory = writer->slots->memory + index * SCHED_SLOT_SIZE;
+	return SCHED_WRITERS_SLOT + index;
+}
+
+/* Whether the reader is past the frame with a slot that went so many such frames ago. */
+static bool has_read_bulk(const struct sched_writer *writer, unsigned int ago)
+{
+	return writer->bulk[(writer->next_bulk - ago) % SCHED_RING_SLOTS] <= writer->consumed;
+}
+
 static SCHED_NOINLINE ssize_t put_in_slot(struct sched_writer *writer,
 					  const struct sched_frame *frame,
 					  const struct sched_buffer *buffer, size_t offset,
 					  size_t size)
 {
-	struct sched_slots *slots = writer->slots;
-	unsigned int loan;
-	uint8_t slot;
+	unsigned int place;
+	char *memory;
 
-	if (writer->num_loans)
+	if (!has_read_bulk(writer, SCHED_RING_SLOTS))
 		catch_up(writer);
-	if (!slots->num_free) {
-		sched_list_for_each_safe (at, &slots->holders) {
-			struct sched_writer *holder = container_of(at, struct sched_writer, holder);
-
-			/* A full one must see its reader move for itself, or it would sleep on. */
-			if (!holder->full)
-				catch_up(holder);
-		}
+	if (!has_read_bulk(writer, SCHED_RING_SLOTS) || !has_room(writer, 1)) {
+		writer->full = true;
+		return -FI_EAGAIN;
 	}
-	/* Other readers may keep the pool for ever, so never wait for them. */
-	if (!slots->num_free && !writer->num_loans)
-		return put_inline(writer, frame, buffer, offset, SCHED_RING_INLINE);
-	if (!slots->num_free || writer->num_loans == SCHED_RING_SLOTS || !has_room(writer, 1)) {
+	place = take_slot(writer, &memory);
+	if (place == SCHED_INLINE) {
+		catch_up(writer);
+		/* Other readers may keep the pool for ever, so never wait for them. */
+		if (has_read_bulk(writer, 1))
+			return put_inline(writer, frame, buffer, offset, SCHED_RING_INLINE);
 		writer->full = true;
 		return -FI_EAGAIN;
 	}
 
-	slot = slots->free[slots->first_free];
-	slots->first_free = (slots->first_free + 1) % SCHED_SLOTS;
-	slots->num_free--;
-	loan = (writer->first_loan + writer->num_loans++) % SCHED_RING_SLOTS;
-	writer->loans[loan].slot = slot;
-	writer->loans[loan].until = writer->position + 1;
-	sched_list_join(&slots->holders, &writer->holder);
-
 	size = MIN(size, SCHED_SLOT_SIZE);
-	sched_buffer_gather(buffer, offset, slots->memory + slot * SCHED_SLOT_SIZE, size);
-	publish(writer, frame, (uint32_t)size | (slot + 1U) << SCHED_EXTENT_BITS, 1);
+	sched_buffer_gather(buffer, offset, memory, size);
+	publish(writer, frame, (uint32_t)size | place << SCHED_EXTENT_BITS, 1);
+	writer->bulk[writer->next_bulk++ % SCHED_RING_SLOTS] = writer->position;
 	return (ssize_t)size;
 }
 
@@ -167,34 +181,57 @@ ssize_t sched_writer_put(struct sched_writer *writer, const struct sched_frame *
 	return put_inline(writer, frame, buffer, offset, size);
 }
 
+static SCHED_NOINLINE const char *find_slot(const struct sched_reader *reader, unsigned int place)
+{
+	const struct sched_writer *back = reader->back;
+	unsigned int index = (place - SCHED_WRITERS_SLOT) % SCHED_SLOTS;
+
+	if (place < SCHED_READERS_SLOT)
+		return reader->slots + index * SCHED_SLOT_SIZE;
+	/* Any other slot of ours may hold what is meant for another peer. */
+	if (place < SCHED_PLACES && back && back->slots->slot[index].writer == back)
+		return back->slots->memory + index * SCHED_SLOT_SIZE;
+	return NULL;
+}
+
 bool sched_reader_get(const struct sched_reader *reader, struct sched_arrival *arrival)
 {
 	const struct sched_cell *cell = &reader->ring->cells[reader->position % SCHED_RING_CELLS];
 	uint32_t extent = atomic_load_explicit(&cell->extent, memory_order_relaxed);
-	uint32_t slot = extent >> SCHED_EXTENT_BITS;
 
 	arrival->frame = cell->frame;
 	/* Stops the compiler from reading a field again after it has been checked. */
 	atomic_signal_fence(memory_order_seq_cst);
 	arrival->size = extent & ((1U << SCHED_EXTENT_BITS) - 1);
-	arrival->in_slot = slot;
-	if (!slot) {
+	arrival->place = extent >> SCHED_EXTENT_BITS;
+	if (arrival->place == SCHED_INLINE) {
 		arrival->payload = inline_payload(reader->ring, reader->position);
 		return arrival->size <= SCHED_RING_INLINE;
 	}
-	if (slot > SCHED_SLOTS || arrival->size > SCHED_SLOT_SIZE)
-		return false;
-	arrival->payload = reader->slots + (slot - 1) * SCHED_SLOT_SIZE;
-	return true;
+	arrival->payload = find_slot(reader, arrival->place);
+	return arrival->payload && arrival->size <= SCHED_SLOT_SIZE;
+}
+
+static SCHED_NOINLINE void release_slot(struct sched_reader *reader, unsigned int place)
+{
+	reader->position++;
+	if (place >= SCHED_READERS_SLOT)
+		sched_slots_return(reader->back->slots, place - SCHED_READERS_SLOT);
+	else
+		reader->offers[reader->next_offer++ % SCHED_RING_SLOTS] =
+			(struct sched_offer){ reader->position, place - SCHED_WRITERS_SLOT };
 }
 
 bool sched_reader_release(struct sched_reader *reader, const struct sched_arrival *arrival)
 {
-	reader->position += arrival->in_slot ? 1 : cells_for(arrival->size);
-
-	/* A writer that waits for cells has filled far more of them than this. */
-	if (!arrival->in_slot && reader->position - reader->published < SCHED_RING_CELLS / 4)
-		return false;
+	if (arrival->place != SCHED_INLINE) {
+		release_slot(reader, arrival->place);
+	} else {
+		reader->position += cells_for(arrival->size);
+		/* A writer that waits for cells has filled far more of them than this. */
+		if (reader->position - reader->published < SCHED_RING_CELLS / 4)
+			return false;
+	}
 	reader->published = reader->position;
 	/* Pairs with the acquire in catch_up. */
 	atomic_store_explicit(&reader->ring->consumed, reader->position, memory_order_release);

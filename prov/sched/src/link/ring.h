@@ -2,8 +2,8 @@
  * Frames from one process to another through shared memory, with no system call.
  *
  * Each direction of a pair has a small ring of cache lines, which its writer
- * makes.  A payload too large for the ring goes in a slot, from one pool that
- * serves all the writer's rings.  A reader trusts nothing that it reads.
+ * makes.  A payload too large for the ring goes in a slot: see slots.h.  A reader
+ * trusts nothing that it reads.
  */
 #ifndef SCHED_RING_H
 #define SCHED_RING_H
@@ -13,44 +13,41 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
-#include "base/list.h"
+#include "link/slots.h"
 #include "link/wire.h"
 
 #define SCHED_RING_CELLS 512U
 #define SCHED_RING_INLINE ((size_t)4096)
-#define SCHED_SLOT_SIZE ((size_t)64 * 1024)
-#define SCHED_SLOTS 16U
-#define SCHED_SLOTS_SIZE (SCHED_SLOTS * SCHED_SLOT_SIZE)
 /* A reader that stops cannot hold more of the pool than this. */
 #define SCHED_RING_SLOTS 4U
 
 /* A frame starts in a cell.  An inline payload runs on through the cells that follow. */
 struct sched_cell {
 	alignas(SCHED_CACHE_LINE) _Atomic uint32_t stamp; /* written last */
-	_Atomic uint32_t extent; /* the payload's size, and above it its slot + 1, or 0 */
+	_Atomic uint32_t extent; /* the payload's size, and above it a sched_place */
 	struct sched_frame frame;
 	char payload[16];
 };
 
 #define SCHED_EXTENT_BITS 24
 
+/* Where a payload is.  A slot's index is added to the last two. */
+enum sched_place {
+	SCHED_INLINE,
+	SCHED_WRITERS_SLOT,
+	SCHED_READERS_SLOT = SCHED_WRITERS_SLOT + SCHED_SLOTS,
+	SCHED_PLACES = SCHED_READERS_SLOT + SCHED_SLOTS,
+};
+
 /* Neighbouring lines are fetched in pairs, so what changes often stands two lines apart. */
 struct sched_ring {
 	alignas(2 * SCHED_CACHE_LINE) _Atomic uint64_t consumed;
 	alignas(2 * SCHED_CACHE_LINE) _Atomic bool reader_asleep;
 	_Atomic bool writer_asleep;
+	struct sched_ticket tickets[SCHED_SLOTS];
 	/* A frame that starts near the end spills into the extra cells, so none is split. */
 	alignas(2 * SCHED_CACHE_LINE) struct sched_cell
 		cells[SCHED_RING_CELLS + SCHED_RING_INLINE / sizeof(struct sched_cell)];
-};
-
-struct sched_slots {
-	char *memory;
-	struct sched_list holders; /* writers with slots on loan */
-	/* A queue: writing a slot that is still in its last reader's cache is a quarter slower. */
-	unsigned int first_free;
-	unsigned int num_free;
-	uint8_t free[SCHED_SLOTS];
 };
 
 struct sched_writer {
@@ -59,22 +56,26 @@ struct sched_writer {
 	uint64_t consumed; /* as last read */
 	bool full;
 	struct sched_slots *slots;
-	struct sched_list holder;
-	unsigned int first_loan;
-	unsigned int num_loans;
-	struct {
-		uint64_t until;
-		uint8_t slot;
-	} loans[SCHED_RING_SLOTS];
+	struct sched_reader *back; /* of the ring the other way, or NULL */
+	/* The positions after the last frames that had slots, the oldest at next_bulk. */
+	uint64_t bulk[SCHED_RING_SLOTS];
+	unsigned int next_bulk;
 	/* Cells whose first word is payload, which could pass for a stamp. */
 	bool overwritten[SCHED_RING_CELLS];
 };
 
 struct sched_reader {
 	struct sched_ring *ring;
-	const char *slots;
+	char *slots;
 	uint64_t position;
 	uint64_t published;
+	struct sched_writer *back; /* of the ring the other way, or NULL */
+	/* The writer's slots that were read last, the latest before next_offer. */
+	struct sched_offer {
+		uint64_t ticket; /* 0 if none */
+		unsigned int slot;
+	} offers[SCHED_RING_SLOTS];
+	unsigned int next_offer;
 };
 
 /* A frame being read.  The header is a private copy, so the writer cannot change it. */
@@ -82,15 +83,18 @@ struct sched_arrival {
 	struct sched_frame frame;
 	const void *payload;
 	size_t size;
-	bool in_slot;
+	unsigned int place;
 };
-
-void sched_slots_init(struct sched_slots *slots, void *memory);
 
 void sched_writer_init(struct sched_writer *writer, struct sched_ring *ring,
 		       struct sched_slots *slots);
-/* Takes back the slots of a reader that is gone. */
-void sched_writer_finish(struct sched_writer *writer);
+
+/* Lets the two directions of a pair send in each other's slots. */
+static inline void sched_ring_pair(struct sched_writer *writer, struct sched_reader *reader)
+{
+	writer->back = reader;
+	reader->back = writer;
+}
 
 /* Writes a frame with up to size bytes of buffer.  Returns how many, or -FI_EAGAIN. */
 ssize_t sched_writer_put(struct sched_writer *writer, const struct sched_frame *frame,

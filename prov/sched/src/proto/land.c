@@ -36,3 +36,41 @@ SCHED_NOINLINE void sched_land_in_parts(const struct sched_recv *recv,
 		sched_buffer_scatter(buffer, offset, split, step);
 	}
 }
+
+/* A kernel fills a block, which is then streamed while the operands of a later one are fetched. */
+#define BLOCK ((size_t)512)
+#define AHEAD (2 * BLOCK)
+
+SCHED_NOINLINE void sched_land_past_caches(char *out, const char *left,
+					   const struct sched_frame *msg, const char *bytes,
+					   size_t size)
+{
+	size_t at = sched_bytes_to_line(out);
+	sched_reduce_fn kernel;
+
+	if (!(msg->flags & SCHED_REDUCES)) {
+		sched_stream_copy(out, bytes, size);
+		return;
+	}
+	kernel = sched_reduce_kernel(msg->datatype, msg->op);
+	/* In place, the output is in the cache already. */
+	if (left == out || size < at || at & (sched_reduce_element_size(msg->datatype) - 1)) {
+		kernel(out, left, bytes, size);
+		return;
+	}
+	kernel(out, left, bytes, at);
+	for (; size - at >= BLOCK; at += BLOCK) {
+		alignas(SCHED_CACHE_LINE) char block[BLOCK];
+
+		kernel(block, left + at, bytes + at, BLOCK);
+		for (size_t line = 0; line < BLOCK; line += SCHED_CACHE_LINE) {
+			size_t ahead = MIN(at + line + AHEAD, size);
+
+			__builtin_prefetch(left + ahead);
+			__builtin_prefetch(bytes + ahead);
+			sched_stream_lines(out + at + line, block + line, SCHED_CACHE_LINE);
+		}
+	}
+	kernel(out + at, left + at, bytes + at, size - at);
+	sched_stream_end();
+}

@@ -145,7 +145,7 @@ void sched_memory_unmap(const void *memory, size_t size)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 
-void *sched_memory_map(int fd, size_t size, int protection)
+void *sched_memory_map(int fd, size_t size)
 {
 	return fd < 0 ? NULL : new_memory(size, peer_slots);
 }

@@ -117,6 +117,19 @@ enum twist {
 	WRONG_SLOT
 };
 
+static struct sched_ring *outbound_ring(void);
+
+/* Borrows a slot of the endpoint's, whether or not its frame has been read. */
+static void seize_slot(const struct sched_writer *writer, unsigned int index, const char *payload,
+		       size_t size)
+{
+	writer->ring->tickets[index].value = 0;
+	memcpy(writer->slots->memory + index * SCHED_SLOT_SIZE, payload,
+	       MIN(size, SCHED_SLOT_SIZE));
+	outbound_ring();
+	outbound.has_lied = true;
+}
+
 static void send_in_ring(struct script *script, struct sched_frame *frame, size_t size,
 			 enum twist twist)
 {
@@ -137,8 +150,11 @@ static void send_in_ring(struct script *script, struct sched_frame *frame, size_
 		memcpy(cell + offsetof(struct sched_cell, payload), payload,
 		       MIN(size, SCHED_RING_INLINE));
 	else if (slot <= SCHED_SLOTS)
-		memcpy((char *)reader->slots + (slot - 1) * SCHED_SLOT_SIZE, payload,
+		memcpy(reader->slots + (slot - 1) * SCHED_SLOT_SIZE, payload,
 		       MIN(size, SCHED_SLOT_SIZE));
+	else if (slot < SCHED_PLACES && reader->back &&
+		 reader->back->slots->slot[slot - SCHED_READERS_SLOT].writer == reader->back)
+		seize_slot(reader->back, slot - SCHED_READERS_SLOT, payload, size);
 	((struct sched_cell *)cell)->frame = *frame;
 	((struct sched_cell *)cell)->extent = extent;
 	((struct sched_cell *)cell)->stamp = sched_ring_stamp(reader->position);
@@ -276,8 +292,8 @@ static struct sched_ring *outbound_ring(void)
 		peer->link.shared ? &peer->link.neighbour->writer : NULL;
 
 	if (writer && (!outbound.reader.ring || outbound.generation != peer->generation)) {
-		outbound.reader =
-			(struct sched_reader){ writer->ring, writer->slots->memory, 0, 0 };
+		outbound.reader = (struct sched_reader){ .ring = writer->ring,
+							 .slots = writer->slots->memory };
 		outbound.generation = peer->generation;
 		outbound.has_lied = false;
 	}

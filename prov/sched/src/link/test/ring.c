@@ -11,6 +11,7 @@
 #define HOLDERS (SCHED_SLOTS / SCHED_RING_SLOTS)
 #define PAIRS (HOLDERS + 1)
 
+/* One direction between two endpoints. */
 struct pair {
 	struct sched_ring ring;
 	struct sched_writer writer;
@@ -21,14 +22,27 @@ struct pair {
 static struct pair pairs[PAIRS];
 static struct sched_slots slots;
 static char slot_memory[SCHED_SLOTS_SIZE];
+/* The way back from each reader, which has a pool of its own. */
+static struct pair backs[PAIRS];
+static struct sched_slots back_slots[PAIRS];
+static char back_memory[PAIRS][SCHED_SLOTS_SIZE];
 static char source[3 * SCHED_SLOT_SIZE];
+
+static void make_ring(struct pair *pair, struct sched_slots *pool)
+{
+	sched_writer_init(&pair->writer, &pair->ring, pool);
+	pair->reader = (struct sched_reader){ .ring = &pair->ring, .slots = pool->memory };
+}
 
 static void make_rings(void)
 {
 	sched_slots_init(&slots, slot_memory);
-	for (struct pair *pair = pairs; pair < pairs + PAIRS; pair++) {
-		sched_writer_init(&pair->writer, &pair->ring, &slots);
-		pair->reader = (struct sched_reader){ .ring = &pair->ring, .slots = slot_memory };
+	for (unsigned int i = 0; i < PAIRS; i++) {
+		sched_slots_init(&back_slots[i], back_memory[i]);
+		make_ring(&pairs[i], &slots);
+		make_ring(&backs[i], &back_slots[i]);
+		sched_ring_pair(&pairs[i].writer, &backs[i].reader);
+		sched_ring_pair(&backs[i].writer, &pairs[i].reader);
 	}
 	for (size_t i = 0; i < sizeof(source); i++)
 		source[i] = (char)random_below(256);
@@ -91,22 +105,32 @@ static size_t random_size(void)
 	return random_below(limits[random_below(4)]);
 }
 
+static unsigned int free_slots(void)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < SCHED_SLOTS; i++)
+		count += !slots.slot[i].until;
+	return count;
+}
+
 Test(ring, frames_survive_any_interleaving)
 {
-	for (int i = 0; i < 20000; i++) {
-		struct pair *pair = &pairs[random_below(PAIRS)];
+	for (int i = 0; i < 40000; i++) {
+		struct pair *pair = &(random_below(2) ? pairs : backs)[random_below(PAIRS)];
 
 		for (unsigned int n = random_below(8); n--;)
 			put(pair, random_size());
 		for (unsigned int n = random_below(7); n--;)
 			get(pair);
 	}
-	for (struct pair *pair = pairs; pair < pairs + PAIRS; pair++) {
-		drain(pair);
-		cr_assert_gt(pair->writer.position, 10 * SCHED_RING_CELLS);
-		sched_writer_finish(&pair->writer);
+	for (unsigned int i = 0; i < PAIRS; i++) {
+		drain(&pairs[i]);
+		drain(&backs[i]);
+		cr_assert_gt(pairs[i].writer.position, 10 * SCHED_RING_CELLS);
+		sched_slots_forget(&slots, &pairs[i].writer, false);
 	}
-	cr_assert_eq(slots.num_free, SCHED_SLOTS);
+	cr_assert_eq(free_slots(), SCHED_SLOTS);
 }
 
 Test(ring, the_largest_inline_frame_fits_at_every_cell)
@@ -193,7 +217,7 @@ static struct pair *empty_the_pool(void)
 {
 	for (unsigned int i = 0; i < SCHED_SLOTS; i++)
 		cr_assert_eq(put(&pairs[i % HOLDERS], SCHED_SLOT_SIZE), SCHED_SLOT_SIZE);
-	cr_assert_eq(slots.num_free, 0);
+	cr_assert_eq(free_slots(), 0);
 	return &pairs[HOLDERS];
 }
 
@@ -223,8 +247,76 @@ Test(ring, slots_come_back_from_a_reader_that_is_gone)
 {
 	struct pair *late = empty_the_pool();
 
-	sched_writer_finish(&pairs[0].writer);
+	sched_slots_forget(&slots, &pairs[0].writer, true);
 	cr_assert_eq(fill(late, SCHED_SLOT_SIZE), SCHED_RING_SLOTS);
 	for (unsigned int i = 1; i < PAIRS; i++)
 		drain(&pairs[i]);
+}
+
+/* Sends a full slot, and returns where it is. */
+static const void *put_bulk(struct pair *pair)
+{
+	struct sched_arrival got;
+
+	cr_assert_eq(put(pair, SCHED_SLOT_SIZE), SCHED_SLOT_SIZE);
+	cr_assert(sched_reader_get(&pair->reader, &got));
+	return got.payload;
+}
+
+Test(ring, an_exchange_stays_in_the_slot_that_was_read_last)
+{
+	const void *slot = put_bulk(pairs);
+
+	for (int i = 0; i < 10; i++) {
+		drain(pairs);
+		cr_assert_eq(put_bulk(backs), slot);
+		drain(backs);
+		cr_assert_eq(put_bulk(pairs), slot);
+	}
+}
+
+Test(ring, a_slot_that_its_owner_has_used_again_is_not_borrowed)
+{
+	const void *slot = put_bulk(pairs);
+
+	drain(pairs);
+	for (unsigned int i = 1; i < PAIRS; i++)
+		cr_assert_eq(fill(&pairs[i], SCHED_SLOT_SIZE), SCHED_RING_SLOTS);
+	cr_assert_neq(put_bulk(backs), slot);
+	for (unsigned int i = 1; i < PAIRS; i++)
+		drain(&pairs[i]);
+}
+
+Test(ring, a_borrowed_slot_is_not_used_again_until_it_is_back)
+{
+	const void *slot = put_bulk(pairs);
+
+	drain(pairs);
+	cr_assert_eq(put_bulk(backs), slot);
+	for (unsigned int i = 0; i < 4 * SCHED_SLOTS; i++) {
+		cr_assert_neq(put_bulk(&pairs[1]), slot);
+		drain(&pairs[1]);
+	}
+	drain(backs);
+}
+
+Test(ring, a_borrower_that_may_still_write_keeps_its_slot)
+{
+	for (unsigned int gone = 0; gone < 2; gone++) {
+		put_bulk(&pairs[gone]);
+		drain(&pairs[gone]);
+		put_bulk(&backs[gone]);
+		sched_slots_forget(&slots, &pairs[gone].writer, gone);
+		cr_assert_eq(free_slots(), SCHED_SLOTS - 1);
+	}
+}
+
+Test(ring, a_frame_in_another_peers_slot_is_refused)
+{
+	const char *slot = put_bulk(&pairs[1]);
+	uint32_t place = SCHED_READERS_SLOT + (slot - slot_memory) / SCHED_SLOT_SIZE;
+
+	put(backs, 0);
+	backs->ring.cells[0].extent = 64 | place << SCHED_EXTENT_BITS;
+	cr_assert(!sched_reader_get(&backs->reader, &(struct sched_arrival){ 0 }));
 }

@@ -16,4 +16,14 @@
 
 #define SCHED_CACHE_LINE 64
 
+static inline void sched_prefetch_for_write(const void *address)
+{
+#ifdef __x86_64__
+	/* The builtin would only read, without a flag.  Processors that lack this ignore it. */
+	__asm__ volatile("prefetchw %0" : : "m"(*(const char *)address));
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
+
 #endif

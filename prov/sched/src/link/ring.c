@@ -54,11 +54,16 @@ static inline bool has_room(struct sched_writer *writer, unsigned int cells)
 	return !writer->full;
 }
 
+static inline struct sched_cell *next_cell(const struct sched_writer *writer)
+{
+	return &writer->ring->cells[writer->position % SCHED_RING_CELLS];
+}
+
 static inline void publish(struct sched_writer *writer, const struct sched_frame *frame,
 			   uint32_t extent, unsigned int cells)
 {
 	uint64_t position = writer->position;
-	struct sched_cell *cell = &writer->ring->cells[position % SCHED_RING_CELLS];
+	struct sched_cell *cell = next_cell(writer);
 	unsigned int next = (position + cells) % SCHED_RING_CELLS;
 
 	for (unsigned int i = 1; i < cells; i++)
@@ -228,6 +233,9 @@ bool sched_reader_release(struct sched_reader *reader, const struct sched_arriva
 		release_slot(reader, arrival->place);
 	} else {
 		reader->position += cells_for(arrival->size);
+		/* A small frame is usually answered, in a cell that the peer has been polling. */
+		if (reader->back)
+			sched_prefetch_for_write(next_cell(reader->back));
 		/* A writer that waits for cells has filled far more of them than this. */
 		if (reader->position - reader->published < SCHED_RING_CELLS / 4)
 			return false;

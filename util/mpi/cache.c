@@ -148,7 +148,7 @@ int cache_take(struct comm *comm, const struct fisched_coll *coll, bool app_thre
 }
 
 /* Closes, oldest first, the schedules of `comm`, or any until the bounds hold. */
-static LAYER_COLD void evict(const struct comm *comm, size_t most_schedules)
+static void evict(const struct comm *comm, size_t most_schedules)
 {
 	struct runs doomed = TAILQ_HEAD_INITIALIZER(doomed);
 	struct run *run, *next;
@@ -171,24 +171,31 @@ static LAYER_COLD void evict(const struct comm *comm, size_t most_schedules)
 	}
 }
 
-void cache_put(struct run *run)
+void cache_insert(struct run *run)
 {
-	bool full;
+	LIST_INSERT_HEAD(bucket_of(&run->key), run, in_bucket);
+	TAILQ_INSERT_TAIL(&by_age, run, by_age);
+	run->key.comm->cached++;
+	num_schedules++;
+	num_bytes += run->footprint;
+}
 
+void cache_trim(void)
+{
+	evict(NULL, MOST_SCHEDULES);
+}
+
+LAYER_NOINLINE void cache_put(struct run *run)
+{
 	/* It would push all the others out, and then go too. */
 	if (unlikely(run->footprint > MOST_BYTES)) {
 		destroy(run);
 		return;
 	}
 	layer_lock();
-	LIST_INSERT_HEAD(bucket_of(&run->key), run, in_bucket);
-	TAILQ_INSERT_TAIL(&by_age, run, by_age);
-	run->key.comm->cached++;
-	num_bytes += run->footprint;
-	full = ++num_schedules > MOST_SCHEDULES || num_bytes > MOST_BYTES;
+	cache_insert(run);
 	layer_unlock();
-	if (unlikely(full))
-		evict(NULL, MOST_SCHEDULES);
+	cache_trim();
 }
 
 void cache_drop(const struct comm *comm)

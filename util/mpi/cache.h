@@ -9,6 +9,10 @@ int cache_take(struct comm *comm, const struct fisched_coll *coll, bool app_thre
 	       struct run **run);
 void cache_put(struct run *run);
 
+/* The two halves of cache_put, of which the first is called under the lock. */
+void cache_insert(struct run *run);
+void cache_trim(void);
+
 /* Closes the schedules of a communicator, or all for NULL. */
 void cache_drop(const struct comm *comm);
 

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "cache.h"
 #include "error.h"
+#include "repeat.h"
 
 struct handles comms;
 
@@ -137,6 +137,7 @@ static LAYER_COLD void destroy(struct comm *comm)
 	struct members *members = comm->members;
 	bool unused;
 
+	repeat_drop(comm);
 	cache_drop(comm);
 	layer_lock();
 	unused = members && !--members->refs;

@@ -25,7 +25,8 @@ static inline size_t handles_home(const struct handles *table, uintptr_t handle)
 }
 
 /* The slot that holds the handle, or the free one where it would go. */
-static inline struct handle_slot *handles_slot(const struct handles *table, uintptr_t handle)
+static inline __attribute__((always_inline)) struct handle_slot *
+handles_slot(const struct handles *table, uintptr_t handle)
 {
 	size_t at = handles_home(table, handle);
 

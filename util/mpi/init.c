@@ -2,9 +2,9 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "cache.h"
 #include "call.h"
 #include "error.h"
+#include "repeat.h"
 #include "report.h"
 #include "request.h"
 #include "roster.h"
@@ -70,6 +70,7 @@ static int start_everywhere(void)
 
 static void close_schedules(void)
 {
+	repeat_drop(NULL);
 	cache_drop(NULL);
 	endpoint_close();
 }

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "cache.h"
 #include "error.h"
 #include "progress.h"
 #include "refusal.h"
+#include "repeat.h"
 
 static LAYER_NOINLINE int take_extras(struct run *run, struct task *task, struct fold *fold)
 {
@@ -55,6 +55,7 @@ static inline int take_schedule(struct comm *comm, enum form form, struct task *
 		free(fold);
 		return err;
 	}
+	run->repeat = NULL;
 	if (unlikely(task->in.stage || task->out.stage || task->reduction.type))
 		err = take_extras(run, task, fold);
 	ret = fisched_plan_set_buffers(run->plan, (void *[]){ task->in.base, task->out.base }, 2);
@@ -67,16 +68,26 @@ static inline int take_schedule(struct comm *comm, enum form form, struct task *
 	return err;
 }
 
-int run_prepare(struct comm *comm, const struct call *call, enum form form, uint64_t turn,
-		struct run **out)
+static LAYER_NOINLINE LAYER_FLATTEN int
+translate_and_take(struct comm *comm, const struct call *call, enum form form, struct run **run)
 {
 	struct task task;
-	struct run *run;
 	int err = task_translate(&task, call, comm);
 
 	if (likely(!err))
-		err = take_schedule(comm, form, &task, &run);
+		err = take_schedule(comm, form, &task, run);
+	if (likely(!err))
+		repeat_remember(*run, call, &task);
 	task_free(&task);
+	return err;
+}
+
+int run_prepare(struct comm *comm, const struct call *call, enum form form, uint64_t turn,
+		struct run **out)
+{
+	struct run *run = repeat_take(comm, call);
+	int err = run ? MPI_SUCCESS : translate_and_take(comm, call, form, &run);
+
 	if (unlikely(err))
 		return err;
 	run->form = form;
@@ -194,6 +205,7 @@ void run_release(struct run *run)
 	if (unlikely(run->has_extras))
 		drop_extras(run);
 	run->state = RUN_INACTIVE;
-	cache_put(run);
+	if (!repeat_put(run))
+		cache_put(run);
 	comm_release(comm);
 }

@@ -74,7 +74,9 @@ struct run {
 	struct fold *fold;
 	struct sequel *sequel;
 
-	/* For the cache. */
+	/* For the cache, and for repeat.h. */
+	struct run **repeat; /* the slot for `call`, or NULL */
+	struct call call;
 	LIST_ENTRY(run) in_bucket;
 	TAILQ_ENTRY(run) by_age;
 	bool is_new; /* until it has been counted as built */

@@ -4,6 +4,7 @@
 
 #include "call.h"
 #include "error.h"
+#include "progress.h"
 #include "repeat.h"
 #include "report.h"
 #include "request.h"
@@ -86,6 +87,7 @@ static int stop(MPI_Comm handle, int key, void *attribute, void *state)
 	if (layer.state == LAYER_ON)
 		close_schedules();
 	layer.state = LAYER_OFF;
+	progress_close();
 	PMPI_Comm_free(&layer.self);
 	return MPI_SUCCESS;
 }
@@ -108,6 +110,7 @@ static int start(int err)
 	PMPI_Comm_free_keyval(&keyval);
 	types_open();
 	requests_open();
+	progress_open();
 
 	culprit = start_everywhere();
 	if (culprit == layer.world_rank)

@@ -30,7 +30,8 @@
 /* Returned in place of an MPI error code: the call is for the MPI library. */
 #define LAYER_DECLINED (-1)
 
-/* No message on layer.self has this tag, the largest that every MPI allows. */
+/* No message on layer.self has this tag before MPI_Finalize.  It is the largest that every MPI
+ * allows. */
 #define LAYER_UNUSED_TAG 32767
 
 enum layer_state {

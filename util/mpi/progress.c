@@ -33,9 +33,26 @@ void progress_poll(void)
 		read_error();
 }
 
+/*
+ * A look at a pending request moves all of the library's transfers.  A probe need not: MPICH's
+ * skips the network on a communicator of one rank, and any may stop at a message that it finds.
+ */
+static MPI_Request never_done;
+
+void progress_open(void)
+{
+	PMPI_Irecv(NULL, 0, MPI_BYTE, 0, LAYER_UNUSED_TAG, layer.self, &never_done);
+}
+
+void progress_close(void)
+{
+	PMPI_Send(NULL, 0, MPI_BYTE, 0, LAYER_UNUSED_TAG, layer.self);
+	PMPI_Wait(&never_done, MPI_STATUS_IGNORE);
+}
+
 LAYER_NOINLINE void progress_nudge_library(void)
 {
-	int found;
+	int done;
 
-	PMPI_Iprobe(0, LAYER_UNUSED_TAG, layer.self, &found, MPI_STATUS_IGNORE);
+	PMPI_Request_get_status(never_done, &done, MPI_STATUS_IGNORE);
 }

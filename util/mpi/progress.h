@@ -7,6 +7,9 @@
 /* A wait that ends sooner never enters the library, which can cost a system call. */
 #define POLLS_PER_NUDGE 256
 
+void progress_open(void);
+void progress_close(void);
+
 /* Drives the provider once, and tells the runs that have ended. */
 void progress_poll(void);
 void progress_nudge_library(void);

@@ -75,8 +75,12 @@ static LAYER_COLD int admit_slowly(MPI_Comm handle, const struct call *call, enu
 	const char *why = NULL;
 	int err;
 
-	if (layer.state == LAYER_OFF || handle == MPI_COMM_NULL)
+	if (layer.state == LAYER_OFF)
 		return LAYER_DECLINED;
+	/* Open MPI 4.1 would crash on it, in some calls. */
+	if (handle == MPI_COMM_NULL)
+		return error_raise(handle, call->function,
+				   error_set(MPI_ERR_COMM, "the communicator is null"));
 	if (layer.state == LAYER_FALLBACK)
 		return report_hand_over(call->collective, call->function,
 					"the provider did not start");

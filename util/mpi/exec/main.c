@@ -157,11 +157,24 @@ static const struct mpi *choose_mpi(const char *choice, const char *program,
 	return mpi;
 }
 
+static bool is_listed(const char *list, const char *path)
+{
+	size_t length = strlen(path);
+
+	for (const char *at = strstr(list, path); at; at = strstr(at + 1, path)) {
+		if ((at == list || at[-1] == ':') && (!at[length] || at[length] == ':'))
+			return true;
+	}
+	return false;
+}
+
 static void add_to_list(const char *variable, const char *path, bool first)
 {
 	const char *old = getenv(variable);
 	char *joined = NULL;
 
+	if (old && is_listed(old, path))
+		return;
 	if (old && *old && asprintf(&joined, "%s:%s", first ? path : old, first ? old : path) < 0)
 		err(EXIT_OWN_FAILURE, "%s", variable);
 	if (setenv(variable, joined ? joined : path, 1))

@@ -60,4 +60,7 @@ AC_DEFUN([SCHED_MPI], [
 SCHED_ONE_MPI([openmpi], [OPENMPI], [Open MPI], [ompi-c], [OMPI_MAJOR_VERSION])
 SCHED_ONE_MPI([mpich], [MPICH], [MPICH], [mpich], [MPICH_NUMVERSION])
 AM_CONDITIONAL([HAVE_MPI], [test -n "$OPENMPI_SONAME$MPICH_SONAME"])
+dnl GCC 12 takes MPICH's MPI_STATUSES_IGNORE, the address 1, for an array that is too short.
+SCHED_TRY_CFLAGS([--param=min-pagesize=0], [MPICH_WARN_CFLAGS=--param=min-pagesize=0], [:])
+AC_SUBST([MPICH_WARN_CFLAGS])
 ])

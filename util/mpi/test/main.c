@@ -1,0 +1,163 @@
+#include "test.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SECONDS_PER_TEST 100
+
+int rank, size;
+bool quick;
+uint64_t first_seed;
+char *program;
+
+static const char *running = "start";
+
+void fail(const char *format, ...)
+{
+	char text[512];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	fprintf(stderr, "%s, rank %d of %d: %s\n", running, rank, size, text);
+	_exit(EXIT_FAILURE);
+}
+
+void *allocate(size_t bytes)
+{
+	void *memory = calloc(1, bytes ? bytes : 1);
+
+	CHECK(memory);
+	return memory;
+}
+
+MPI_Comm first_ranks(int count)
+{
+	MPI_Comm comm;
+
+	CHECK(size >= count);
+	MPI_Comm_split(MPI_COMM_WORLD, rank < count ? 0 : MPI_UNDEFINED, rank, &comm);
+	return comm;
+}
+
+MPI_Comm ring_of(MPI_Comm comm)
+{
+	int ranks;
+
+	MPI_Comm_size(comm, &ranks);
+	MPI_Cart_create(comm, 1, &ranks, (int[]){ true }, false, &comm);
+	return comm;
+}
+
+int world_sum(void)
+{
+	return size * (size + 1) / 2;
+}
+
+void check_allreduce(MPI_Comm comm)
+{
+	int own, ranks, sum = -1;
+
+	MPI_Comm_rank(comm, &own);
+	MPI_Comm_size(comm, &ranks);
+	CHECK(!MPI_Allreduce(&own, &sum, 1, MPI_INT, MPI_SUM, comm));
+	CHECK(sum == ranks * (ranks - 1) / 2);
+}
+
+int class_of(int error)
+{
+	MPI_Error_class(error, &error);
+	return error;
+}
+
+void pause_for(int milliseconds)
+{
+	usleep(milliseconds * 1000);
+}
+
+/* Steele, Lea and Flood's SplitMix64, for which neighbouring seeds are as good as any. */
+unsigned int draw(uint64_t *state, unsigned int limit)
+{
+	uint64_t bits = *state += 0x9e3779b97f4a7c15;
+
+	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+	return (unsigned int)((bits >> 32) * limit >> 32);
+}
+
+#ifdef MPICH
+/* MPICH waits by spinning on this.  With more ranks than cores, each wait took a time slice. */
+unsigned int ucp_worker_progress(void *worker)
+{
+	static _Thread_local unsigned int (*progress)(void *worker);
+	unsigned int events;
+
+	if (!progress)
+		*(void **)&progress = dlsym(RTLD_NEXT, __func__);
+	events = progress(worker);
+	if (!events)
+		sched_yield();
+	return events;
+}
+#endif
+
+static void run_test(const struct test *test)
+{
+	double start = MPI_Wtime();
+
+	running = test->name;
+	/* A rank may outlive a launcher that is killed. */
+	alarm(SECONDS_PER_TEST);
+	test->run();
+	PMPI_Barrier(MPI_COMM_WORLD);
+	if (!rank)
+		printf("PASS %s on %d ranks (%.2f s)\n", running, size, MPI_Wtime() - start);
+	fflush(stdout);
+}
+
+static void run_named(const char *name)
+{
+	bool found = false;
+
+	for (size_t i = 0; suites[i].name; i++) {
+		for (const struct test *test = suites[i].tests; test->name; test++) {
+			if (!strcmp(name, suites[i].name) || !strcmp(name, test->name)) {
+				run_test(test);
+				found = true;
+			}
+		}
+	}
+	if (!found)
+		fail("no suite or test is called %s", name);
+}
+
+/* Usage: [--threads] SUITE|TEST...  FI_SCHED_TEST_SEED picks other random cases. */
+int main(int argc, char **argv)
+{
+	const char *subset = getenv("FI_SCHED_TEST_QUICK");
+	const char *seed = getenv("FI_SCHED_TEST_SEED");
+	bool threads = argc > 1 && !strcmp(argv[1], "--threads");
+	int level = MPI_THREAD_MULTIPLE;
+
+	program = argv[0];
+	quick = subset && *subset && strcmp(subset, "0");
+	first_seed = seed ? strtoull(seed, NULL, 0) << 32 : 0;
+	if (threads)
+		MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
+	else
+		MPI_Init(&argc, &argv);
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &size);
+	CHECK(size <= MAX_RANKS && level == MPI_THREAD_MULTIPLE);
+
+	for (int i = 1 + threads; i < argc; i++)
+		run_named(argv[i]);
+	MPI_Finalize();
+	return EXIT_SUCCESS;
+}

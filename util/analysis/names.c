@@ -6,10 +6,15 @@
 static uint32_t hash(const void *key, size_t len)
 {
 	const unsigned char *bytes = key;
-	uint64_t sum = len;
+	uint64_t sum = len, word;
 
-	for (size_t i = 0; i < len; i++)
-		sum = (sum ^ bytes[i]) * 0x100000001b3;
+	for (; len >= sizeof(word); len -= sizeof(word), bytes += sizeof(word)) {
+		memcpy(&word, bytes, sizeof(word));
+		sum = (sum ^ word) * 0x9e3779b97f4a7c15;
+		sum ^= sum >> 32;
+	}
+	while (len--)
+		sum = (sum ^ *bytes++) * 0x100000001b3;
 	return (uint32_t)(((sum ^ sum >> 29) * 0x9e3779b97f4a7c15) >> 32);
 }
 

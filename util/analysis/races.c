@@ -105,14 +105,14 @@ static bool is_leaf(struct span span)
 
 static bool list_before(struct checker *c, struct set *set, uint32_t event)
 {
-	bool gated = passes(c, set->gate, event);
+	bool gated = set->head && passes(c, set->gate, event);
 
 	for (uint32_t e = set->head; e && !(gated && e == set->gated); e = c->entries[e].next) {
 		c->culprit = c->entries[e].access;
 		if (!is_over(c, c->culprit, event))
 			return false;
 	}
-	if (!gated || set->gated != set->head) {
+	if (set->head && (!gated || set->gated != set->head)) {
 		set->gated = set->head;
 		set->gate = event + 1;
 	}

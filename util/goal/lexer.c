@@ -71,24 +71,29 @@ static size_t encode(int c, char *to)
 	return more + 1;
 }
 
-/* Moves on by a character.  A line ends with LF, CR LF or CR. */
-static void shift(struct lexer *lexer)
+/* Moves on to c, which has just been read.  A line ends with LF, CR LF or CR. */
+static void shift_in(struct lexer *lexer, int c)
 {
-	int c;
-
 	lexer->next_line += lexer->next == '\n' && lexer->next_line < UINT32_MAX;
-	lexer->next = lexer->after_next;
-	if (lexer->next == EOF)
-		return;
-	c = getc_unlocked(lexer->in);
+	lexer->next = lexer->after_next == '\r' && c != '\n' ? '\n' : lexer->after_next;
 	if (c == EOF && ferror(lexer->in))
 		lexer_fail(lexer, -FI_EIO, lexer->next_line, "%s", strerror(errno));
 	lexer->after_next = c < 0x80 ? c : decode(lexer->in, c);
-	if (lexer->next == '\r' && c != '\n')
-		lexer->next = '\n';
 }
 
-static bool is_blank(int c)
+static inline void shift(struct lexer *lexer)
+{
+	int c = lexer->after_next == EOF ? EOF : getc_unlocked(lexer->in);
+
+	if (c < 0 || c >= 0x80 || lexer->next == '\n' || lexer->after_next == '\r') {
+		shift_in(lexer, c);
+		return;
+	}
+	lexer->next = lexer->after_next;
+	lexer->after_next = c;
+}
+
+static inline bool is_blank(int c)
 {
 	return c == ' ' || (c >= '\t' && c <= '\r' && c != '\n') || c == NO_BREAK_SPACE ||
 	       c == BYTE_ORDER_MARK;
@@ -97,6 +102,11 @@ static bool is_blank(int c)
 static bool is_sign(int c)
 {
 	return c == ':' || c == '+' || c == '{' || c == '}' || c == '\n';
+}
+
+static bool is_ordinary(int c)
+{
+	return (c >= '_' && c <= 'z') || (c >= '0' && c <= '9');
 }
 
 static bool at_comment(const struct lexer *lexer)
@@ -130,6 +140,11 @@ static void read_word(struct lexer *lexer)
 	size_t len = 0;
 	int c;
 
+	/* Nearly every word is all lower case and digits. */
+	for (; is_ordinary(c = lexer->next) && len < GOAL_MAX_WORD; len++) {
+		shift(lexer);
+		lexer->word[len] = lexer->lower[len] = (char)c;
+	}
 	while ((c = lexer->next) != EOF && !is_blank(c) && !is_sign(c) && !at_comment(lexer)) {
 		char bytes[4];
 		size_t count = encode(c, bytes);

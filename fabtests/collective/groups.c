@@ -142,6 +142,8 @@ static void a_dead_member_fails_the_rest(struct test *t)
 	struct group *group = group_join(member, all_ranks(t)), again;
 	int err;
 
+	/* A peer that was never met is given seconds to appear. */
+	call_run(call_new(group, FI_ALLTOALL, 1, 0, 1));
 	test_barrier(t);
 	if (t->rank == 2)
 		launch_kill(t->job, 2);

@@ -183,11 +183,11 @@ static struct fisched_plan *allocate(const struct fisched_graph *graph,
 }
 
 int fisched_plan_create(const struct fisched_graph *graph, const struct fisched_plan_attr *attr,
-			void *const *buffers, uint32_t num_buffers, struct fisched_plan **out)
+			void *const *buffers, uint32_t num_buffers, struct fisched_plan **plan)
 {
 	struct fisched_buffer_info spares[SPARES] = { { .flags = FISCHED_BUFFER_SCRATCH },
 						      { .flags = FISCHED_BUFFER_SCRATCH } };
-	struct fisched_plan *plan;
+	struct fisched_plan *made;
 	int ret;
 
 	if (graph->error)
@@ -195,24 +195,24 @@ int fisched_plan_create(const struct fisched_graph *graph, const struct fisched_
 				      fi_strerror(-graph->error));
 	if (!attr->ep || (num_buffers && !buffers))
 		return fisched_refuse(FI_EINVAL, "the endpoint or the array of buffers is NULL");
-	plan = allocate(graph, attr);
-	if (!plan)
+	made = allocate(graph, attr);
+	if (!made)
 		return fisched_refuse(FI_ENOMEM, "no memory for a plan");
 
-	ret = copy_steps(plan, graph, attr, spares);
+	ret = copy_steps(made, graph, attr, spares);
 	if (!ret)
-		ret = allocate_scratch(plan, graph, spares);
+		ret = allocate_scratch(made, graph, spares);
 	if (!ret)
-		ret = fi_sched_open(attr->ep, &plan->sched, attr->context);
+		ret = fi_sched_open(attr->ep, &made->sched, attr->context);
 	if (!ret) {
-		take_buffers(plan, buffers, MIN(num_buffers, plan->num_buffers));
-		settle_buffers(plan, false);
-		ret = set_up(plan, graph, attr->setup_flags);
+		take_buffers(made, buffers, MIN(num_buffers, made->num_buffers));
+		settle_buffers(made, false);
+		ret = set_up(made, graph, attr->setup_flags);
 	}
 	if (ret)
-		fisched_plan_close(plan);
+		fisched_plan_close(made);
 	else
-		*out = plan;
+		*plan = made;
 	return ret;
 }
 

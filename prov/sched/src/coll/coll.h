@@ -112,7 +112,7 @@ int coll_set_copy(const struct fid_av_set *fid, struct fid_av **av, struct coll_
 int coll_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc **mc,
 	      void *context);
 /* Under the lock.  Refuses a group on which no collective can start. */
-int coll_group_get(struct coll_ep *ep, fi_addr_t addr, struct coll_group **group);
+int coll_group_get(struct coll_ep *ep, fi_addr_t addr, struct coll_group **out);
 void coll_group_release(struct coll_group *group);
 
 /* Runs and their cache: run.c.  Those that take a run, a key or a group are under the lock. */

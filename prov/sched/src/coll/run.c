@@ -65,8 +65,11 @@ struct coll_ep *coll_ep_lock(struct fid_ep *fid)
 /* The cache is cut only now, so that a call can reuse a schedule that alone is past the bound. */
 void coll_ep_unlock(struct coll_ep *ep)
 {
-	while (ep->num_idle > MOST_IDLE || ep->idle_bytes > MOST_IDLE_BYTES)
-		free_run(uncache(ep, ep->idle.next));
+	sched_list_for_each_safe (at, &ep->idle) {
+		if (ep->num_idle <= MOST_IDLE && ep->idle_bytes <= MOST_IDLE_BYTES)
+			break;
+		free_run(uncache(ep, at));
+	}
 	pthread_mutex_unlock(&ep->lock);
 }
 

@@ -237,7 +237,7 @@ static int start(const struct request *request, const struct coll_call *call)
 		run->result = request->output;
 	}
 	/* The graph of a broadcast has one buffer, its output. */
-	if (request->key.coll == FI_BROADCAST && input)
+	if (request->key.coll == FI_BROADCAST && request->input.len)
 		output = input;
 	run->outcome = (struct sched_outcome){ .context = call->msg.context,
 					       .flags = call->flags,

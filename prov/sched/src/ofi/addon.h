@@ -29,9 +29,9 @@ extern struct sched_addon sched_addon;
 /* Address vectors */
 
 /* Keeps the AV from closing, or with -1 lets go. */
-void sched_addon_hold_av(struct fid_av *av, int change);
+void sched_addon_hold_av(struct fid_av *fid, int change);
 /* The lowest address of the AV from `from` on, or FI_ADDR_NOTAVAIL. */
-fi_addr_t sched_addon_next_addr(struct fid_av *av, fi_addr_t from);
+fi_addr_t sched_addon_next_addr(struct fid_av *fid, fi_addr_t from);
 
 /* Endpoints */
 
@@ -39,11 +39,11 @@ fi_addr_t sched_addon_next_addr(struct fid_av *av, fi_addr_t from);
 void *sched_addon_state(struct fid_ep *ep);
 bool sched_addon_uses_shm(struct fid_ep *ep);
 /* Refuses an endpoint that is not enabled, has no EQ, or is bound to another AV. */
-int sched_addon_check_join(struct fid_ep *ep, struct fid_av *av);
+int sched_addon_check_join(struct fid_ep *fid, struct fid_av *av);
 /* The endpoint's default flags for transmitting. */
-uint64_t sched_addon_op_flags(struct fid_ep *ep);
+uint64_t sched_addon_op_flags(struct fid_ep *fid);
 /* Makes progress for up to a millisecond. */
-void sched_addon_drive(struct fid_ep *ep);
+void sched_addon_drive(struct fid_ep *fid);
 
 /* Hashes that every process computes alike. */
 struct sched_identity {
@@ -52,7 +52,7 @@ struct sched_identity {
 	bool is_self;
 };
 
-int sched_addon_identify(struct fid_ep *ep, fi_addr_t addr, struct sched_identity *identity);
+int sched_addon_identify(struct fid_ep *fid, fi_addr_t addr, struct sched_identity *identity);
 
 /* Runs */
 
@@ -71,6 +71,6 @@ struct sched_outcome {
 };
 
 /* As fi_sched_run_offset.  The outcome is in use until its function is called. */
-int sched_addon_run(struct fid_sched *sched, uint64_t tag_offset, struct sched_outcome *outcome);
+int sched_addon_run(struct fid_sched *fid, uint64_t tag_offset, struct sched_outcome *outcome);
 
 #endif

@@ -80,7 +80,7 @@ struct fisched_place coll_relay_step(struct coll_relay *relay, bool being_sent)
 {
 	struct fisched_place was = relay->now;
 
-	if (relay->steps-- % 2 && !(being_sent && coll_same(was, relay->out)))
+	if (!relay->steps || (relay->steps-- % 2 && !(being_sent && coll_same(was, relay->out))))
 		relay->now = relay->out;
 	else
 		relay->now = relay->spare[coll_same(was, relay->spare[0])];

@@ -123,7 +123,7 @@ struct fisched_block *coll_pack(const struct coll_call *call, const uint32_t *or
 struct coll_relay {
 	struct fisched_place now, out;
 	struct fisched_place spare[2];
-	uint32_t steps; /* still to come */
+	uint32_t steps; /* up to the last in which the value is being sent */
 };
 
 struct coll_relay coll_relay_start(const struct coll_call *call, uint32_t steps);

@@ -86,7 +86,7 @@ static const struct choice {
 	{ ALLGATHERS,		NETWORK,	ANY,	32 * KIB,	"bruck" },
 	{ ALLGATHERS,		0,		8,	ANY,		"direct" },
 	{ ALLGATHERS,		0,		ANY,	32 * KIB,	"bruck" },
-	{ ALLGATHERS,		0,		1024,	ANY,		"ring" },
+	{ ALLGATHERS,		0,		64,	ANY,		"ring" },
 	{ ALLGATHERS,		0,		ANY,	ANY,		"bruck" },
 
 	{ ALLTOALL,		0,		8,	ANY,		"direct" },
@@ -106,8 +106,8 @@ static const struct choice {
 	{ REDUCE_SCATTERS,	0,		8,	ANY,		"direct" },
 	{ REDUCE_SCATTERS,	0,		ANY,	32 * KIB,	"recursive_halving" },
 	{ REDUCE_SCATTERS,	0,		ANY,	1 * KIB,	"knomial" },
-	{ REDUCE_SCATTERS,	0,		256,	ANY,		"ring" },
-	{ REDUCE_SCATTERS,	0,		256,	ANY,		"direct" },
+	{ REDUCE_SCATTERS,	0,		64,	ANY,		"ring" },
+	{ REDUCE_SCATTERS,	0,		64,	ANY,		"direct" },
 	{ REDUCE_SCATTERS,	0,		ANY,	ANY,		"recursive_halving" },
 	{ REDUCE_SCATTERS,	0,		ANY,	ANY,		"binomial" },
 

@@ -138,8 +138,7 @@ static void mark_ancestors(struct coll_order *order, uint32_t op)
 		uint32_t needed = order->needed.items[i];
 
 		oldest = needed < oldest ? needed : oldest;
-		if (!coll_append(&order->queue, needed))
-			return;
+		order->no_memory |= !coll_append(&order->queue, needed);
 	}
 	for (size_t i = 0; i < order->queue.count; i++) {
 		const struct coll_node *node = &order->nodes.items[order->queue.items[i]];
@@ -152,8 +151,7 @@ static void mark_ancestors(struct coll_order *order, uint32_t op)
 			if (before < oldest || order->nodes.items[before].reached_from == op)
 				continue;
 			order->nodes.items[before].reached_from = op;
-			if (!coll_append(&order->queue, before))
-				return;
+			order->no_memory |= !coll_append(&order->queue, before);
 		}
 	}
 }

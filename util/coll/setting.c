@@ -10,6 +10,7 @@
 #define VARIABLE "FI_SCHED_COLL_ALGORITHM"
 #define SPACE " \t\r\n"
 #define SEPARATORS SPACE ",;"
+#define LIST_SIZE 256
 
 static struct fi_provider owner = { .name = "sched" };
 
@@ -48,29 +49,36 @@ static bool is_name(struct word word, const char *name)
 	return !name[word.len];
 }
 
+/* is_name, which also adds the name to a list for the message. */
+static bool try_name(struct word word, const char *name, char tried[LIST_SIZE])
+{
+	size_t used = strlen(tried);
+
+	snprintf(tried + used, LIST_SIZE - used, "%s%s", used ? ", " : "", name);
+	return is_name(word, name);
+}
+
 static int force(struct fisched_layout *layout, struct word collective, struct word algorithm)
 {
+	char kinds[LIST_SIZE] = "", algorithms[LIST_SIZE] = "";
 	enum fisched_coll_kind kind = 0;
-	char known[256] = "";
 	const char *name;
 
-	while (kind < COLL_KINDS && !is_name(collective, fisched_coll_name(kind)))
+	while (kind < COLL_KINDS && !try_name(collective, fisched_coll_name(kind), kinds))
 		kind++;
 	if (kind == COLL_KINDS)
-		return fisched_refuse(FI_EINVAL, VARIABLE ": no collective is called \"%.*s\"",
-				      collective.len, collective.text);
+		return fisched_refuse(FI_EINVAL,
+				      VARIABLE ": there is no collective \"%.*s\", only %s",
+				      collective.len, collective.text, kinds);
 
 	for (uint32_t i = 0; (name = fisched_coll_algorithm(kind, i)); i++) {
-		size_t used = strlen(known);
-
-		if (is_name(algorithm, name)) {
+		if (try_name(algorithm, name, algorithms)) {
 			layout->forced[kind] = coll_find(kind, name);
 			return 0;
 		}
-		snprintf(known + used, sizeof(known) - used, "%s%s", i ? ", " : "", name);
 	}
 	return fisched_refuse(FI_EINVAL, VARIABLE ": %s has no algorithm \"%.*s\", only %s",
-			      fisched_coll_name(kind), algorithm.len, algorithm.text, known);
+			      fisched_coll_name(kind), algorithm.len, algorithm.text, algorithms);
 }
 
 static int parse(struct fisched_layout *layout, const char *text)

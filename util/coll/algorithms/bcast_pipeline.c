@@ -1,8 +1,7 @@
 /*
  * Segments follow each other along the ring that starts at the root.
  *
- * Source:  Patarasuk, Yuan and Faraj, "Techniques for pipelined broadcast on
- *          Ethernet switched clusters".
+ * Source:  folklore, as the chain or linear pipeline.
  * Suits:   long vectors on few ranks.
  * Scratch: none.
  * Cost:    P - 2 + segments hops of one segment; each rank sends n.

@@ -9,6 +9,12 @@
  */
 #include "util/coll/algorithm.h"
 
+/* In how many steps a member both sends and receives. */
+static uint32_t exchanges(const struct coll_call *call, uint32_t first)
+{
+	return coll_bits(coll_min(call->group.me - first, call->group.size - 1 - call->group.me));
+}
+
 /* Scans the members from first on. */
 static void scan(const struct coll_call *call, struct coll_relay *sum, uint32_t first)
 {
@@ -26,7 +32,7 @@ static void scan(const struct coll_call *call, struct coll_relay *sum, uint32_t 
 
 void coll_scan_recursive_doubling(const struct coll_call *call)
 {
-	struct coll_relay sum = coll_relay_start(call, coll_bits(call->group.me));
+	struct coll_relay sum = coll_relay_start(call, exchanges(call, 0));
 
 	scan(call, &sum, 0);
 }
@@ -41,7 +47,7 @@ void coll_exscan_recursive_doubling(const struct coll_call *call)
 		coll_send(call->b, coll_peer(call, me + 1), call->in, call->len);
 	if (!me)
 		return;
-	sum = coll_relay_start(call, 1 + coll_bits(me - 1));
+	sum = coll_relay_start(call, 1 + exchanges(call, 1));
 	coll_relay_step(&sum, sends);
 	coll_recv(call->b, coll_peer(call, me - 1), sum.now, call->len);
 	scan(call, &sum, 1);

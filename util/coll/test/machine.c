@@ -32,7 +32,9 @@ static void *must(void *memory)
 
 static uint8_t *at(const struct run *run, const struct task *task, struct fisched_place place)
 {
-	return place.buffer ? run->bases[task->rank][place.buffer - 1] + place.offset : NULL;
+	if (!place.buffer || !run->machine->reduce)
+		return NULL;
+	return run->bases[task->rank][place.buffer - 1] + place.offset;
 }
 
 static void finish(struct run *run, const struct task *task)
@@ -55,7 +57,8 @@ static void apply(struct run *run, const struct task *task, const uint8_t *src, 
 	uint8_t *dst = at(run, task, op->dst);
 	const uint8_t *left = op->left.buffer ? at(run, task, op->left) : dst;
 
-	if (reduces && run->machine->reduce(run->machine->reduce_arg, dst, left, src, op->len))
+	if (reduces && dst &&
+	    run->machine->reduce(run->machine->reduce_arg, dst, left, src, op->len))
 		return;
 	if (!reduces && dst && src)
 		memcpy(dst, src, op->len);
@@ -91,7 +94,7 @@ static void load(struct run *run, uint32_t rank)
 	if (graph->num_buffers > MAX_BUFFERS)
 		abort();
 	memcpy(run->bases[rank], run->machine->buffers[rank], sizeof(*run->machine->buffers));
-	for (uint32_t i = FISCHED_OUTPUT; i < graph->num_buffers; i++) {
+	for (uint32_t i = FISCHED_OUTPUT; run->machine->reduce && i < graph->num_buffers; i++) {
 		size_t len = graph->buffers[i].end;
 
 		run->bases[rank][i] = memset(must(malloc(len)), 0xa5, len);

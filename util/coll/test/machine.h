@@ -13,7 +13,7 @@ struct machine {
 	uint32_t size;
 	struct fisched_graph *graphs[MODEL_MAX_RANKS];
 	uint8_t *buffers[MODEL_MAX_RANKS][FISCHED_OUTPUT];
-	fisched_reduce_fn reduce; /* for every op */
+	fisched_reduce_fn reduce; /* for every op; NULL to move no data */
 	void *reduce_arg;
 	uint32_t absent; /* a bit for each rank that never starts */
 };

@@ -27,7 +27,8 @@ static void walk(enum fisched_coll_kind kind, uint32_t cases, void (*check)(stru
 
 	do {
 		algorithm = fisched_coll_algorithm(kind, index++);
-		for (uint32_t size = 1; size <= MODEL_MAX_RANKS; size++) {
+		for (uint32_t size = 1; size <= MODEL_MAX_RANKS;
+		     size += quick() && size > 5 ? 5 : 1) {
 			for (uint32_t number = 0; number < cases; number++) {
 				struct model_case c = model_draw(kind, algorithm, size, number);
 
@@ -154,7 +155,7 @@ Test(results, of_long_vectors)
 
 static void check_barrier(struct model_case *c)
 {
-	struct machine machine = { .reduce = model_reduce };
+	struct machine machine = { 0 };
 	struct model_rank ranks[MODEL_MAX_RANKS];
 
 	init(c, ranks);
@@ -170,6 +171,51 @@ static void check_barrier(struct model_case *c)
 Test(results, nobody_leaves_a_barrier_before_all_have_come)
 {
 	walk(FISCHED_BARRIER, quick() ? 2 : 20, check_barrier);
+}
+
+static uint64_t output_end(const struct fisched_graph *graph)
+{
+	struct fisched_buffer_info info = { 0 };
+
+	fisched_graph_get_buffer(graph, FISCHED_OUTPUT, &info);
+	return info.end;
+}
+
+/* With every length and offset scaled past 32 bits, the messages must still match. */
+static void check_huge(struct model_case *c)
+{
+	const int64_t scale = (INT64_C(1) << 32) + 1;
+	struct machine small = { 0 }, huge = { 0 };
+	struct model_rank ranks[MODEL_MAX_RANKS];
+
+	if (c->size % 4 != 2)
+		return;
+	c->count = 19;
+	init(c, ranks);
+	build(c, ranks, &small);
+	for (struct model_rank *r = ranks; r < ranks + c->size; r++) {
+		r->coll.len *= scale;
+		for (uint32_t i = 0; i < c->size; i++) {
+			r->in_blocks[i].offset *= scale;
+			r->in_blocks[i].len *= scale;
+			r->out_blocks[i].offset *= scale;
+			r->out_blocks[i].len *= scale;
+		}
+	}
+	build(c, ranks, &huge);
+	CHECK(c, !machine_run(&huge, c->seed), "it hangs");
+	for (uint32_t rank = 0; rank < c->size; rank++) {
+		CHECK(c, output_end(huge.graphs[rank]) == output_end(small.graphs[rank]) * scale,
+		      "the output has the wrong length");
+		fisched_graph_free(small.graphs[rank]);
+	}
+	release(c, ranks, &huge);
+}
+
+Test(results, of_lengths_beyond_32_bits)
+{
+	for (enum fisched_coll_kind kind = FISCHED_BCAST; kind < FISCHED_NEIGHBOR; kind++)
+		walk(kind, 1, check_huge);
 }
 
 #define DOUBLES 19

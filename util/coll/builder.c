@@ -7,7 +7,7 @@
 /* A no-op costs about as much as this many edges. */
 #define NOOP_EDGES 16
 
-_Static_assert(FISCHED_MAX_OPS <= 1U << FISCHED_COLL_TAG_BITS, "every message needs a tag");
+_Static_assert(!((FISCHED_MAX_OPS - 1) >> FISCHED_COLL_TAG_BITS), "every message needs a tag");
 
 void coll_builder_init(struct coll_builder *b, const struct fisched_coll *coll)
 {

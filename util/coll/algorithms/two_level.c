@@ -122,6 +122,7 @@ static void allgather_by_host(const struct coll_call *call)
 
 	if (!hosts)
 		return;
+	levels.leaders.len = coll_total_len(call) / layout->num_hosts;
 	for (uint32_t h = 0; h < layout->num_hosts; h++)
 		hosts[h] = coll_blocks(&call->split, layout->first[h], layout->first[h + 1]);
 
@@ -130,7 +131,6 @@ static void allgather_by_host(const struct coll_call *call)
 
 	levels.leaders.split.table = hosts;
 	levels.leaders.in = coll_own(&levels.leaders, call->out);
-	levels.leaders.len = coll_total_len(call) / layout->num_hosts;
 	if (levels.leads)
 		run(FISCHED_ALLGATHERV, &levels.leaders);
 

@@ -268,11 +268,12 @@ static void check_bits(struct model_case *c)
 	built = build(c, ranks, &machine);
 	for (uint64_t run = 0; built && run < 4; run++) {
 		run_doubles(c, &machine, ranks, c->seed + run);
-		if (!run)
-			memcpy(first, ranks[0].out.base, sizeof(first));
-		for (uint32_t rank = 0; rank < c->size; rank++)
+		for (uint32_t rank = 0; rank < c->size; rank++) {
+			if (!run && !rank)
+				memcpy(first, ranks[0].out.base, sizeof(first));
 			CHECK(c, !memcmp(first, ranks[rank].out.base, sizeof(first)),
 			      "the bits differ");
+		}
 	}
 	release(c, ranks, &machine);
 }

@@ -72,7 +72,8 @@ static void trim(struct found *found, uint32_t first, uint32_t end, struct resul
 		struct piece piece = found->pieces[i];
 		int64_t skip = most.position - piece.is.position;
 
-		if (skip < 0 || skip + most.len > piece.is.len)
+		if (skip < 0 || skip + most.len > piece.is.len ||
+		    (piece.inputs == 1 && piece.rank == piece.source))
 			continue;
 		add_piece(found, piece, 0, skip);
 		add_piece(found, piece, skip + most.len, piece.is.len);

@@ -11,10 +11,12 @@ static void spread(struct found *found, uint32_t *heard, uint32_t *in_the_end)
 
 	for (uint32_t n = 0; n < job->num_ops; n++) {
 		uint32_t i = matching->order[n], rank = job->ops[i].rank;
-		uint32_t set = terms_ranks(terms, &rank, 1);
+		uint32_t set = 0;
 
 		job_foreach (pred, &job->preds, i)
 			set = terms_union(terms, set, heard[event_of(pred)]);
+		if (!set)
+			set = terms_ranks(terms, &rank, 1);
 		heard[START(i)] = set;
 		if (found->flow.signal[i] && job->ops[i].op.kind == FISCHED_RECV) {
 			set = terms_union(terms, set, heard[START(matching->partner[i])]);

@@ -88,6 +88,9 @@ static void describe(void *arg, uint32_t rank, struct fisched_coll *coll)
 /* Estimates the algorithm's operations from the member with fewest among a sample. */
 static int count_ops(struct arguments *args, const char *algorithm, uint64_t *count)
 {
+	enum fisched_coll_kind kind = args->collective->kind;
+	bool splits = kind == FISCHED_REDUCE_TO_ROOT || kind == FISCHED_ALLREDUCE;
+	uint64_t least = args->count * datatype_size(args->reduced.datatype);
 	struct fisched_layout *layout = NULL;
 	int ret = fisched_layout_create(args->count, NULL, 0, &layout);
 
@@ -98,6 +101,9 @@ static int count_ops(struct arguments *args, const char *algorithm, uint64_t *co
 		struct fisched_coll coll;
 
 		describe(args, index, &coll);
+		/* Empty blocks make no operations, but it takes as long to pass over them. */
+		if (splits && coll.len < least)
+			coll.len = least;
 		ret = fisched_coll_build(layout, index, &coll, algorithm, &graph);
 		if (ret)
 			break;
@@ -159,6 +165,14 @@ static bool same_flow(const struct optimizer *opt, const struct flow *now)
 			continue;
 		if (now->matching->rival[moved] != JOB_NONE ||
 		    now->matching->partner[moved] != opt->moved[partner])
+			return false;
+	}
+	for (uint32_t i = 0; i < opt->slices.num_turns; i++) {
+		uint32_t first = opt->moved[opt->slices.turns[i].first];
+		uint32_t second = opt->moved[opt->slices.turns[i].second];
+
+		if (first != JOB_NONE && second != JOB_NONE &&
+		    !happens_before(now->matching, DONE(first), DONE(second)))
 			return false;
 	}
 	return true;

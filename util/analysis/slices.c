@@ -234,6 +234,33 @@ static void mark_doubtful(struct walk *walk)
 	}
 }
 
+static bool accumulates(const struct walk *walk, uint32_t op)
+{
+	return walk->job->ops[op].op.kind == FISCHED_RECV &&
+	       flow_reduction(walk->job, walk->matching, op);
+}
+
+static int list_turns(const struct walk *walk)
+{
+	struct slices *slices = walk->slices;
+
+	for (uint32_t op = 0; op < walk->job->num_ops; op++) {
+		if (!accumulates(walk, op))
+			continue;
+		for (uint32_t i = walk->uses.of[op].first; i < walk->uses.of[op].end; i++) {
+			uint32_t first = walk->uses.list[i].writer;
+
+			if (!accumulates(walk, first) ||
+			    !happens_before(walk->matching, DONE(first), DONE(op)))
+				continue;
+			if (!array_reserve(slices->turns, slices->max_turns, slices->num_turns + 1))
+				return -FI_ENOMEM;
+			slices->turns[slices->num_turns++] = (struct turns){ first, op };
+		}
+	}
+	return 0;
+}
+
 static void walk_all(struct walk *walk)
 {
 	struct slices *slices = walk->slices;
@@ -286,7 +313,7 @@ int slices_init(struct slices *slices, struct found *found)
 		ret = -FI_ENOMEM;
 	if (!ret) {
 		walk_all(&walk);
-		ret = walk.uses.writers.error;
+		ret = walk.uses.writers.error ? walk.uses.writers.error : list_turns(&walk);
 	}
 	uses_free(&walk.uses);
 	free(walk.yields);
@@ -308,4 +335,5 @@ void slices_free(struct slices *slices)
 	free(slices->loops_back);
 	free(slices->first_piece);
 	free(slices->pieces);
+	free(slices->turns);
 }

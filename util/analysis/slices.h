@@ -22,6 +22,14 @@ struct slices {
 	bool *loops_back;
 	/* Collective c has pieces[first_piece[c]] up to pieces[first_piece[c + 1]]. */
 	uint32_t *first_piece, *pieces;
+	/*
+	 * Receives that reduce into the same bytes, one after the other in every run.  To lose
+	 * that order is no race, but it changes how a sum rounds, and what mixed ops give.
+	 */
+	struct turns {
+		uint32_t first, second;
+	} * turns;
+	uint32_t num_turns, max_turns;
 };
 
 /* slices_free is due even after a failure. */

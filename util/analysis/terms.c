@@ -100,6 +100,17 @@ static void remember(struct terms *terms, uint32_t key, uint32_t result)
 		terms->error = -FI_ENOMEM;
 }
 
+static bool is_range(const struct term *set)
+{
+	return set->count == set->last - set->first + 1;
+}
+
+/* A quick way to tell that a set of ranks holds another, which barriers mostly get by with. */
+static bool covers(const struct term *a, const struct term *b)
+{
+	return a->kind == TERM_RANKS && is_range(a) && a->first <= b->first && b->last <= a->last;
+}
+
 /* The union of two sets.  Its term is 0 if they hold inputs and share a rank. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static struct value merge(struct terms *terms, struct value a, struct value b)
@@ -113,6 +124,8 @@ static struct value merge(struct terms *terms, struct value a, struct value b)
 
 	if (terms->error)
 		return (struct value){ 0 };
+	if (covers(&x, &y) || covers(&y, &x))
+		return covers(&x, &y) ? a : b;
 	if (apart > x_level && apart > y_level)
 		return x.first < y.first ? branch(terms, a, b) : branch(terms, b, a);
 	if (x_level < y_level || (x_level == y_level && x.first > y.first))
@@ -136,7 +149,7 @@ static struct value merge(struct terms *terms, struct value a, struct value b)
 
 uint32_t terms_union(struct terms *terms, uint32_t a, uint32_t b)
 {
-	if (!a || !b)
+	if (!a || !b || a == b)
 		return a | b;
 	return merge(terms, (struct value){ a, 0 }, (struct value){ b, 0 }).term;
 }
@@ -242,7 +255,7 @@ uint32_t terms_next(const struct terms *terms, uint32_t id, uint32_t from, uint3
 
 	if (!set.count || from > set.last)
 		return JOB_NONE;
-	while (set.count != set.last - set.first + 1) {
+	while (!is_range(&set)) {
 		struct term low = terms_get(terms, set.left);
 
 		set = from <= low.last ? low : terms_get(terms, set.right);

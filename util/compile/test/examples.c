@@ -5,7 +5,7 @@
 #include "util/analysis/analysis.h"
 #include "util/compile/test/support.h"
 
-TestSuite(examples, .timeout = 120);
+TestSuite(examples, .timeout = TIME_LIMIT);
 
 /* Each of these is text for a rank, in which % stands for the number of another. */
 struct text {
@@ -21,17 +21,27 @@ static void put(FILE *out, const char *text, uint32_t number)
 		if (*text == '%')
 			fprintf(out, "%u", number);
 		else
-			fputc(*text == ';' ? '\n' : *text, out);
+			fputc(*text, out);
 	}
 	fputc('\n', out);
 }
 
-static struct fisched_job *parse(struct text text)
+/* Parsing starts a new capture, so it gets a copy. */
+static struct fisched_job *parse_captured(void)
 {
+	char *text = strdup(captured());
 	struct fisched_job *job;
-	FILE *file = tmpfile();
 
-	cr_assert(file);
+	cr_assert(text);
+	job = parse(text);
+	free(text);
+	return job;
+}
+
+static struct fisched_job *job_of(struct text text)
+{
+	FILE *file = capture();
+
 	fprintf(file, "num_ranks %u\n", text.ranks);
 	for (uint32_t rank = 0; rank < text.ranks; rank++) {
 		put(file, "rank % {", rank);
@@ -41,10 +51,7 @@ static struct fisched_job *parse(struct text text)
 		put(file, rank == text.root + 1 ? text.next : NULL, rank);
 		fputs("}\n", file);
 	}
-	rewind(file);
-	cr_assert_eq(fisched_goal_read(file, "text", stderr, &job), 0);
-	fclose(file);
-	return job;
+	return parse_captured();
 }
 
 /* The paper's broadcast, as a compiler makes it of Co-Array Fortran. */
@@ -60,7 +67,7 @@ static struct text linear_bcast(uint32_t ranks, uint32_t root)
 
 static void expect_detected(struct text text, const char *lines)
 {
-	struct fisched_job *job = parse(text);
+	struct fisched_job *job = job_of(text);
 
 	cr_expect_str_eq(detected(job), lines);
 	fisched_job_free(job);
@@ -68,7 +75,7 @@ static void expect_detected(struct text text, const char *lines)
 
 static struct fisched_job *optimized(struct text text, int replaced, const char *note)
 {
-	struct fisched_job *job = parse(text), *new;
+	struct fisched_job *job = job_of(text), *new;
 	const char *notes;
 
 	cr_expect_eq(optimize_soundly(job, 0, &notes, &new), replaced, "%s", notes);
@@ -106,7 +113,7 @@ Test(examples, the_papers_broadcast_is_found_through_its_wildcards)
 
 Test(examples, the_papers_broadcast_gets_26_times_faster_in_the_model)
 {
-	struct fisched_job *old = parse(linear_bcast(1024, 0));
+	struct fisched_job *old = job_of(linear_bcast(1024, 0));
 	struct fisched_job *new = optimized(linear_bcast(1024, 0), 1, "replaced by");
 
 	cr_log_info("%lu ns become %lu", simulated(old), simulated(new));
@@ -184,7 +191,7 @@ Test(examples, an_ambiguous_gather_is_reported_and_kept)
 	struct fisched_job *job;
 
 	text.others = "s: send 1b to 0 tag 0 buf x";
-	job = parse(text);
+	job = job_of(text);
 	cr_expect(strstr(detected(job), "none\nambiguous: r1 (rank 0, line "), "%s", detected(job));
 	fisched_job_free(job);
 	expect_optimized(text, 0, "ambiguous: ");
@@ -250,13 +257,54 @@ Test(examples, traffic_that_reads_a_passing_value_stops_the_rewrite)
 	expect_optimized(text, 1, "replaced by");
 }
 
+/* A broadcast from rank to rank, which on its way orders an operation of rank 5 and one of 16. */
+static void expect_of_chain(const char *first, const char *second, const char *message,
+			    int replaced)
+{
+	FILE *file = capture();
+	struct fisched_job *job;
+	const char *notes;
+
+	fputs("num_ranks 32; rank 0 { send 8b to 1 tag 0 buf x; }\n", file);
+	for (uint32_t rank = 1; rank < 32; rank++) {
+		fprintf(file, "rank %u { r: recv 8b from %u tag 0 buf x;", rank, rank - 1);
+		if (rank < 31)
+			fprintf(file, "s: send 8b to %u tag 0 buf x; s requires r;", rank + 1);
+		if (rank == 3)
+			fputs("send 8b to 5 tag 1 buf y op sum double;", file);
+		if (rank == 5)
+			fprintf(file, "a: %s; s requires a; %s;", first, second);
+		if (rank == 16)
+			fprintf(file, "m: %s; m requires r;", message);
+		fputs("}\n", file);
+	}
+	job = parse_captured();
+	cr_expect_eq(optimize_soundly(job, 0, &notes, NULL), replaced, "%s", notes);
+	cr_expect(replaced || strstr(notes, "depends on the order"), "%s", notes);
+	fisched_job_free(job);
+}
+
+Test(examples, an_order_that_the_collective_gave_is_not_lost)
+{
+	const char *first = "recv 8b from 3 tag 1 buf y";
+
+	expect_of_chain(first, "recv 8b from 16 tag 2 buf z", "send 8b to 5 tag 2 buf y", 1);
+	/* A race, a sum that could round differently, and a wildcard with a choice. */
+	expect_of_chain(first, "recv 8b from 16 tag 2 buf y", "send 8b to 5 tag 2 buf y", 0);
+	expect_of_chain(first, "recv 8b from 16 tag 2 buf y",
+			"send 8b to 5 tag 2 buf y op sum double", 0);
+	expect_of_chain("recv 8b from -1 tag 1 buf y",
+			"b: recv 8b from 16 tag 1 buf z; b requires a", "send 8b to 5 tag 1 buf y",
+			0);
+}
+
 Test(examples, a_job_with_faults_is_refused)
 {
 	struct text text = linear_bcast(4, 0);
 	struct fisched_job *job, *new;
 
 	text.next = "copy 8b from ii+0 to z+0";
-	job = parse(text);
+	job = job_of(text);
 	cr_expect_eq(job_detect_print(job, stderr, NULL), -FI_EINVAL);
 	cr_expect_eq(job_optimize(job, NULL, 0, NULL, &new), -FI_EINVAL);
 	fisched_job_free(job);

@@ -135,7 +135,7 @@ Test(patterns, a_near_miss_is_not_the_whole)
 		expect_miss(FISCHED_REDUCE_SCATTER_BLOCK, SLIP_DROP, 6 + which);
 		expect_miss(FISCHED_BARRIER, SLIP_DROP, 5 + which);
 	}
-	for (size_t i = 0; i < sizeof(swapped) / sizeof(*swapped); i++)
+	for (size_t i = 0; i < countof(swapped); i++)
 		expect_miss(swapped[i], SLIP_SWAP, 0);
 }
 

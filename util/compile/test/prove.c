@@ -286,6 +286,8 @@ static void prove_large(bool quadratic)
 		prove_variant(kind, name, 1000, 3);
 		if (!quick())
 			prove_variant(kind, name, 1024, 6);
+		if (quadratic)
+			cr_log_info("proved %s by %s", fisched_coll_name(kind), name);
 	}
 }
 

@@ -11,26 +11,13 @@ bool setting(const char *name)
 	return value && !strcmp(value, "1");
 }
 
-static FILE *capture(char **text)
-{
-	static size_t len;
-	FILE *out;
-
-	free(*text);
-	out = open_memstream(text, &len);
-	cr_assert(out);
-	return out;
-}
-
 const char *detected(const struct fisched_job *job)
 {
-	static char *text;
-	FILE *out = capture(&text);
+	FILE *out = capture();
 	int ret = job_detect_print(job, out, out);
 
-	fclose(out);
-	cr_assert_eq(ret, 0, "error %d: %s", ret, text);
-	return text;
+	cr_assert_eq(ret, 0, "error %d: %s", ret, captured());
+	return captured();
 }
 
 uint64_t simulated(const struct fisched_job *job)
@@ -86,12 +73,10 @@ static void widen_buffers(const struct fisched_job *old, struct fisched_job *new
 int optimize_soundly(const struct fisched_job *job, uint32_t flags, const char **notes,
 		     struct fisched_job **result)
 {
-	static char *text;
-	FILE *out = capture(&text);
 	struct fisched_job *new;
-	int ret = job_optimize(job, NULL, flags, out, &new);
+	int ret = job_optimize(job, NULL, flags, capture(), &new);
+	const char *text = captured();
 
-	fclose(out);
 	cr_assert_geq(ret, 0, "error %d: %s", ret, text);
 	cr_assert_leq(simulated(new), simulated(job), "%s", text);
 	widen_buffers(job, new);

@@ -10,7 +10,7 @@ set yrange [0:top]
 
 set border 3 linecolor '#888888'
 set tics nomirror textcolor 'black'
-set xtics scale 0 font ',9'
+set xtics scale 0 font ',8'
 set grid ytics linetype 1 linecolor '#e8e8e8'
 set style fill solid noborder
 set boxwidth 0.8

@@ -49,6 +49,7 @@ static void time_one_call(struct bench *b, struct timing *sum)
 		away = now();
 		b->operation->meanwhile(b);
 		away = now() - away;
+		/* NOLINTNEXTLINE(*MPI-Checker): the call above made the request */
 		MPI_Wait(&b->request, MPI_STATUS_IGNORE);
 	}
 	took = now() - start;

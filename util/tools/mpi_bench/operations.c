@@ -38,6 +38,7 @@ static void persistent(struct bench *b)
 		MPI_Allreduce_init(b->in, b->out, b->count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD,
 				   MPI_INFO_NULL, &b->request);
 	MPI_Start(&b->request);
+	/* NOLINTNEXTLINE(*MPI-Checker): it does not know of persistent requests */
 	MPI_Wait(&b->request, MPI_STATUS_IGNORE);
 }
 

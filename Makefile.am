@@ -12,7 +12,9 @@ AM_TESTS_ENVIRONMENT = \
 	export CRITERION_VERBOSITY_LEVEL=1 CRITERION_JOBS=1;
 
 # A test's ranks want every core, so "make -j check" builds in parallel but runs one at a time.
-LOG_COMPILER = flock --close Makefile
+# Unit tests need no turn, nor do scripts that mostly sleep through libfabric's start.
+side_by_side = %_test.log %/launch.sh.log %/examples.sh.log %/perf.sh.log
+LOG_COMPILER = $(if $(filter $(side_by_side),$@),,flock --close Makefile)
 
 rdmaincludedir = $(includedir)/rdma
 rdmainclude_HEADERS = include/rdma/fi_sched.h

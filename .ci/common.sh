@@ -6,6 +6,13 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 top=$PWD
 work=$top/build-ci
 export FI_SCHED_TEST_MPICH=$work/conda/mpich
+mkdir -p "$work"
+
+# Prefixes for a command.  Jobs may run side by side: one at a time has the cores for its tests,
+# which mostly wait, and meanwhile one at a time compiles in the gaps.
+tests_lock=$work/tests.lock
+alone=(flock --close "$tests_lock")
+in_gaps=(flock --close "$work/builds.lock" "$top/.ci/idly")
 
 # configure_tree NAME [OPTION]...: makes an empty build tree, and enters it.
 configure_tree() {
@@ -13,11 +20,25 @@ configure_tree() {
 	rm -rf "${work:?}/$1"
 	mkdir -p "$work/$1"
 	cd "$work/$1"
-	"$top/configure" --quiet --enable-werror "${@:2}"
+	# Only build/ needs link-time optimisation, which compiles a library again for each program.
+	# libtool starts twice as fast in dash.
+	CONFIG_SHELL=/bin/sh "$top/.ci/idly" /bin/sh "$top/configure" --quiet --enable-werror \
+		sched_cv_lto=none "${@:2}"
+}
+
+# build_tree [TARGET]...: by default, all that the tests need.
+build_tree() {
+	[ $# -gt 0 ] || set -- check TESTS=
+	"${in_gaps[@]}" make --silent -j"$(nproc)" "$@" >/dev/null
+}
+
+# make_says EXPRESSION: prints its value in the Makefile of this folder.
+make_says() {
+	make --silent --no-print-directory --eval "says: ; @echo $1" says
 }
 
 quick_tests() {
-	FI_SCHED_TEST_QUICK=1 "$top/util/run_tests.sh" "$1"
+	FI_SCHED_TEST_QUICK=1 "${alone[@]}" "$top/util/run_tests.sh" "$1"
 }
 
 # expect_libfabric BUILD_DIR VERSION: the provider and the programs load conda's, not the system's.

@@ -12,7 +12,7 @@ Installs the Debian packages that are missing, and builds in build/.
 END
 }
 
-packages='gcc libc6-dev make autoconf automake libtool pkgconf libfabric-dev'
+packages='gcc libc6-dev make autoconf automake libtool pkgconf libfabric-dev uthash-dev'
 test_packages='libcriterion-dev libfabric-bin iproute2 nftables openmpi-bin libopenmpi-dev'
 test_packages="$test_packages mpich libmpich-dev hpcc python3-mpi4py gnuplot-nox"
 

@@ -1,4 +1,4 @@
-/* Opening, polling and sleeping on the core provider's endpoint. */
+/* Opening and polling the core provider's endpoint. */
 #include <sys/param.h>
 
 #include <rdma/fi_cm.h>
@@ -27,25 +27,6 @@ static bool core_is(const struct fi_info *info, const char *name)
 	return !strcmp(info->fabric_attr->prov_name, name);
 }
 
-static int open_cq(struct sched_core *core, struct fid_domain *domain, const struct fi_info *info)
-{
-	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_DATA,
-				   .wait_obj = core->is_sockets ? FI_WAIT_NONE : FI_WAIT_FD };
-
-	/* net's fi_trywait leaves the descriptor readable for ever; fi_wait clears it. */
-	if (core_is(info, "net")) {
-		int ret =
-			fi_wait_open(core->fabric, &(struct fi_wait_attr){ .wait_obj = FI_WAIT_FD },
-				     &core->wait_set);
-
-		if (ret)
-			return ret;
-		attr.wait_obj = FI_WAIT_SET;
-		attr.wait_set = core->wait_set;
-	}
-	return fi_cq_open(domain, &attr, &core->cq, NULL);
-}
-
 int sched_core_open(struct sched_core *core, const struct sched_core_domain *domain,
 		    struct fi_info *info)
 {
@@ -54,13 +35,13 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 
 	core->fabric = domain->fabric;
 	core->has_fragile_reads = is_rxm && fi_version() < FI_VERSION(1, 18);
-	core->max_payload = core->has_fragile_reads ? RXM_WITHOUT_READS : SCHED_MAX_PAYLOAD;
+	core->max_payload = core->has_fragile_reads ? RXM_WITHOUT_READS : SCHED_CORE_PAYLOAD;
 	core->is_sockets = core_is(info, "sockets");
 	core->serves_rma = info->caps & (FI_RMA | FI_ATOMIC);
 	core->inject_payload =
 		MIN(info->tx_attr->inject_size, SCHED_CORE_MAX_INJECT) - SCHED_CORE_HEAD;
 	core->retry_at = SCHED_NEVER;
-	core->watch.fd = -1;
+	core->wait_obj = core->is_sockets ? FI_WAIT_NONE : is_rxm ? FI_WAIT_FD : FI_WAIT_POLLFD;
 	sched_list_init(&core->posted);
 	sched_list_init(&core->idle);
 	sched_list_init(&core->held);
@@ -74,7 +55,7 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 	for (int i = 0; i < (is_rxm ? RXM_BUFFERS : BUFFERS) && !ret; i++)
 		ret = sched_core_add_buffer(core);
 	if (!ret)
-		ret = open_cq(core, domain->domain, info);
+		ret = sched_core_open_cq(core, domain->domain, core_is(info, "net"));
 	if (!ret)
 		ret = fi_av_open(domain->domain, &(struct fi_av_attr){ .type = FI_AV_TABLE },
 				 &core->av, NULL);
@@ -90,61 +71,19 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 	return ret;
 }
 
-/* Makes the descriptor unreadable until there is news.  False if there is some already. */
-static bool may_sleep(struct sched_core *core)
-{
-	struct fid *cq = &core->cq->fid;
-
-	if (core->wait_set)
-		return fi_wait(core->wait_set, 0) == -FI_ETIMEDOUT;
-	return !fi_trywait(core->fabric, &cq, 1);
-}
-
-/* Each epoll around a socket delays every packet, so a core in use is watched only in sleep. */
-static int watch(struct sched_links *links, bool on)
-{
-	struct sched_core *core = &links->core;
-	int ret = 0;
-
-	if (on == core->watched || core->watch.fd < 0)
-		return 0;
-	if (on)
-		ret = sched_poller_add(links->poller, &core->watch);
-	else
-		sched_poller_remove(links->poller, &core->watch);
-	core->watched = on && !ret;
-	return ret;
-}
-
-static void core_readable(struct sched_watch *watch)
-{
-	struct sched_core *core = container_of(watch, struct sched_core, watch);
-
-	/* Otherwise an old completion would keep an unused core active. */
-	if (!core->in_use)
-		may_sleep(core);
-	core->active = true;
-	core->events++;
-}
-
 int sched_core_enable(struct sched_links *links)
 {
 	struct sched_core *core = &links->core;
 	struct sockaddr_storage name = { 0 };
 	size_t size = sizeof(name);
-	int ret = fi_enable(core->ep);
+	int ret = sched_core_watches_open(links);
 
+	if (!ret)
+		ret = fi_enable(core->ep);
 	if (!ret)
 		ret = fi_getname(&core->ep->fid, &name, &size);
 	if (!ret && !sched_address_read(&links->name, &name))
 		ret = -FI_EADDRNOTAVAIL;
-	if (!ret && !core->is_sockets) {
-		core->watch.readable = core_readable;
-		ret = fi_control(core->wait_set ? &core->wait_set->fid : &core->cq->fid, FI_GETWAIT,
-				 &core->watch.fd);
-		if (!ret)
-			ret = watch(links, true);
-	}
 	if (ret)
 		return sched_refuse(FI_LOG_EP_CTRL, -ret, "cannot enable the core's endpoint: %s",
 				    fi_strerror(-ret));
@@ -160,7 +99,7 @@ static void drop_callers(struct sched_links *links)
 	for (int i = 0; i < HANG_UP_ROUNDS && sched_core_hang_up_on_callers(links); i++) {
 		/* ofi_rxm looks at new connections only every 10 ms. */
 		nanosleep(&(struct timespec){ .tv_nsec = SCHED_MS }, NULL);
-		may_sleep(core);
+		sched_core_may_sleep(core);
 		fi_cq_read(core->cq, NULL, 0);
 	}
 }
@@ -169,9 +108,9 @@ void sched_core_close(struct sched_links *links)
 {
 	struct sched_core *core = &links->core;
 
-	if (core->watch.fd >= 0)
+	if (core->num_watches)
 		drop_callers(links);
-	watch(links, false);
+	sched_core_watches_close(links);
 	if (core->must_stay_open)
 		core->ep = NULL;
 	if (core->ep)
@@ -257,9 +196,9 @@ uint64_t sched_core_arm(struct sched_links *links, uint64_t now)
 		return MIN(due, sched_backoff(now, core->last_active,
 					      core->in_use || core->serves_rma ? PAUSE_IN_USE :
 										 PAUSE_UNUSED));
-	if (watch(links, true))
+	if (sched_core_watch(links, true))
 		due = MIN(due, now + PAUSE_IN_USE);
-	if (may_sleep(core))
+	if (sched_core_may_sleep(core))
 		return due;
 	core->active = true;
 	return 0;
@@ -268,7 +207,7 @@ uint64_t sched_core_arm(struct sched_links *links, uint64_t now)
 void sched_core_disarm(struct sched_links *links)
 {
 	if (links->core.in_use)
-		watch(links, false);
+		sched_core_watch(links, false);
 }
 
 void sched_core_peer_init(struct sched_core_peer *peer)

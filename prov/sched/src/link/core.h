@@ -18,6 +18,10 @@ struct sched_links;
 
 #define SCHED_CORE_HEAD (sizeof(struct sched_envelope) + sizeof(struct sched_frame))
 #define SCHED_CORE_MAX_INJECT 256
+/* The kernel sends in segments of a little under 64 KiB, and a tiny fifth would cost a full one's
+ * work. */
+#define SCHED_CORE_PAYLOAD ((size_t)254 * 1024)
+#define SCHED_CORE_WATCHES 4
 
 /* Counts the core's operations that use a caller's memory. */
 struct sched_loan {
@@ -29,6 +33,11 @@ struct sched_loan {
 struct sched_core_domain {
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
+};
+
+struct sched_core_watch {
+	struct sched_watch watch;
+	struct sched_core *core;
 };
 
 struct sched_core {
@@ -50,8 +59,10 @@ struct sched_core {
 	struct fid_cq *cq;
 	struct fid_av *av;
 	struct fid_wait *wait_set;
-	struct sched_watch watch;
-	bool watched;
+	enum fi_wait_obj wait_obj;
+	struct sched_core_watch watches[SCHED_CORE_WATCHES];
+	unsigned int num_watches;
+	unsigned int num_watched; /* of those, in the poller */
 
 	struct sched_list posted; /* receive buffers, by who has them */
 	struct sched_list idle;
@@ -107,6 +118,16 @@ void sched_core_peer_init(struct sched_core_peer *peer);
 void sched_core_use(struct sched_link *link);
 /* The link is down: its loans will come back, by force if need be. */
 void sched_core_part(struct sched_link *link);
+
+/* Sleeping: core_wait.c */
+
+int sched_core_open_cq(struct sched_core *core, struct fid_domain *domain, bool is_net);
+int sched_core_watches_open(struct sched_links *links);
+void sched_core_watches_close(struct sched_links *links);
+/* Puts the core's descriptors in the poller, or takes them out. */
+int sched_core_watch(struct sched_links *links, bool on);
+/* Makes them unreadable until there is news.  False if there is some already. */
+bool sched_core_may_sleep(struct sched_core *core);
 
 /* Transmitting: core_send.c */
 

@@ -32,18 +32,13 @@ static void move_to(struct sched_list *list, struct buffer *buffer)
 	sched_list_append(list, &buffer->op.entry);
 }
 
-static void release(struct sched_core *core, struct buffer *buffer)
-{
-	move_to(&core->idle, buffer);
-}
-
 static void deliver(struct sched_link *link, struct buffer *buffer)
 {
 	link->core.received++;
 	if (!link->deaf)
 		link->links->ops->frame(link, &buffer->packet.frame, buffer->packet.payload,
 					buffer->size);
-	release(&link->links->core, buffer);
+	move_to(&link->links->core.idle, buffer);
 }
 
 /* Cores match in order, but a small message may complete before an earlier large one. */
@@ -108,7 +103,7 @@ static void arrived(struct sched_links *links, struct sched_core_op *op, size_t 
 		link = sched_links_by_token(links, packet->envelope.to);
 	}
 	if (!link || link->state == SCHED_LINK_DOWN) {
-		release(&links->core, buffer);
+		move_to(&links->core.idle, buffer);
 		return;
 	}
 
@@ -165,7 +160,7 @@ void sched_core_drop_held(struct sched_link *link)
 		struct buffer *buffer = container_of(at, struct buffer, op.entry);
 
 		if (buffer->link == link)
-			release(&link->links->core, buffer);
+			move_to(&link->links->core.idle, buffer);
 	}
 }
 

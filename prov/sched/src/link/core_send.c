@@ -6,7 +6,7 @@
 #include "link/link.h"
 
 /* Enough to keep a socket full, and little enough that a reply does not queue for long. */
-#define MAX_IN_FLIGHT (2 * SCHED_MAX_PAYLOAD)
+#define MAX_IN_FLIGHT (2 * SCHED_CORE_PAYLOAD)
 /* Shorter parts of a buffer are copied together, so that they share a frame. */
 #define LEAST_LENT ((size_t)4096)
 

@@ -77,6 +77,9 @@ static size_t choose_lead(const struct sched_send *send)
 
 	if (len <= SCHED_TINY || (len <= room && (len <= window || send->remote_ready)))
 		return len;
+	/* Whole frames. */
+	if (!peer->link.shared)
+		window -= window % SCHED_CORE_PAYLOAD;
 	return MIN(window, room) / SCHED_CUT * SCHED_CUT;
 }
 

@@ -161,7 +161,7 @@ static int bind_fid(struct fid *fid, struct fid *other, uint64_t flags)
 static int control_fid(struct fid *fid, int command, void *arg)
 {
 	if (command == FI_GETWAIT)
-		*(int *)arg = 0;
+		*(struct fi_wait_pollfd *)arg = (struct fi_wait_pollfd){ 0 };
 	return 0;
 }
 

@@ -33,11 +33,11 @@ static struct allreduce open_allreduce(struct test *t, size_t len)
 	return a;
 }
 
-static void sleep_through_a_run(struct allreduce *a)
+static void sleep_through_a_run(struct allreduce *a, uint64_t flags)
 {
 	unsigned int runs = a->end->runs;
 
-	CHECK_OK(fi_sched_run(a->s->fid));
+	CHECK_OK(fi_sched_run_flags(a->s->fid, 0, flags));
 	while (a->end->runs == runs)
 		test_sleep_ms(1);
 	check_sum(a->sum, a->len, 0, 1);
@@ -52,7 +52,26 @@ static void runs_finish_while_callers_sleep(struct test *t)
 	for (int run = 0; run < 3; run++) {
 		if (t->rank == run - 1)
 			test_sleep_ms(5 * QUIET_MS);
-		sleep_through_a_run(&a);
+		sleep_through_a_run(&a, 0);
+	}
+}
+
+/* After a long spell of attended runs: one that breaks the promise, and one that makes none. */
+static void runs_finish_after_attended_ones(struct test *t)
+{
+	static const uint64_t flags[] = { FI_SCHED_RUN_ATTENDED, 0 };
+	struct test_sched *empty = test_sched_open(t, 1);
+	struct allreduce a = open_allreduce(t, HUGE_LEN);
+
+	CHECK_OK(test_sched_setup(empty, 0));
+	CHECK_EQ(fi_sched_run_flags(empty->fid, 0, FI_SCHED_RUN_ATTENDED << 1), -FI_EINVAL);
+	for (size_t i = 0; i < sizeof(flags) / sizeof(*flags); i++) {
+		for (int ms = 0; ms < 5 * QUIET_MS; ms++) {
+			CHECK_OK(fi_sched_run_flags(empty->fid, 0, FI_SCHED_RUN_ATTENDED));
+			CHECK_OK(test_sched_wait(empty));
+			test_sleep_ms(1);
+		}
+		sleep_through_a_run(&a, flags[i]);
 	}
 }
 
@@ -124,7 +143,7 @@ static void pin_the_thread(struct test *t)
 	CHECK_OK(setenv("FI_OFI_SCHED_PROGRESS_AFFINITY", text, 1));
 	test_open(t);
 	a = open_allreduce(t, 8);
-	sleep_through_a_run(&a);
+	sleep_through_a_run(&a, 0);
 
 	CHECK(progress_thread());
 	CHECK_OK(sched_getaffinity(progress_thread(), sizeof(pinned), &pinned));
@@ -196,6 +215,7 @@ static void link_follows_the_setting(struct test *t)
 
 static const struct test_case cases[] = {
 	TEST_CASE(runs_finish_while_callers_sleep, 2, 0),
+	TEST_CASE(runs_finish_after_attended_ones, 2, 0),
 	TEST_CASE(idle_endpoint_uses_no_cpu, 2, TEST_OFI_SCHED),
 	TEST_CASE(pin_the_thread, 2, TEST_OFI_SCHED | TEST_NO_ENDPOINT),
 	TEST_CASE(without_the_thread, 2, TEST_OFI_SCHED, .prepare = turn_the_thread_off),

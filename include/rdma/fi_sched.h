@@ -31,6 +31,9 @@ extern "C" {
 /* Flag of an edge: the command before has only to start. */
 #define FI_SCHED_EDGE_STARTED (1U << 0)
 
+/* Flag of fi_sched_run_flags: the caller reads or waits from now until the run has ended. */
+#define FI_SCHED_RUN_ATTENDED (1ULL << 0)
+
 /* Flag of fi_sched_call: run only inside the application's CQ or counter calls. */
 #define FI_SCHED_CALL_APP_THREAD (1ULL << 0)
 
@@ -104,6 +107,7 @@ struct fi_ops_sched {
 	int (*cancel)(struct fid_sched *sched);
 	int (*set_space)(struct fid_sched *sched, uint32_t space);
 	int (*query_error)(struct fid_sched *sched, struct fi_sched_error *error);
+	int (*run_flags)(struct fid_sched *sched, uint64_t tag_offset, uint64_t flags);
 };
 
 struct fid_sched {
@@ -188,6 +192,14 @@ static inline int fi_sched_run(struct fid_sched *sched)
 static inline int fi_sched_run_offset(struct fid_sched *sched, uint64_t tag_offset)
 {
 	return sched->ops->run(sched, tag_offset);
+}
+
+/* The flags are hints, which a provider that is older than this call does not get. */
+static inline int fi_sched_run_flags(struct fid_sched *sched, uint64_t tag_offset, uint64_t flags)
+{
+	if (sched->ops->size <= offsetof(struct fi_ops_sched, run_flags))
+		return sched->ops->run(sched, tag_offset);
+	return sched->ops->run_flags(sched, tag_offset, flags);
 }
 
 static inline int fi_sched_cancel(struct fid_sched *sched)

@@ -114,7 +114,8 @@ int run_start(struct run *run)
 		return err;
 	atomic_store_explicit(&run->event, RUN_PENDING, memory_order_relaxed);
 	run->refuser = -1;
-	ret = fi_sched_run_offset(run->sched, comm_tag(run->key.comm, run->turn));
+	ret = fi_sched_run_flags(run->sched, comm_tag(run->key.comm, run->turn),
+				 run->form == BLOCKING ? FI_SCHED_RUN_ATTENDED : 0);
 	if (unlikely(ret))
 		return error_from_fabric("starting the schedule", ret);
 	run->state = RUN_STARTED;

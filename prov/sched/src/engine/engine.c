@@ -66,7 +66,14 @@ void sched_engine_close(struct sched_engine *engine)
 SCHED_NOINLINE void sched_engine_kick(struct sched_engine *engine)
 {
 	engine->needs_kick = false;
+	engine->kicks++;
 	eventfd_write(engine->kick.fd, 1);
+}
+
+SCHED_NOINLINE void sched_engine_end_attendance(struct sched_engine *engine)
+{
+	if (atomic_exchange(&engine->attendance, SCHED_UNATTENDED) == SCHED_DOZING)
+		sched_thread_nudge(engine);
 }
 
 SCHED_NOINLINE void sched_engine_wake_waiters(struct sched_engine *engine)
@@ -116,6 +123,18 @@ void sched_engine_look_around(struct sched_engine *engine, uint64_t now, uint64_
 	atomic_fetch_or(&engine->due, SCHED_DUE_FDS | SCHED_DUE_TIMERS);
 }
 
+/* With a full socket the core may keep the end of a send that it has reported as done. */
+static bool has_backlog(struct sched_engine *engine)
+{
+	sched_list_for_each (at, &engine->ports) {
+		struct sched_port *port = container_of(at, struct sched_port, entry);
+
+		if (!sched_list_empty(&port->proto.links.core.sending))
+			return true;
+	}
+	return false;
+}
+
 bool sched_engine_step(struct sched_engine *engine, enum sched_driver driver)
 {
 	bool progress = false;
@@ -133,10 +152,10 @@ bool sched_engine_step(struct sched_engine *engine, enum sched_driver driver)
 			&container_of(at, struct sched_port, entry)->proto.links.neighbourhood);
 
 	if (driver != SCHED_IN_BACKGROUND) {
-		unsigned int steps = atomic_load_explicit(&engine->app_steps, memory_order_relaxed);
-
-		atomic_store_explicit(&engine->app_steps, steps + 1, memory_order_relaxed);
-		if (progress)
+		sched_count_under_lock(&engine->app_steps);
+		if (progress && sched_engine_is_attended(engine) && !has_backlog(engine))
+			sched_engine_note_attendance(engine);
+		else if (progress)
 			sched_engine_note_activity(engine);
 	}
 	if (sched_unlikely(!sched_list_empty(&engine->callers[SCHED_CALLS_ANY_THREAD]) ||

@@ -32,6 +32,13 @@ enum sched_call_queue {
 	SCHED_CALL_QUEUES
 };
 
+/* While all that the application starts is attended, the thread has no reason to come by often. */
+enum sched_attendance {
+	SCHED_UNATTENDED,
+	SCHED_ATTENDED,
+	SCHED_DOZING, /* and the thread counts on it */
+};
+
 /* An endpoint, as the engine sees it. */
 struct sched_port {
 	struct sched_list entry; /* in the engine's ports, once enabled */
@@ -50,9 +57,12 @@ struct sched_port {
 struct sched_engine {
 	struct sched_lock lock;
 	atomic_uint app_steps; /* written under the lock */
+	atomic_uint activity;  /* likewise: application calls that may have left work behind */
 	atomic_uint due;
-	uint64_t events;   /* completions, and all else that a waiter may be waiting for */
-	uint64_t activity; /* application calls that may have left work behind */
+	_Atomic enum sched_attendance attendance;
+	unsigned int running; /* schedules */
+	unsigned int kicks;
+	uint64_t events; /* completions, and all else that a waiter may be waiting for */
 
 	struct sched_list ports;
 	struct sched_list ready;		      /* schedules with commands to start */
@@ -113,22 +123,49 @@ static inline void sched_engine_unlock(struct sched_engine *engine)
 
 void sched_engine_kick(struct sched_engine *engine);
 
+void sched_engine_end_attendance(struct sched_engine *engine);
+
+static inline bool sched_engine_is_attended(struct sched_engine *engine)
+{
+	return atomic_load_explicit(&engine->attendance, memory_order_relaxed);
+}
+
+static inline void sched_count_under_lock(atomic_uint *counter)
+{
+	atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
+}
+
 /* Makes sure that someone will see to the work that an application thread leaves. */
 static inline void sched_engine_note_activity(struct sched_engine *engine)
 {
-	engine->activity++;
+	sched_count_under_lock(&engine->activity);
+	if (sched_unlikely(sched_engine_is_attended(engine)))
+		sched_engine_end_attendance(engine);
 	if (sched_unlikely(engine->needs_kick))
 		sched_engine_kick(engine);
+}
+
+/* In its place, for a thread that stays until its work is done.  Replies may still be queued. */
+static inline void sched_engine_note_attendance(struct sched_engine *engine)
+{
+	if (!sched_engine_is_attended(engine))
+		atomic_store_explicit(&engine->attendance, SCHED_ATTENDED, memory_order_relaxed);
+	if (sched_unlikely(engine->needs_kick))
+		sched_engine_kick(engine);
+}
+
+static inline void sched_port_flush_and_unlock(struct sched_port *port)
+{
+	sched_neighbourhood_flush(&port->proto.links.neighbourhood);
+	sched_engine_unlock(port->engine);
 }
 
 /* Unlocks after a call that may have started something on the port. */
 static inline void sched_port_unlock(struct sched_port *port)
 {
-	struct sched_engine *engine = port->engine;
-
-	sched_engine_note_activity(engine);
-	sched_neighbourhood_flush(&port->proto.links.neighbourhood);
-	sched_engine_unlock(engine);
+	sched_engine_note_activity(port->engine);
+	sched_port_flush_and_unlock(port);
 }
 
 void sched_engine_wake_waiters(struct sched_engine *engine);

@@ -33,6 +33,7 @@ static inline void end_run(struct sched_schedule *schedule)
 	struct sched_engine *engine = schedule->port->engine;
 
 	schedule->running = false;
+	engine->running--;
 	if (!sched_list_empty(&schedule->in_ready))
 		sched_list_remove(&schedule->in_ready);
 	if (sched_unlikely(engine->trace))
@@ -216,6 +217,7 @@ void sched_run(struct sched_schedule *schedule, uint64_t tag_offset)
 	uint32_t at_once = graph->num_at_once - graph->num_roots;
 
 	schedule->running = true;
+	schedule->port->engine->running++;
 	schedule->aborted = false;
 	schedule->error.err = 0;
 	schedule->run++;

@@ -1,7 +1,8 @@
 /*
  * The progress thread.  Waking it costs more than a whole small run, so while
  * the application is active it comes by on a timer.  Only after a quiet spell
- * does it sleep until a peer or the application wakes it.
+ * does it sleep until a peer or the application wakes it.  Each visit takes a
+ * percent of a millisecond from the application, so during attended runs it dozes.
  */
 #include <signal.h>
 #include <sys/param.h>
@@ -12,6 +13,7 @@
 
 #define SHORTEST_REST (100 * SCHED_US)
 #define LONGEST_REST SCHED_MS
+#define DOZE (10 * SCHED_MS)
 #define QUIET_SPELL (50 * SCHED_MS)
 /* For the next frame of a transfer that is moving. */
 #define SPIN_TIME (40 * SCHED_US)
@@ -23,7 +25,7 @@
 struct thread {
 	struct sched_engine *engine;
 	unsigned int nudges;
-	uint64_t activity;
+	unsigned int activity;
 	uint64_t last_activity;
 	uint64_t last_timers;
 };
@@ -33,16 +35,23 @@ static unsigned int app_steps(struct sched_engine *engine)
 	return atomic_load_explicit(&engine->app_steps, memory_order_relaxed);
 }
 
+static uint64_t quiet_time(struct thread *thread, uint64_t now)
+{
+	unsigned int activity =
+		atomic_load_explicit(&thread->engine->activity, memory_order_relaxed);
+
+	if (thread->activity != activity) {
+		thread->activity = activity;
+		thread->last_activity = now;
+	}
+	return now - thread->last_activity;
+}
+
 /* When to come by in case the application has started something without telling. */
 static uint64_t next_visit(struct thread *thread, uint64_t now)
 {
-	uint64_t quiet;
+	uint64_t quiet = quiet_time(thread, now);
 
-	if (thread->activity != thread->engine->activity) {
-		thread->activity = thread->engine->activity;
-		thread->last_activity = now;
-	}
-	quiet = now - thread->last_activity;
 	return quiet < QUIET_SPELL ? now + MIN(SHORTEST_REST + quiet / 8, LONGEST_REST) :
 				     SCHED_NEVER;
 }
@@ -56,7 +65,7 @@ static uint64_t serve(struct thread *thread)
 
 	while (!atomic_load(&engine->stopping) && !sched_lock_is_wanted(&engine->lock) &&
 	       app_steps(engine) == steps) {
-		uint64_t activity = engine->activity;
+		unsigned int kicks = engine->kicks;
 		uint64_t now, visit;
 		bool progress;
 
@@ -75,7 +84,7 @@ static uint64_t serve(struct thread *thread)
 		visit = next_visit(thread, now);
 		sched_engine_sleep(engine, SCHED_IN_BACKGROUND, visit);
 		/* Whoever kicked us may be on this CPU, still inside its call, or about to wait. */
-		if (visit == SCHED_NEVER && engine->activity != activity)
+		if (visit == SCHED_NEVER && engine->kicks != kicks)
 			break;
 	}
 	return SHORTEST_REST;
@@ -95,16 +104,28 @@ static void point_out_due_work(struct thread *thread)
 	}
 }
 
+/* From then on, whatever needs us sooner gives a nudge. */
+static bool begin_doze(struct thread *thread)
+{
+	enum sched_attendance attendance = SCHED_ATTENDED;
+
+	return quiet_time(thread, sched_now()) >= QUIET_SPELL &&
+	       (atomic_compare_exchange_strong(&thread->engine->attendance, &attendance,
+					       SCHED_DOZING) ||
+		attendance == SCHED_DOZING);
+}
+
 /* True if the application has driven, and nobody has asked for us. */
 static bool rest(struct thread *thread, uint64_t time)
 {
 	struct sched_engine *engine = thread->engine;
 	unsigned int steps = app_steps(engine);
 	unsigned int seen = thread->nudges;
+	bool dozes = time != SCHED_NEVER && begin_doze(thread);
 
-	sched_futex_wait(&engine->nudges, seen, time);
+	sched_futex_wait(&engine->nudges, seen, dozes ? DOZE : time);
 	thread->nudges = atomic_load(&engine->nudges);
-	return thread->nudges == seen && app_steps(engine) - steps >= DRIVING_STEPS;
+	return thread->nudges == seen && app_steps(engine) - steps >= (dozes ? 1 : DRIVING_STEPS);
 }
 
 static void *thread_main(void *engine)

@@ -37,18 +37,30 @@ static int prepare_event(struct sched *sched)
 	return sched->event ? 0 : sched_refuse_ctrl(FI_ENOMEM, "no memory for the run's CQ entry");
 }
 
-static SCHED_FLATTEN int run(struct fid_sched *fid, uint64_t tag_offset)
+static SCHED_FLATTEN int run_flags(struct fid_sched *fid, uint64_t tag_offset, uint64_t flags)
 {
 	struct sched *sched = lock_sched(fid);
 	struct sched_port *port = sched->schedule.port;
+	bool is_alone = !port->engine->running;
 	int ret = sched_check_run(&sched->schedule);
 
+	if (sched_unlikely(flags & ~FI_SCHED_RUN_ATTENDED))
+		ret = sched_refuse_ctrl(FI_EINVAL, "unknown flags 0x%" PRIx64 " for a run", flags);
 	if (!ret)
 		ret = prepare_event(sched);
 	if (!ret)
 		sched_run(&sched->schedule, tag_offset);
-	sched_port_unlock(port);
+	if (flags == FI_SCHED_RUN_ATTENDED && is_alone)
+		sched_engine_note_attendance(port->engine);
+	else
+		sched_engine_note_activity(port->engine);
+	sched_port_flush_and_unlock(port);
 	return ret;
+}
+
+static int run(struct fid_sched *fid, uint64_t tag_offset)
+{
+	return run_flags(fid, tag_offset, 0);
 }
 
 static int cancel(struct fid_sched *fid)
@@ -160,6 +172,7 @@ static struct fi_ops_sched sched_ops = {
 	.cancel = cancel,
 	.set_space = set_space,
 	.query_error = query_error,
+	.run_flags = run_flags,
 };
 
 int sched_open(struct fid_ep *fid, struct fid_sched **out, void *context)

@@ -76,7 +76,7 @@ struct sched_engine {
 	bool has_outside_sleeper; /* with no thread, one that sleeps on a wait object */
 	unsigned int followers;
 	atomic_uint wakeups;
-	bool crowded; /* the last yield ran another thread */
+	unsigned int crowded; /* not 0 if a recent yield ran another thread */
 	unsigned int waits;
 	unsigned int empty_polls;
 	uint64_t polling_since;

@@ -9,15 +9,17 @@
 #define YIELD_TIME SCHED_MS
 #define STEPS_PER_CLOCK 32
 /* A yield that takes longer has run another thread, which spinning would only delay. */
-#define LONE_YIELD (5 * SCHED_US)
+#define LONE_YIELD (2 * SCHED_US)
+/* A scheduler may decline a yield even so.  After this many in a row the CPU counts as ours. */
+#define LONE_YIELDS 16
 
 /* How often to read descriptors: while idle anyway, and with no thread to say when. */
 #define IDLE_LOOK (50 * SCHED_US)
 #define BUSY_LOOK SCHED_MS
 
 #define STEPS_PER_POLL 16
-/* A caller that takes longer over STEPS_PER_CLOCK polls has other things to do. */
-#define TIGHT_LOOP (100 * SCHED_US)
+/* A caller that takes longer from one poll to the next has other things to do. */
+#define TIGHT_POLL (3 * SCHED_US)
 
 /* The longest that the progress thread may go without a kick. */
 #define SHORT_SLEEP (2 * SCHED_MS)
@@ -92,7 +94,10 @@ static void yield(struct sched_engine *engine, uint64_t now)
 	sched_engine_unlock(engine);
 	sched_yield();
 	sched_engine_lock(engine);
-	engine->crowded = sched_now() - now > LONE_YIELD;
+	if (sched_now() - now > LONE_YIELD)
+		engine->crowded = LONE_YIELDS;
+	else if (engine->crowded)
+		engine->crowded--;
 }
 
 /* A driver keeps the lock from step to step, until it sees that someone wants it. */
@@ -158,14 +163,16 @@ bool sched_engine_await(struct sched_engine *engine, struct sched_waiter *waiter
 	return true;
 }
 
-/* A caller that polls in a tight loop is a waiter, and yields as one. */
-static SCHED_NOINLINE void check_for_tight_loop(struct sched_engine *engine)
+/* A caller that polls in a tight loop is a waiter, and yields as one.  `polls` have just passed. */
+static SCHED_NOINLINE void check_for_tight_loop(struct sched_engine *engine, unsigned int polls)
 {
 	uint64_t now = sched_now();
+	bool is_tight = engine->empty_polls > polls && now - engine->last_poll < polls * TIGHT_POLL;
 
-	if (engine->empty_polls == STEPS_PER_CLOCK || now - engine->last_poll > TIGHT_LOOP)
+	if (!is_tight)
 		engine->polling_since = now;
-	else if (engine->crowded || now - engine->polling_since > SPIN_TIME)
+	if (engine->crowded ? is_tight || sched_engine_is_attended(engine) :
+			      now - engine->polling_since > SPIN_TIME)
 		yield(engine, now);
 	engine->last_poll = sched_now();
 }
@@ -182,8 +189,8 @@ void sched_engine_poll(struct sched_engine *engine)
 		;
 	if (steps)
 		engine->empty_polls = 0;
-	else if (!(++engine->empty_polls % STEPS_PER_CLOCK))
-		check_for_tight_loop(engine);
+	else if (!(++engine->empty_polls % STEPS_PER_CLOCK) || engine->crowded)
+		check_for_tight_loop(engine, engine->crowded ? 1 : STEPS_PER_CLOCK);
 }
 
 bool sched_engine_may_sleep(struct sched_engine *engine)

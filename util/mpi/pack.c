@@ -52,16 +52,19 @@ static int move(const struct type *type, uintptr_t buf, MPI_Count count, char *p
 		int step = (int)MIN(count, MAX(MOST_AT_ONCE / type->size, 1));
 		MPI_Count len = step * type->size;
 		int position = 0;
-		int err;
+		bool can_pack = buf && len <= INT_MAX;
+		int err = MPI_SUCCESS;
 
-		if (!buf || len > INT_MAX)
-			err = move_by_message(type, (void *)buf, step, packed, pack);
-		else if (pack)
+		if (can_pack && pack)
 			err = PMPI_Pack((void *)buf, step, type->handle, packed, (int)len,
 					&position, layer.self);
-		else
+		else if (can_pack)
 			err = PMPI_Unpack(packed, (int)len, &position, (void *)buf, step,
 					  type->handle, layer.self);
+		/* With some 900 types alive, MPICH 4.0 packs nothing of some, and says it
+		 * succeeded. */
+		if (!err && position != len)
+			err = move_by_message(type, (void *)buf, step, packed, pack);
 		if (err) {
 			PMPI_Error_class(err, &err);
 			return error_set(err, "the MPI library cannot %s the datatype",

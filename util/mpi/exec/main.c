@@ -218,15 +218,15 @@ int main(int argc, char **argv)
 	struct libraries found = { 0 };
 
 	/* With no file to run, execvp names the cause. */
-	if (file) {
+	if (file && !access(file, X_OK)) {
 		list_or_exit(file, &found);
-		free(file);
 		preload_all(choose_mpi(choice, *command, &found), &found);
 		add_to_list("FI_PROVIDER_PATH", PROVIDER_DIR, false);
 		/* libfabric may link libinfinipath, which would take over six signals as it loads.
 		 */
 		setenv("IPATH_NO_BACKTRACE", "1", 0);
 	}
+	free(file);
 	execvp(*command, command);
 	err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "%s", *command);
 }

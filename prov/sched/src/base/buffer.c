@@ -43,7 +43,7 @@ SCHED_NOINLINE void sched_buffer_gather_parts(const struct sched_buffer *buffer,
 		const char *from = sched_buffer_at(buffer, offset + done, &step);
 
 		step = MIN(step, size - done);
-		memcpy((char *)to + done, from, step);
+		sched_copy((char *)to + done, from, step);
 	}
 }
 
@@ -54,6 +54,19 @@ SCHED_NOINLINE void sched_buffer_scatter(const struct sched_buffer *buffer, size
 		char *to = sched_buffer_at(buffer, offset + done, &step);
 
 		step = MIN(step, size - done);
-		memcpy(to, (const char *)from + done, step);
+		sched_copy(to, (const char *)from + done, step);
 	}
+}
+
+/*
+ * On AMD's Zen 3, "rep movsb" is 20 times slower if the destination lies 1 to 31 bytes further
+ * into its page than the source.  That is so from a slot to any large block from malloc.
+ */
+SCHED_NOINLINE void sched_copy_long(char *to, const char *from, size_t size)
+{
+	size_t ahead = ((uintptr_t)to - (uintptr_t)from) % 4096;
+	size_t most = ahead && ahead < 32 ? SCHED_SHORT_COPY : size;
+
+	for (size_t at = 0; at < size; at += most)
+		memcpy(to + at, from + at, MIN(most, size - at));
 }

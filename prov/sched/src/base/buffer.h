@@ -31,12 +31,19 @@ void sched_buffer_gather_parts(const struct sched_buffer *buffer, size_t offset,
 void sched_buffer_scatter(const struct sched_buffer *buffer, size_t offset, const void *from,
 			  size_t size);
 
+/* The C library copies this much with vector instructions, and may use "rep movsb" for more. */
+#define SCHED_SHORT_COPY ((size_t)1024)
+
+void sched_copy_long(char *to, const char *from, size_t size);
+
 /* memcpy, without a call for the sizes whose latency matters most. */
 static inline void sched_copy(void *to, const void *from, size_t size)
 {
 	if (size >= 8 && size <= 16) {
 		memcpy(to, from, 8);
 		memcpy((char *)to + size - 8, (const char *)from + size - 8, 8);
+	} else if (size > SCHED_SHORT_COPY) {
+		sched_copy_long(to, from, size);
 	} else if (size) {
 		memcpy(to, from, size);
 	}

@@ -56,7 +56,7 @@ bool sched_store_append(struct sched_store *store, struct sched_chunk_pools *poo
 		return false;
 	chunk->next = NULL;
 	chunk->size = size;
-	memcpy(chunk->bytes, bytes, size);
+	sched_copy(chunk->bytes, bytes, size);
 	if (store->first)
 		store->last->next = chunk;
 	else

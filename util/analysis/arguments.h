@@ -39,9 +39,9 @@ struct member {
 };
 
 /* arguments_free is due even after a failure. */
-int arguments_init(struct arguments *arguments, const struct slices *slices, uint32_t index);
-void arguments_free(struct arguments *arguments);
+int arguments_init(struct arguments *args, const struct slices *slices, uint32_t index);
+void arguments_free(struct arguments *args);
 
-void arguments_get(struct arguments *arguments, uint32_t index, struct member *member);
+void arguments_get(struct arguments *args, uint32_t index, struct member *member);
 
 #endif /* ANALYSIS_ARGUMENTS_H */

@@ -152,7 +152,7 @@ static void search_matrices(const struct search *search)
 	}
 	/* The first round joins the rows of each column, and the second lists the pieces. */
 	for (uint32_t n = 0; n < 2 * moves->count; n++) {
-		uint32_t i = moves->sides[COLUMNS].order[n % moves->count];
+		uint32_t i = moves->sides[COLUMNS].order[n < moves->count ? n : n - moves->count];
 		uint32_t row = moves->line_of[i][ROWS];
 
 		if (row == JOB_NONE || column_of(search, i) == JOB_NONE)

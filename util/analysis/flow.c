@@ -26,11 +26,15 @@ struct run {
 
 static void append(struct run *run, struct data *data, int64_t end, struct value value)
 {
-	struct part *last = data->count ? &data->parts[data->count - 1] : NULL;
+	if (data->count) {
+		struct part *last = &data->parts[data->count - 1];
 
-	if (last && last->value.term == value.term && last->value.shift == value.shift)
-		last->end = end;
-	else if (array_reserve(data->parts, data->room, data->count + 1))
+		if (last->value.term == value.term && last->value.shift == value.shift) {
+			last->end = end;
+			return;
+		}
+	}
+	if (array_reserve(data->parts, data->room, data->count + 1))
 		data->parts[data->count++] = (struct part){ end, value };
 	else
 		run->error = -FI_ENOMEM;

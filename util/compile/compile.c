@@ -172,7 +172,7 @@ static int pack_job(struct compiler *c, const struct fisched_job *job)
 {
 	int ret = 0;
 
-	for (uint32_t rank = 0; rank < job->num_ranks && !ret; rank++) {
+	for (uint32_t rank = 0; rank < c->vote.num_ranks && !ret; rank++) {
 		struct fisched_graph *graph;
 
 		free(graph_of(c, rank)->data);
@@ -350,7 +350,8 @@ static void compile(struct compiler *c, const struct fisched_graph *graph, void 
 	make_plan(c, graph, buffers, num_buffers, plan);
 	/* The others have been told to go on.  A peer that is lost now will fail the run. */
 	if (agree(c, false) && c->vote.err)
-		c->vote = (struct vote){ .result.replaced = c->vote.result.replaced };
+		c->vote = (struct vote){ .num_ranks = c->vote.num_ranks,
+					 .result.replaced = c->vote.result.replaced };
 }
 
 int fisched_compile(const struct fisched_graph *graph, const struct fisched_plan_attr *plan_attr,
@@ -369,7 +370,7 @@ int fisched_compile(const struct fisched_graph *graph, const struct fisched_plan
 		     "an argument is NULL, or the rank is out of range");
 
 	channel_close(&c.channel);
-	for (uint32_t rank = 0; c.peers && rank < plan_attr->num_ranks; rank++)
+	for (uint32_t rank = 0; c.peers && rank < c.vote.num_ranks; rank++)
 		free(c.peers[rank].graph.data);
 	free(c.peers);
 	free(c.own.data);

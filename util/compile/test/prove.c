@@ -269,10 +269,12 @@ Test(prove, up_to_64_ranks)
 	}
 }
 
-/* Whether it has operations or results for each pair of ranks, which takes seconds at this size. */
+/* Whether it has operations for each pair of ranks, or is otherwise slow to prove at this size. */
 static bool is_quadratic(enum fisched_coll_kind kind, const char *name)
 {
-	return (kind >= FISCHED_ALLGATHER && kind <= FISCHED_ALLTOALLV) || !strcmp(name, "ring") ||
+	if (kind == FISCHED_ALLGATHER && (quick() || !strcmp(name, "two_level")))
+		return true;
+	return (kind >= FISCHED_ALLGATHERV && kind <= FISCHED_ALLTOALLV) || !strcmp(name, "ring") ||
 	       !strcmp(name, "flat") || (!strcmp(name, "direct") && kind != FISCHED_NEIGHBOR);
 }
 
@@ -307,6 +309,6 @@ Test(prove, quadratic_algorithms_at_large_sizes)
 	}
 	foreach_algorithm (kind, name) {
 		if (is_quadratic(kind, name))
-			prove_variant(kind, name, quick() ? 33 : 129, 3);
+			prove_variant(kind, name, quick() ? 33 : 257, 3);
 	}
 }

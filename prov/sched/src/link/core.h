@@ -139,6 +139,9 @@ ssize_t sched_core_send(struct sched_link *link, const struct sched_frame *frame
 /* 0 with the loan raised, -FI_EAGAIN, or the core's refusal. */
 int sched_core_rma(struct sched_link *link, const struct sched_rma_args *args,
 		   struct sched_loan *loan);
+
+/* Lost peers: core_reclaim.c */
+
 void sched_core_doom(struct sched_link *link);
 uint64_t sched_core_reclaim(struct sched_links *links, uint64_t now);
 /* After the core's endpoint has closed. */

@@ -1,9 +1,9 @@
-/* What the core transmits for us, and getting the callers' memory back from it. */
+/* What the core transmits for us. */
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "link/link.h"
+#include "link/transmit.h"
 
 /* Enough to keep a socket full, and little enough that a reply does not queue for long. */
 #define MAX_IN_FLIGHT (2 * SCHED_CORE_PAYLOAD)
@@ -17,55 +17,9 @@
 #define FREE_RETRIES 64
 #define LONGEST_RETRY (100 * SCHED_MS)
 
-/* For a peer that may be alive to finish, and for the core to see a dead connection. */
-#define PATIENCE (5 * SCHED_SECOND)
-#define GRACE (500 * SCHED_MS)
-
-struct head {
-	struct sched_envelope envelope;
-	union {
-		struct sched_frame frame;
-		struct sched_hello hello;
-	};
-};
-
-struct transmit {
-	struct sched_core_op op;
-	struct sched_link *link;
-	struct sched_loan *loan;
-	void *gathered; /* a copy of a payload that lies in several parts */
-	size_t size;
-	size_t confirms;
-	bool is_rma;
-	bool is_read;
-	bool doomed;
-	bool severed;
-	uint64_t due;
-	struct head head;
-};
-
 int sched_core_transmits_init(struct sched_core *core)
 {
 	return sched_pool_init(&core->transmits, sizeof(struct transmit), 16, 1024);
-}
-
-static void return_loan(struct transmit *transmit, int err)
-{
-	struct sched_loan *loan = transmit->loan;
-
-	transmit->loan = NULL;
-	if (!loan)
-		return;
-	if (!loan->err)
-		loan->err = err;
-	if (!--loan->count)
-		loan->returned(loan);
-}
-
-static void free_transmit(struct sched_core *core, struct transmit *transmit)
-{
-	free(transmit->gathered);
-	sched_pool_put(&core->transmits, transmit);
 }
 
 static bool connection_broke(int err)
@@ -321,82 +275,4 @@ int sched_core_rma(struct sched_link *link, const struct sched_rma_args *args,
 	transmit->is_read = args->verb == SCHED_RMA_READ;
 	return posted(transmit,
 		      sched_rma_post(link->links->core.ep, link->core.addr, args, &transmit->op));
-}
-
-void sched_core_doom(struct sched_link *link)
-{
-	struct sched_links *links = link->links;
-	uint64_t now = sched_now();
-
-	sched_list_for_each_safe (at, &links->core.sending) {
-		struct transmit *transmit = container_of(at, struct transmit, op.entry);
-
-		if (transmit->link != link)
-			continue;
-		transmit->doomed = true;
-		/* The kernel has closed the sockets of a process on this host. */
-		transmit->severed = sched_address_is_local(&link->address, links->interfaces);
-		transmit->due = now + (transmit->severed ? GRACE : link->silent ? 0 : PATIENCE);
-		sched_list_remove(at);
-		sched_list_append(&links->core.doomed, at);
-	}
-}
-
-static void sever(struct sched_link *link, uint64_t now)
-{
-	struct sched_core *core = &link->links->core;
-
-	sched_list_for_each (at, &core->doomed) {
-		struct transmit *transmit = container_of(at, struct transmit, op.entry);
-
-		if (transmit->link == link && !transmit->severed) {
-			transmit->severed = true;
-			transmit->due = now + GRACE;
-			core->must_stay_open |= transmit->is_read && core->has_fragile_reads;
-		}
-	}
-	sched_core_sever(link, (link->silent ? link->links->settings->peer_timeout : PATIENCE) / 2);
-}
-
-/*
- * No core takes back a transfer under way, so its connection is cut.  Some
- * transfers then never complete, but with no connection they touch nothing.
- */
-uint64_t sched_core_reclaim(struct sched_links *links, uint64_t now)
-{
-	uint64_t due = SCHED_NEVER;
-
-	sched_list_for_each (at, &links->core.doomed) {
-		struct transmit *transmit = container_of(at, struct transmit, op.entry);
-
-		if (transmit->loan && transmit->due <= now) {
-			if (transmit->severed)
-				return_loan(transmit, FI_EHOSTUNREACH);
-			else
-				sever(transmit->link, now);
-		}
-		if (transmit->loan) {
-			links->core.active = true;
-			due = MIN(due, transmit->due);
-		}
-	}
-	return due;
-}
-
-static void drop_all(struct sched_core *core, struct sched_list *transmits)
-{
-	sched_list_for_each_safe (at, transmits) {
-		struct transmit *transmit = container_of(at, struct transmit, op.entry);
-
-		sched_list_remove(at);
-		return_loan(transmit, FI_ECANCELED);
-		free_transmit(core, transmit);
-	}
-}
-
-void sched_core_transmits_free(struct sched_links *links)
-{
-	drop_all(&links->core, &links->core.sending);
-	drop_all(&links->core, &links->core.doomed);
-	sched_pool_free(&links->core.transmits);
 }

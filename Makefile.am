@@ -30,6 +30,7 @@ lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 provider_LTLIBRARIES =
 check_PROGRAMS =
+EXTRA_PROGRAMS =
 check_LTLIBRARIES =
 check_SCRIPTS =
 dist_check_SCRIPTS =

@@ -131,8 +131,10 @@ static inline bool is_transfer(const struct fisched_op *op)
 	return op->kind == FISCHED_SEND || op->kind == FISCHED_RECV;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): link is declared. */
 #define job_foreach(link, lists, i)                                            \
 	for (const struct job_link *link = &(lists)->links[(lists)->first[i]]; \
 	     link < &(lists)->links[(lists)->first[(i) + 1]]; link++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif /* ANALYSIS_JOB_H */

@@ -127,7 +127,8 @@ static struct unit *unit_of(const struct simulator *s, uint32_t rank, uint8_t cp
 /* As in LogGOPSim, a message takes the CPU and NIC with the numbers that its send names. */
 static int add_units(struct simulator *s)
 {
-	for (const struct job_op *op = s->job->ops; op < s->job->ops + s->job->num_ops; op++) {
+	for (uint32_t index = 0; index < s->job->num_ops; index++) {
+		const struct job_op *op = &s->job->ops[index];
 		const uint32_t ranks[] = { op->rank,
 					   op->op.kind == FISCHED_SEND ? op->op.peer : op->rank };
 		const uint32_t numbers[] = { op->cpu << 8, op->nic, op->cpu << 8 | op->nic };

@@ -41,7 +41,8 @@ static void analyse(const struct fisched_job *job, FILE *sink)
 	struct op_times *times;
 	uint64_t finish;
 
-	must(!matching_create(job, &matching) && array_new(times, job->num_ops));
+	must(array_new(times, job->num_ops));
+	must(!matching_create(job, &matching));
 	must(job_check(job, matching, sink) >= !matching->complete);
 	goal_draw_graph(job, matching, sink);
 	if (!job_simulate(job, NULL, times, &finish))

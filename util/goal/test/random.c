@@ -11,7 +11,7 @@ static unsigned short seed[3];
 
 static uint32_t below(uint32_t bound)
 {
-	return (uint32_t)nrand48(seed) % bound;
+	return (uint32_t)(erand48(seed) * bound);
 }
 
 static uint32_t num_jobs(void)

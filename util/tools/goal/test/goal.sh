@@ -1,0 +1,117 @@
+#!/bin/sh
+# The commands of fi_sched_goal, their exit statuses and their messages.
+# shellcheck source=util/launch/test/expect.sh
+. "${srcdir:-.}/util/launch/test/expect.sh"
+# shellcheck source=util/mpi/test/mpi.sh
+. "${srcdir:-.}/util/mpi/test/mpi.sh"
+
+goal=util/tools/fi_sched_goal
+samples=${srcdir:-.}/util/goal/test/samples
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# given TEXT STATUS PATTERN ARGUMENT...: the command reads TEXT, with ';' for a newline, as -.
+given() {
+	printf '%s\n' "$1" | tr ';' '\n' >"$work/input"
+	status=$2
+	pattern=$3
+	shift 3
+	expect "$status" "$pattern" $goal "$@" - <"$work/input"
+}
+
+# Rank 1 reduces two messages and a vector of its own, by each op on each type.
+every_reduction() {
+	integers='int8 uint8 int16 uint16 int32 uint32 int64 uint64 int128 uint128'
+	reals='float16 bfloat16 float double long_double'
+	echo 'num_ranks 2'
+	for rank in 0 1; do
+		echo "rank $rank {"
+		n=0
+		for op in min max sum prod lor land lxor bor band bxor; do
+			case $op in
+			b*) types=$integers ;;
+			m*) types="$integers $reals" ;;
+			*) types="$integers $reals float_complex double_complex long_double_complex" ;;
+			esac
+			for type in $types; do
+				n=$((n + 1))
+				for m in a b; do
+					[ $rank = 1 ] || echo "send 256b to 1 tag $n buf $m$n op $op $type"
+					[ $rank = 0 ] || echo "$m$n: recv 256b from 0 tag $n buf x$n"
+				done
+				[ $rank = 0 ] || printf '%s\n' "c$n requires a$n" "c$n requires b$n" \
+					"c$n: reduce 256b from y$n to z$n op $op $type with x$n"
+			done
+		done
+		echo '}'
+	done
+}
+
+stuck='num_ranks 1;rank 0 {;r: recv 8b from 0;}'
+odd='num_ranks 1;rank 0 {;<a>&"\: calc 5;}'
+time='^[0-9]+$'
+
+every_reduction >"$work/reductions"
+$goal gen bcast -n 1024 -s 8 -a linear >"$work/linear"
+expect 0 '^ok: ranks=3 operations=11$' $goal check "$samples/typed.goal"
+expect 0 '^1538542$' $goal simulate "$work/linear"
+expect 0 '^bcast root=0 bytes=8 ranks=1024$' $goal detect "$work/linear"
+expect 0 '^1$' sh -c "echo \$((26 * \$($goal optimize $work/linear | $goal simulate -) <= 1538542))"
+expect 0 "$time" $goal run -i 1 "$work/reductions"
+given "$stuck" 1 '^-:3: rank 0: r: unmatched receive' check
+given 'num_ranks 1;;rank 1 {}' 2 '^-:3: there is no rank 1' check
+given "$odd" 0 'label="&lt;a&gt;&amp;\\"\\\\: calc 5"' draw
+given "$odd" 0 '<title>&lt;a&gt;&amp;"\\: calc 5$' draw --svg
+
+if [ "$(subset quick full)" = quick ]; then
+	summary
+	exit
+fi
+
+given 'num_ranks 2;rank 0 {send 11b to 1};rank 1 {recv 11b from 0}' 0 '^138$' \
+	simulate -L 100 -o 10 -g 1 -G 0.5 -O 1.8 -S 8
+given "$stuck" 1 'unmatched receive' simulate
+given "$stuck" 1 'unmatched receive' run
+given 'num_ranks 1;rank 0 {recv 8b from 0 buf x}' 1 'unmatched receive' detect
+given 'num_ranks 1025' 2 'limit of 1024 ranks' run
+given 'num_ranks 1;rank 0 {copy 4294967296b from x to y}' 2 'limit of 4 GiB' run
+given 'num_ranks 1;rank 0 {calc 100000000000}' 124 'time limit of 1 s' run -t 1
+
+gather='num_ranks 3;rank 0 {recv 9b from -1;recv 9b from -1};rank 1 {send 9b to 0};rank 2 {send 9b to 0}'
+given "$gather" 0 'note: this is one of 2 receives' check
+given "$gather" 0 "$time" run -i 3
+expect 0 "$time" $goal run -p sockets "$samples/version1.goal"
+expect 0 "$time" sh -c "$goal gen allreduce -n 5 -s 400000 -a ring --in-place | $goal run -i 2 -"
+
+expect 2 'plain.goal:5: rank 0: l2: detect needs buffers' $goal detect "$samples/plain.goal"
+expect 0 '^alltoallv ' sh -c "$goal gen alltoallv -n 4 | $goal detect -"
+expect 0 '^gatherv root=2 ' sh -c "$goal gen gatherv -n 4 -r 2 | $goal detect -"
+expect 0 '^ok: ranks=2 operations=8$' sh -c "$goal gen neighbor -n 2 | $goal check -"
+expect 0 'op max int32$' $goal gen reduce -n 2 --op max --type int32
+expect 0 '^l1: send 8b to 1 tag [0-9]+$' $goal gen bcast -n 2 --plain
+expect 0 '^allreduce: .*ring' $goal gen --list
+expect 2 'limit of 16777216 operations' $goal gen alltoall -n 3000 -a direct
+expect 2 "unknown algorithm 'ring'" $goal gen bcast -n 2 -a ring
+expect 2 "unknown collective 'cast'" $goal gen cast -n 2
+expect 2 'not a whole number of elements' $goal gen scan -n 2 -s 6 --type float
+expect 2 'cannot write the output' sh -c "$goal gen bcast -n 2 >/dev/full"
+expect 2 'cannot open .*: No such file' $goal check "$work/none"
+expect 2 ':1: Is a directory' $goal check "$work"
+expect 2 '^/dev/zero:1: this is not ASCII or UTF-8' $goal check /dev/zero
+expect 2 'check has no option --latency' $goal check -L 1 -
+expect 2 'gap must be a number' $goal simulate -g nan -
+expect 2 "unknown command 'chek'" $goal chek -
+expect 0 '^Usage' $goal --help
+
+# The MPI libraries do not free all that they allocate.
+export ASAN_OPTIONS="$ASAN_OPTIONS:detect_leaks=0"
+for mpi in openmpi mpich; do
+	run=$(mpiexec_of $mpi)
+	case $run,${SANITIZE_CFLAGS:-} in
+	,*) skip $mpi 'configure did not find it' ;;
+	*,*thread*) skip $mpi 'ThreadSanitizer cannot see how its threads synchronise' ;;
+	*) expect 0 'right on 3 ranks' "$run" -n 3 $goal run -i 1 "$samples/version1.goal" ;;
+	esac
+done
+
+summary

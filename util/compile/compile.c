@@ -125,7 +125,11 @@ static bool announce(struct compiler *c)
 		return !c->vote.err;
 	}
 	for (uint32_t rank = 1; rank < vote.num_ranks; rank++) {
-		vote.len = c->peers ? c->peers[rank].graph.len : 0;
+		if (c->peers) {
+			vote.len = c->peers[rank].graph.len;
+			/* A rank that was only late would wait for this. */
+			c->peers[rank].lost &= !vote.err;
+		}
 		move(c, true, rank, &vote, sizeof(vote));
 	}
 	return !vote.err;

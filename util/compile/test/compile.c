@@ -187,15 +187,18 @@ static void one_failure_fails_all(struct test *t)
 	compile_and_run(&b, 2);
 }
 
-static void a_missing_rank_times_out(struct test *t)
+static void a_late_rank_fails_all(struct test *t)
 {
 	struct build b;
 
+	/* Rank 1 calls only when the others have left, and still learns why. */
 	if (t->rank == 1)
-		return;
+		test_barrier(t);
 	begin(&b, t);
 	b.attr.timeout = t->rank ? 0 : 100;
 	expect_failure(&b, FI_ETIMEDOUT, 1, "cannot hear from rank 1");
+	if (t->rank != 1)
+		test_barrier(t);
 }
 
 static void a_dead_rank_fails_all(struct test *t)
@@ -256,7 +259,7 @@ static void damaged_graphs_are_refused(struct test *t)
 static const struct test_case cases[] = {
 	TEST_CASE(rewrites, RANKS, TEST_QUICK),
 	TEST_CASE(one_failure_fails_all, 6, TEST_QUICK),
-	TEST_CASE(a_missing_rank_times_out, 3, TEST_QUICK),
+	TEST_CASE(a_late_rank_fails_all, 3, TEST_QUICK),
 	TEST_CASE(a_dead_rank_fails_all, 3, 0),
 	TEST_CASE(a_short_message_fails_all, 3, TEST_QUICK),
 	TEST_CASE(damaged_graphs_are_refused, 1, TEST_QUICK),

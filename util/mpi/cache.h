@@ -6,7 +6,7 @@
 
 /* Takes a schedule out, or builds it, and holds the communicator.  Returns an error class. */
 int cache_take(struct comm *comm, const struct fisched_coll *coll, bool app_thread,
-	       struct run **run);
+	       struct run **out);
 void cache_put(struct run *run);
 
 /* The two halves of cache_put, of which the first is called under the lock. */

@@ -9,8 +9,9 @@ export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=no
 export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
 export HYDRA_IFACE=lo UCX_NET_DEVICES=lo
 
-# A preloaded layer comes before the sanitizer's library.
-export ASAN_OPTIONS="verify_asan_link_order=0:${ASAN_OPTIONS:-}"
+# A preloaded layer comes before the sanitizer's library.  Both MPIs leak, from plug-ins that they
+# have unloaded by then, so the tests watch the size of the heap instead.
+export ASAN_OPTIONS="verify_asan_link_order=0:detect_leaks=0:${ASAN_OPTIONS:-}"
 
 # mpiexec_of openmpi|mpich: prints the launcher, or nothing if configure did not find that MPI.
 mpiexec_of() {

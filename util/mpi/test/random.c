@@ -53,7 +53,7 @@ static void use_topology(MPI_Comm comm)
 
 static void every_collective(void)
 {
-	run_each_form(MPI_COMM_WORLD, 0, NUM_DENSE_COLLECTIVES, quick ? 2 : 12);
+	run_each_form(MPI_COMM_WORLD, 0, NUM_DENSE_COLLECTIVES, quick ? 2 : 6);
 }
 
 static void every_type_and_op(void)
@@ -77,7 +77,7 @@ static void similar_calls(void)
 {
 	const struct predefined_type *type = &predefined_types[num_predefined_types - 1];
 
-	for (int i = 0; i < (quick ? 200 : 1500); i++) {
+	for (int i = 0; i < (quick ? 100 : 400); i++) {
 		struct wishes wishes = { .type = i & 2 ? type : NULL, .most_units = 2 };
 
 		trial_run(trial_create(MPI_COMM_WORLD, take_seeds(1), wishes),

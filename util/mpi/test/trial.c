@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PERSISTENT_ROUNDS 3
+#define ROUNDS 3
 
 static const struct predefined_type *type_of(MPI_Datatype handle)
 {
@@ -110,20 +110,37 @@ static void fill(struct trial *trial, struct arena *arena)
 	memcpy(arena->expected, arena->memory, arena->bytes);
 }
 
+static void keep_first_block(struct side *side, enum blocks blocks)
+{
+	if (blocks < PLACED)
+		return;
+	side->buf =
+		(char *)side->buf + side->displs[0] * (blocks == TYPED ? 1 : extent_of(side->type));
+	side->count = side->counts[0];
+	side->type = blocks == TYPED ? side->types[0] : side->type;
+}
+
 void trial_refill(struct trial *trial)
 {
+	const struct collective *collective = trial->chosen.collective;
 	struct call call = trial->reference;
 
 	fill(trial, &trial->send);
 	fill(trial, &trial->recv);
-	/* MPICH 4.0 crashes on a reduce in place.  The operand is the same here. */
-	if (call.send.buf == MPI_IN_PLACE && call.collective->traits & REDUCES)
+	/* MPICH 4.0 fails on some reductions and alltoalls in place.  The input is the same here.
+	 */
+	if (call.send.buf == MPI_IN_PLACE && collective->traits & REDUCES)
 		call.send.buf = call.recv.buf;
+	else if (call.send.buf == MPI_IN_PLACE && collective->send >= ADJOINING)
+		call.send = call.recv;
 	if (call.recv.buf != MPI_IN_PLACE)
 		call.recv.buf = trial->recv.expected + ((char *)call.recv.buf - trial->recv.memory);
-	/* On one rank they are the same, but MPICH 4.0's allgatherv ignores the displacement. */
-	if (trial->size == 1 && call.collective == collective_named("Allgatherv"))
-		call.collective = collective_named("Gatherv");
+	/* On one rank, both libraries get some displacements wrong. */
+	if (trial->size == 1 && collective->recv >= PLACED && !(collective->traits & NEIGHBORS)) {
+		keep_first_block(&call.send, collective->send);
+		keep_first_block(&call.recv, collective->recv);
+		call.collective = collective_named("Gather");
+	}
 	CHECK(!invoke(&call, REFERENCE, NULL));
 }
 
@@ -170,10 +187,13 @@ void trial_run(struct trial *trial, enum form form)
 
 	if (form == PERSISTENT)
 		trial_begin(trial, form, &request);
-	for (int round = form == PERSISTENT ? PERSISTENT_ROUNDS : 1; round; round--) {
+	for (int round = form == PERSISTENT || trial->chosen.most_units < 4 ? ROUNDS : 1; round;
+	     round--) {
 		trial_refill(trial);
 		if (form == PERSISTENT)
 			MPI_Start(&request);
+		else if (round > 1)
+			CHECK(!invoke(&trial->tested, form, &request));
 		else
 			trial_begin(trial, form, &request);
 		MPI_Wait(&request, MPI_STATUS_IGNORE);

@@ -52,7 +52,7 @@ void trial_begin(struct trial *trial, enum form form, MPI_Request *request);
 
 void trial_check(struct trial *trial);
 
-/* All of the above, for a few rounds if the form is persistent.  It frees the trial. */
+/* All of the above, repeated if it is small or persistent.  It frees the trial. */
 void trial_run(struct trial *trial, enum form form);
 
 /* These two are in arguments.c. */

@@ -90,7 +90,7 @@ static void same_bits_everywhere(void)
 	static double in[40000], out[ARRAY_SIZE(in)], first[ARRAY_SIZE(in)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(in); i++)
-		in[i] = terms[(rank + i) % 4];
+		in[i] = rank < 4 ? terms[(rank + i) % 4] : 0;
 	for (int count = 1; count <= (int)ARRAY_SIZE(in); count *= 200) {
 		for (int run = 0; run < 12; run++) {
 			if (rank == run % size)

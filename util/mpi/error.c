@@ -9,25 +9,13 @@ struct fi_provider layer_prov = { .name = "sched_mpi" };
 
 static _Thread_local char cause[TEXT_SIZE];
 
-int error_set(int class, const char *format, ...)
+void error_describe(const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(cause, sizeof(cause), format, args);
 	va_end(args);
-	return class;
-}
-
-int error_from_fabric(const char *what, int ret)
-{
-	return error_set(ret == -FI_ENOMEM ? MPI_ERR_NO_MEM : MPI_ERR_OTHER, "%s: %s", what,
-			 fi_strerror(-ret));
-}
-
-int error_no_memory(void)
-{
-	return error_set(MPI_ERR_NO_MEM, "out of memory");
 }
 
 const char *error_cause(void)

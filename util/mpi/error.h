@@ -9,11 +9,28 @@
 /* Names the layer in libfabric's log, and its parameters FI_SCHED_MPI_*. */
 extern struct fi_provider layer_prov;
 
-/* Keeps the cause for this thread's next error_raise, and returns the class. */
-int error_set(int class, const char *format, ...) __attribute__((cold, format(printf, 2, 3)));
+void error_describe(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
+
+static inline int error_class(int class)
+{
+	return class;
+}
+
+/* Keeps the cause for this thread's next error_raise, and returns the class, in plain sight. */
+#define error_set(class, ...) (error_describe(__VA_ARGS__), error_class(class))
+
 /* As error_set, for a negative FI_E* code. */
-int error_from_fabric(const char *what, int ret) __attribute__((cold));
-int error_no_memory(void) __attribute__((cold));
+static inline int error_from_fabric(const char *what, int ret)
+{
+	return error_set(ret == -FI_ENOMEM ? MPI_ERR_NO_MEM : MPI_ERR_OTHER, "%s: %s", what,
+			 fi_strerror(-ret));
+}
+
+static inline int error_no_memory(void)
+{
+	return error_set(MPI_ERR_NO_MEM, "out of memory");
+}
+
 const char *error_cause(void);
 
 /* Calls the communicator's error handler, and returns the code for `function` to return. */

@@ -10,6 +10,7 @@
 #include "util/analysis/precedence.h"
 #include "util/analysis/array.h"
 
+#define LOCAL_STEPS 1024
 #define FREE_STEPS 256
 #define BASE_ALLOWANCE (INT64_C(1) << 26)
 #define ALLOWANCE_PER_EVENT 32
@@ -239,8 +240,15 @@ static void enqueue(struct precedence *p, int direction, uint32_t event)
 	p->sides[direction].queue[p->sides[direction].tail++] = event;
 }
 
+/* Every other link ends at a start, or stays within one operation. */
+static bool is_message(uint32_t from, uint32_t to, int direction)
+{
+	return ((direction == FORWARD ? to : from) & 1) && from / 2 != to / 2;
+}
+
 /* Follows one link.  A side that has none left proves that there is no path. */
-static enum verdict step(struct precedence *p, int direction, const uint32_t *a, uint32_t b)
+static enum verdict step(struct precedence *p, int direction, const uint32_t *a, uint32_t b,
+			 bool local)
 {
 	struct side *side = &p->sides[direction];
 	enum verdict verdict;
@@ -254,6 +262,8 @@ static enum verdict step(struct precedence *p, int direction, const uint32_t *a,
 		side->end = side->first[event + 1];
 	}
 	event = side->links[side->at++];
+	if (local && is_message(side->queue[side->head - 1], event, direction))
+		return MAYBE;
 	if (p->labels[event].visit >= p->visit)
 		return p->labels[event].visit == p->visit + (uint32_t)direction ? MAYBE : YES;
 	verdict = direction == FORWARD ? by_labels(p, event, b) : either_by_labels(p, a, event);
@@ -274,25 +284,40 @@ static void start_search(struct precedence *p)
 		side->head = side->tail = side->at = side->end = 0;
 }
 
-bool precedes(struct precedence *p, uint32_t a, uint32_t other_a, uint32_t b)
+static bool search(struct precedence *p, const uint32_t *a, uint32_t b, bool local, int64_t steps)
 {
-	const uint32_t sources[] = { a, other_a };
-	enum verdict verdict = either_by_labels(p, sources, b);
+	enum verdict verdict = MAYBE;
 
-	p->allowance--;
+	start_search(p);
+	enqueue(p, FORWARD, a[0]);
+	if (a[1] != a[0] && !local)
+		enqueue(p, FORWARD, a[1]);
+	enqueue(p, BACKWARD, b);
+	for (; verdict == MAYBE && steps; steps--, p->allowance--)
+		verdict = step(p, steps & 1 ? BACKWARD : FORWARD, a, b, local);
+	return verdict == YES;
+}
+
+/* A path within one rank is the usual one, and a search that may leave the rank soon fans out. */
+static bool find_path(struct precedence *p, const uint32_t *a, uint32_t b, bool anywhere)
+{
+	enum verdict verdict = either_by_labels(p, a, b);
+
 	if (verdict != MAYBE)
 		return verdict == YES;
-	start_search(p);
-	enqueue(p, FORWARD, a);
-	if (other_a != a)
-		enqueue(p, FORWARD, other_a);
-	enqueue(p, BACKWARD, b);
-	for (uint32_t steps = 0; verdict == MAYBE; steps++) {
-		if (--p->allowance < 0 && steps > FREE_STEPS)
-			return false;
-		verdict = step(p, steps & 1 ? BACKWARD : FORWARD, sources, b);
-	}
-	return verdict == YES;
+	return search(p, a, b, true, LOCAL_STEPS) ||
+	       (anywhere &&
+		search(p, a, b, false, p->allowance > FREE_STEPS ? p->allowance : FREE_STEPS));
+}
+
+bool precedes(struct precedence *p, uint32_t a, uint32_t other_a, uint32_t b)
+{
+	return find_path(p, (const uint32_t[]){ a, other_a }, b, true);
+}
+
+bool precedes_nearby(struct precedence *p, uint32_t a, uint32_t b)
+{
+	return find_path(p, (const uint32_t[]){ a, a }, b, false);
 }
 
 uint32_t precedence_fork(struct precedence *p, uint32_t a, uint32_t b)
@@ -303,7 +328,7 @@ uint32_t precedence_fork(struct precedence *p, uint32_t a, uint32_t b)
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t first = preds->first[near[i]], end = preds->first[near[i] + 1];
 
-		if (i && precedes(p, near[i], near[i], b))
+		if (i && precedes_nearby(p, near[i], b))
 			return near[i];
 		while (first < end && count < countof(near))
 			near[count++] = preds->links[first++];

@@ -12,6 +12,9 @@ void precedence_free(struct precedence *precedence);
 /* Whether a or other_a is b or comes before it.  It says no if it gives up. */
 bool precedes(struct precedence *precedence, uint32_t a, uint32_t other_a, uint32_t b);
 
+/* The same, but it gives up rather than search far or on other ranks. */
+bool precedes_nearby(struct precedence *precedence, uint32_t a, uint32_t b);
+
 /* An event shortly before a that precedes b too, or JOB_NONE. */
 uint32_t precedence_fork(struct precedence *precedence, uint32_t a, uint32_t b);
 

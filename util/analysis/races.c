@@ -87,7 +87,8 @@ static bool is_over(const struct checker *c, uint32_t access, uint32_t event)
 
 static bool passes(const struct checker *c, uint32_t gate, uint32_t event)
 {
-	return gate && gate != JOB_NONE && happens_before(c->matching, gate - 1, event);
+	return gate && gate != JOB_NONE &&
+	       precedes_nearby(c->matching->precedence, gate - 1, event);
 }
 
 static struct span half(struct span span, bool upper)
@@ -255,7 +256,7 @@ static bool plant(struct checker *c, uint32_t first, uint32_t end)
 {
 	uint32_t count = 0;
 
-	if (!array_reserve(c->bounds, c->max_bounds, 2 * (end - first)))
+	if (!array_reserve(c->bounds, c->max_bounds, 2 * (end - first)) || !c->bounds)
 		return false;
 	for (uint32_t i = first; i < end; i++) {
 		c->bounds[count++] = c->accesses[i].begin;

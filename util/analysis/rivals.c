@@ -72,12 +72,12 @@ static void mark_both(struct search *s, uint32_t recv, uint32_t other)
 /* Could recv take a later message?  One that is too late for it is so for earlier ones too. */
 static void compare_offers(struct search *s, uint32_t recv)
 {
-	uint32_t *top = &s->offers[*channels_of(s->queues, recv)], width = s->queues->width;
+	uint32_t *top = &s->offers[*channels_of(s->queues, recv)];
 
-	while (*top != JOB_NONE && comes_too_late(s, recv, *top / width))
+	while (*top != JOB_NONE && comes_too_late(s, recv, *top / MAX_CHANNELS_OF_SEND))
 		*top = s->next_offer[*top];
 	if (*top != JOB_NONE)
-		mark_both(s, recv, *top / width);
+		mark_both(s, recv, *top / MAX_CHANNELS_OF_SEND);
 }
 
 /* Could a later receive of this channel take the message of recv? */
@@ -113,8 +113,8 @@ static void find_first_swaps(struct search *s)
 			if (!channels[c])
 				continue;
 			compare_takers(s, recv, channels[c]);
-			s->next_offer[recv * width + c] = s->offers[channels[c]];
-			s->offers[channels[c]] = recv * width + c;
+			s->next_offer[recv * MAX_CHANNELS_OF_SEND + c] = s->offers[channels[c]];
+			s->offers[channels[c]] = recv * MAX_CHANNELS_OF_SEND + c;
 		}
 		s->next_taker[recv] = s->takers[own];
 		s->takers[own] = recv;
@@ -214,11 +214,11 @@ int find_rivals(const struct trial *trial, struct matching *matching)
 	int ret = -FI_ENOMEM;
 
 	if (s.offers && s.takers && s.taint && array_new(s.next_taker, s.job->num_ops) &&
-	    array_new(s.next_offer, s.job->num_ops * queues->width))
+	    array_new(s.next_offer, s.job->num_ops * MAX_CHANNELS_OF_SEND))
 		ret = sort_receives(&s, trial);
 	if (!ret)
 		find_first_swaps(&s);
-	for (uint32_t rank = 0; rank < s.job->num_ranks && matching->num_ambiguous; rank++)
+	for (uint32_t rank = 0; !ret && rank < s.job->num_ranks && matching->num_ambiguous; rank++)
 		spread(&s, s.first[rank], s.first[rank + 1]);
 	free(s.first);
 	free(s.posted);

@@ -10,7 +10,7 @@
 const char *goal_keyword(enum fisched_op_kind kind);
 
 /* The statement of an operation, without its label.  flags are those of fisched_goal_write. */
-void goal_format_op(const struct fisched_job *job, uint32_t op, uint32_t flags, char *text);
+void goal_format_op(const struct fisched_job *job, uint32_t index, uint32_t flags, char *text);
 
 /* The dependency graph, with the messages that the matching found, as Graphviz DOT. */
 void goal_draw_graph(const struct fisched_job *job, const struct matching *matching, FILE *out);

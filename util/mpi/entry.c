@@ -14,30 +14,31 @@
 
 #define BUFFER_PARAMS(C, D) void *buffer, C count, MPI_Datatype datatype,
 #define BUFFER_ARGS buffer, count, datatype,
-#define BUFFER_FIELDS .recv = { buffer, count, datatype }
+#define BUFFER_FIELDS .recv = { buffer, count, .type = datatype }
 
 #define VECTOR_PARAMS(C, D) \
 	const void *sendbuf, void *recvbuf, C count, MPI_Datatype datatype, MPI_Op op,
 #define VECTOR_ARGS sendbuf, recvbuf, count, datatype, op,
-#define VECTOR_FIELDS \
-	.send = { sendbuf, count, datatype }, .recv = { recvbuf, count, datatype }, .op = op
+#define VECTOR_FIELDS                                 \
+	.send = { sendbuf, count, .type = datatype }, \
+	.recv = { recvbuf, count, .type = datatype }, .op = op
 
 #define PARTS_PARAMS(C, D) \
 	const void *sendbuf, void *recvbuf, const C recvcounts[], MPI_Datatype datatype, MPI_Op op,
 #define PARTS_ARGS sendbuf, recvbuf, recvcounts, datatype, op,
-#define PARTS_FIELDS                                           \
-	.send = { sendbuf, 0, datatype, NUMBERS(recvcounts) }, \
-	.recv = { recvbuf, 0, datatype, NUMBERS(recvcounts) }, .op = op
+#define PARTS_FIELDS                                                \
+	.send = { sendbuf, .type = datatype, NUMBERS(recvcounts) }, \
+	.recv = { recvbuf, .type = datatype, NUMBERS(recvcounts) }, .op = op
 
 /* The rest are a send side and a receive side, each with one count, many, or many types too. */
 #define EQUAL_PARAMS(x, C, D) x##buf, C x##count, MPI_Datatype x##type,
 #define EQUAL_ARGS(x) x##buf, x##count, x##type,
-#define EQUAL_FIELDS(x) .x = { x##buf, x##count, x##type }
+#define EQUAL_FIELDS(x) .x = { x##buf, x##count, .type = x##type }
 
 #define PLACED_PARAMS(x, C, D) \
 	x##buf, const C x##counts[], const D x##displs[], MPI_Datatype x##type,
 #define PLACED_ARGS(x) x##buf, x##counts, x##displs, x##type,
-#define PLACED_FIELDS(x) .x = { x##buf, 0, x##type, NUMBERS(x##counts), NUMBERS(x##displs) }
+#define PLACED_FIELDS(x) .x = { x##buf, .type = x##type, NUMBERS(x##counts), NUMBERS(x##displs) }
 
 #define TYPED_PARAMS(x, C, D) \
 	x##buf, const C x##counts[], const D x##displs[], const MPI_Datatype x##types[],

@@ -37,6 +37,7 @@ static struct refusal *find(const struct notice_key *key)
 {
 	struct refusal *refusal;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): hashed as bytes */
 	HASH_FIND(hh, refusals, key, sizeof(*key), refusal);
 	return refusal;
 }

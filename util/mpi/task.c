@@ -47,12 +47,10 @@ static inline int find_roles(struct roles *roles, const struct call *call, const
 			return error_set(err, "the send and receive buffers are the same");
 		roles->in_place = true;
 	}
-	if (roles->in_place && shape->flags & ROOT_SENDS) {
-		roles->recv = NOTHING;
-	} else if (roles->in_place) {
+	if (roles->in_place && !(shape->flags & ROOT_SENDS)) {
 		roles->recv = shape->flags & REDUCES ? roles->send : roles->recv;
 		roles->send = NOTHING;
-	} else if (call->collective == EXSCAN && !comm->rank) {
+	} else if (roles->in_place || (call->collective == EXSCAN && !comm->rank)) {
 		roles->recv = NOTHING;
 	}
 	if (unlikely((roles->send && call->send.buf == MPI_IN_PLACE) ||

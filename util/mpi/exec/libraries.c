@@ -68,7 +68,7 @@ int find_libraries(const char *file, struct libraries *found)
 	char line[PATH_MAX];
 	int ends[2], ret;
 	FILE *listing;
-	pid_t pid;
+	pid_t pid = -1;
 
 	if (pipe2(ends, O_CLOEXEC))
 		return -errno;

@@ -6,7 +6,7 @@
 #include "invoke.h"
 #include "types.h"
 
-#define FOR_EACH_FORM(form) for (enum form form = 0; form < NUM_FORMS; form++)
+#define FOR_EACH_FORM(name) for (enum form(name) = 0; (name) < NUM_FORMS; (name)++)
 
 static int reduce(const char *name, enum form form, const void *in, void *out, int count,
 		  MPI_Datatype type, MPI_Op op)

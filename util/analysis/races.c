@@ -82,6 +82,9 @@ static bool is_over(const struct checker *c, uint32_t access, uint32_t event)
 	if (op_of(c, access)->kind == FISCHED_SEND &&
 	    c->matching->partner[op] != c->accesses[c->current].op)
 		end = DONE(c->matching->partner[op]);
+	/* An earlier gate is only a short cut, and not worth a long search. */
+	if (event != effect_of(c->job, c->accesses[c->current].op))
+		return precedes_nearby(c->matching->precedence, DONE(op), event);
 	return precedes(c->matching->precedence, DONE(op), end, event);
 }
 

@@ -2,7 +2,7 @@
 #include "util/analysis/spans.h"
 #include "util/analysis/array.h"
 
-#define MAX_SPANS (1U << 23)
+#define MAX_SPANS (1U << 24)
 
 /* One operation can touch any number of ranges, so a small job could otherwise take hours. */
 #define BASE_LOOKUPS (UINT64_C(1) << 26)

@@ -70,7 +70,8 @@ results() {
 	suites 2 FI_OFI_SCHED_SHM=1 scale
 	[ "$(subset quick full)" = full ] || return
 	suites 1 FI_OFI_SCHED_SHM=1 random
-	suites 2 FI_OFI_SCHED_SHM=1 random requests progress huge
+	suites 2 FI_OFI_SCHED_SHM=1 random requests progress
+	suites 2 FI_OFI_SCHED_SHM=1 huge
 	suites 3 FI_OFI_SCHED_SHM=1 --threads threads random requests errors
 	suites 5 FI_OFI_SCHED_SHM=0 values random thousand_in_flight progress errors
 	suites 7 FI_OFI_SCHED_SHM=1 every_collective subsets distributed_graphs

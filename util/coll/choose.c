@@ -61,9 +61,11 @@ static const struct choice {
 
 	{ ALLREDUCE,		HOSTS,		ANY,	64 * KIB,	"two_level" },
 	{ ALLREDUCE,		HOSTS,		ANY,	ANY,		"two_level_sliced" },
+	{ ALLREDUCE,		0,		2,	128 * KIB,	"recursive_doubling" },
+	{ ALLREDUCE,		NETWORK,	2,	ANY,		"rabenseifner" },
 	{ ALLREDUCE,		0,		2,	ANY,		"recursive_doubling" },
 	{ ALLREDUCE,		CROWDED,	64,	128 * KIB,	"linear" },
-	{ ALLREDUCE,		CROWDED,	64,	ANY,		"direct" },
+	{ ALLREDUCE,		CROWDED,	64,	ANY,		"rabenseifner" },
 	{ ALLREDUCE,		0,		3,	4 * KIB,	"flat" },
 	{ ALLREDUCE,		NETWORK,	ANY,	64 * KIB,	"recursive_doubling" },
 	{ ALLREDUCE,		0,		ANY,	8 * KIB,	"recursive_doubling" },

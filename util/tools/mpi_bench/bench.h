@@ -18,7 +18,11 @@ enum shape {
 	SHAPE_ALLGATHER,
 	SHAPE_ALLTOALL,
 	SHAPE_REDUCE_SCATTER,
+	SHAPE_SHIFT,  /* one block, from the rank before */
+	SHAPE_PIECES, /* PIECES blocks from that rank, scattered at both ends */
 };
+
+#define PIECES 100
 
 struct operation {
 	const char *name;
@@ -44,6 +48,7 @@ struct bench {
 	bool rewrite;
 	double seconds;
 	MPI_Request request;
+	void (*finish)(struct bench *bench); /* set by a first call that leaves more to free */
 };
 
 /* Seconds for each call, on the slowest rank. */
@@ -54,6 +59,21 @@ struct timing {
 
 const struct operation *find_operation(const char *name);
 void compute(size_t steps);
+
+/*
+ * Only the program of the contestant "sched" has this table.  Its operations take the place of
+ * the plain MPI ones with the same names.  A NULL name ends it.
+ */
+extern const struct operation sched_operations[] __attribute__((weak));
+
+/* The plain MPI rivals of patterns. */
+void shift_persistently(struct bench *bench);
+void shift_as_messages(struct bench *bench);
+
+/* The blocks of a result, and where each lies in its source's input and in the output. */
+int output_blocks(const struct bench *bench);
+size_t source_offset(const struct bench *bench, int block);
+size_t output_offset(const struct bench *bench, int block);
 
 void reserve_buffers(struct bench *bench);
 void write_input(struct bench *bench);
@@ -74,6 +94,11 @@ static inline double read_clock(clockid_t clock)
 
 	clock_gettime(clock, &time);
 	return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static inline int ring_neighbour(const struct bench *bench, int step)
+{
+	return (bench->rank + bench->ranks + step) % bench->ranks;
 }
 
 static inline double largest(double mine)

@@ -2,26 +2,47 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "bench.h"
 
 #define PAGE 4096
 #define GENERATIONS 1000000
+#define PIECE_ROOM 3 /* in blocks */
 
 static int input_blocks(const struct bench *b)
 {
 	enum shape shape = b->operation->shape;
 
+	if (shape == SHAPE_PIECES)
+		return PIECES * PIECE_ROOM;
 	return shape == SHAPE_ALLTOALL || shape == SHAPE_REDUCE_SCATTER ? b->ranks : 1;
 }
 
-static int output_blocks(const struct bench *b)
+int output_blocks(const struct bench *b)
 {
 	enum shape shape = b->operation->shape;
 
 	if (shape == SHAPE_NONE || (shape == SHAPE_BCAST && b->root == b->rank))
 		return 0;
+	if (shape == SHAPE_PIECES)
+		return PIECES;
 	return shape == SHAPE_ALLTOALL || shape == SHAPE_ALLGATHER ? b->ranks : 1;
+}
+
+/* Pieces lie at uneven distances, and the source has them in another order. */
+size_t output_offset(const struct bench *b, int block)
+{
+	if (b->operation->shape == SHAPE_PIECES)
+		block = block * PIECE_ROOM + block % 2;
+	return (size_t)block * b->count;
+}
+
+size_t source_offset(const struct bench *b, int block)
+{
+	if (b->operation->shape == SHAPE_PIECES)
+		return output_offset(b, block * 37 % PIECES);
+	return input_blocks(b) > 1 ? (size_t)b->rank * b->count : 0;
 }
 
 static void *allocate(void *old, size_t bytes)
@@ -36,8 +57,7 @@ static void *allocate(void *old, size_t bytes)
 
 void reserve_buffers(struct bench *b)
 {
-	size_t need =
-		(size_t)b->count * (input_blocks(b) > 1 || output_blocks(b) > 1 ? b->ranks : 1);
+	size_t need = (size_t)b->count * MAX(input_blocks(b), output_blocks(b));
 
 	if (need > INT_MAX - GENERATIONS)
 		fail("a buffer of %zu doubles is too large", need);
@@ -64,14 +84,16 @@ void write_input(struct bench *b)
 static void check_range(const struct bench *b, int block, int first, int end)
 {
 	enum shape shape = b->operation->shape;
-	const double *got = b->out + (size_t)block * b->count;
-	int offset = b->generation + (input_blocks(b) > 1 ? b->rank * b->count : 0);
+	const double *got = b->out + output_offset(b, block);
+	int offset = b->generation + (int)source_offset(b, block);
 	double factor = block + 1;
 
 	if (shape == SHAPE_SUM || shape == SHAPE_REDUCE_SCATTER)
 		factor = b->ranks * (b->ranks + 1.0) / 2;
 	else if (shape == SHAPE_BCAST)
 		factor = b->root + 1;
+	else if (shape == SHAPE_SHIFT || shape == SHAPE_PIECES)
+		factor = ring_neighbour(b, -1) + 1;
 
 	for (int i = first; i < end; i++) {
 		if (got[i] != factor * (i + offset))

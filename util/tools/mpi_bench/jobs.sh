@@ -72,6 +72,7 @@ run_job() {
 	sched)
 		settings+=(FI_OFI_SCHED_SHM="$shm" FI_SCHED_MPI_STRICT=1)
 		launch+=("$wrapper")
+		program=("$scratch/sched")
 		;;
 	core) program=("$scratch/core") ;&
 	*) unset FI_PROVIDER_PATH ;;
@@ -176,8 +177,15 @@ uses_ucc() {
 build() {
 	[ -e "$scratch/$2" ] ||
 		OMPI_CC=${CC:-cc} MPICH_CC=${CC:-cc} "$(tool "$1" mpicc)" -O3 -D_GNU_SOURCE \
-			-o "$scratch/$2" "$here"/{main,measure,operations,buffers}.c \
+			-o "$scratch/$2" "$here"/{main,measure,operations,buffers,ring}.c \
 			-Wl,-rpath,"${prefix[${home[$1]}]}/lib" "${@:3}"
+}
+
+# build_with_libfabric CONTESTANT SOURCE
+build_with_libfabric() {
+	# shellcheck disable=SC2046 # one word for each flag
+	build "$1" "$1" "$here/$2" "$here/endpoint.c" -I"$here/../../../include" \
+		$(pkg-config --cflags --libs libfabric)
 }
 
 # Sets "contestants" and "available", and prints a comment with the version of each.
@@ -197,6 +205,7 @@ prepare_contestants() {
 		fi
 
 		build "$name" "${home[$name]}"
+		[ "$name" != sched ] || build_with_libfabric sched sched.c
 		if [ "$name" = ucc ] && ! uses_ucc; then
 			echo "# ucc: skipped, since the Open MPI in ${prefix[openmpi5]} does not use it"
 			continue
@@ -211,8 +220,7 @@ prepare_contestants() {
 	fi
 
 	if has "$cases" memory && has "$available" sched; then
-		# shellcheck disable=SC2046 # one word for each flag
-		build core core "$here/bare_core.c" $(pkg-config --cflags --libs libfabric)
+		build_with_libfabric core bare_core.c
 		available+=,core
 	fi
 }

@@ -112,6 +112,9 @@ struct timing time_operation(struct bench *b)
 	check_result(b);
 	if (b->request != MPI_REQUEST_NULL)
 		MPI_Request_free(&b->request);
+	if (b->finish)
+		b->finish(b);
+	b->finish = NULL;
 	return (struct timing){ median(in_mpi, batches), median(total, batches) };
 }
 

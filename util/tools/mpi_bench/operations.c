@@ -118,6 +118,8 @@ static const struct operation operations[] = {
 	{ "allgather", SHAPE_ALLGATHER, allgather, NULL },
 	{ "alltoall", SHAPE_ALLTOALL, alltoall, NULL },
 	{ "reduce_scatter", SHAPE_REDUCE_SCATTER, reduce_scatter, NULL },
+	{ "pattern", SHAPE_SHIFT, shift_persistently, NULL },
+	{ "pieces", SHAPE_PIECES, shift_as_messages, NULL },
 	{ "sleep", SHAPE_SUM, start_allreduce, sleep_meanwhile },
 	{ "compute", SHAPE_SUM, start_allreduce, compute_meanwhile },
 	{ "dup", SHAPE_NONE, dup_and_free, NULL },
@@ -126,6 +128,10 @@ static const struct operation operations[] = {
 
 const struct operation *find_operation(const char *name)
 {
+	for (const struct operation *own = sched_operations; own && own->name; own++) {
+		if (!strcmp(own->name, name))
+			return own;
+	}
 	for (size_t i = 0; i < sizeof(operations) / sizeof(*operations); i++) {
 		if (!strcmp(operations[i].name, name))
 			return &operations[i];

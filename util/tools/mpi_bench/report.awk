@@ -46,6 +46,10 @@ function ratio_target(link, ranks, name, bytes,    shm) {
 		return bytes != 8 && bytes != MIB ? "" : shm ? 0.8 : 1
 	if (name ~ /^(barrier|bcast|allgather|alltoall|reduce_scatter)$/)
 		return bytes <= 16 * MIB ? 1 : ""
+	if (name == "pattern")
+		return 1
+	if (name == "pieces" && bytes <= 64)
+		return 0.2
 	if (name == "sleep" && bytes == MIB)
 		return 0.1
 	if (name == "allreduce" && bytes == 8)

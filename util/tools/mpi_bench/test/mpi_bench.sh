@@ -39,7 +39,7 @@ elif ! unshare --map-root-user --net true; then
 else
 	cases=barrier,allreduce,iallreduce,persistent,bcast,allgather,alltoall,reduce_scatter
 	expect 0 '^# mpich5: skipped' "$bench" --exec util/mpi/fi_sched_exec -r 1 -t 0 -s 1K \
-		-c $cases,sleep,compute,dup,loop -o "$scratch/raw"
+		-c $cases,sleep,compute,dup,loop,pattern,pieces -o "$scratch/raw"
 	expect 0 '^reduce_scatter +1K rewritten +[0-9.]+ +- +- +- +[0-9.]+ .* openmpi4 +1 ' \
 		"$bench" -i "$scratch/raw"
 

@@ -1,0 +1,17 @@
+/* An enabled RDM endpoint on loopback, which lasts as long as the process.  A failure exits. */
+#ifndef BENCH_ENDPOINT_H
+#define BENCH_ENDPOINT_H
+
+#include <rdma/fi_endpoint.h>
+
+struct bench_endpoint {
+	struct fi_info *info;
+	struct fid_domain *domain;
+	struct fid_av *av;
+	struct fid_ep *ep;
+};
+
+/* provider may be NULL. */
+void open_endpoint(struct bench_endpoint *self, const char *provider, uint64_t caps);
+
+#endif /* BENCH_ENDPOINT_H */

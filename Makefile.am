@@ -45,6 +45,7 @@ include prov/sched/test/Makefile.include
 include util/mpi/Makefile.include
 include util/launch/Makefile.include
 include util/examples/Makefile.include
+include util/examples/fmm/Makefile.include
 include util/tools/Makefile.include
 include util/tools/goal/Makefile.include
 include util/tools/mpi_bench/Makefile.include

@@ -28,6 +28,12 @@ AS_CASE([$enable_sanitize],
 		[have_criterion="no, Criterion was not found: skipped"])])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
 
+AC_OPENMP
+AS_IF([test "$enable_openmp" = no], [have_openmp="no, disabled"],
+	[test "$ac_cv_prog_c_openmp" = unsupported], [have_openmp="no, OpenMP was not found: skipped"],
+	[have_openmp=yes])
+AM_CONDITIONAL([HAVE_OPENMP], [test "$have_openmp" = yes])
+
 AC_ARG_VAR([PANDOC], [the pandoc that builds the man pages])
 AC_PATH_PROG([PANDOC], [pandoc])
 AS_IF([test -n "$PANDOC"], [have_pandoc=yes], [have_pandoc="no, pandoc was not found: skipped"])
@@ -40,5 +46,6 @@ AC_MSG_NOTICE([$PACKAGE_STRING
   libfabric:   $FABRIC_LIBS
   Open MPI:    $have_openmpi
   MPICH:       $have_mpich
+  OpenMP:      $have_openmp
   Unit tests:  $have_criterion
   Man pages:   $have_pandoc])

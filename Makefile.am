@@ -43,6 +43,7 @@ include util/Makefile.include
 include prov/sched/Makefile.include
 include prov/sched/test/Makefile.include
 include util/mpi/Makefile.include
+include util/mpi/halo/Makefile.include
 include util/launch/Makefile.include
 include util/examples/Makefile.include
 include util/examples/fmm/Makefile.include

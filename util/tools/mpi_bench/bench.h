@@ -66,7 +66,10 @@ void compute(size_t steps);
  */
 extern const struct operation sched_operations[] __attribute__((weak));
 
-/* The plain MPI rivals of patterns. */
+void halo_in_place(struct bench *bench);
+void halo_copied(struct bench *bench);
+
+/* The plain MPI rivals of patterns and halos. */
 void shift_persistently(struct bench *bench);
 void shift_as_messages(struct bench *bench);
 

@@ -181,10 +181,12 @@ build() {
 			-Wl,-rpath,"${prefix[${home[$1]}]}/lib" "${@:3}"
 }
 
-# build_with_libfabric CONTESTANT SOURCE
+# build_with_libfabric CONTESTANT SOURCE...
 build_with_libfabric() {
+	local sources=("${@:2}" endpoint.c)
+
 	# shellcheck disable=SC2046 # one word for each flag
-	build "$1" "$1" "$here/$2" "$here/endpoint.c" -I"$here/../../../include" \
+	build "$1" "$1" "${sources[@]/#/$here/}" -I"$here/../../../include" \
 		$(pkg-config --cflags --libs libfabric)
 }
 
@@ -205,7 +207,7 @@ prepare_contestants() {
 		fi
 
 		build "$name" "${home[$name]}"
-		[ "$name" != sched ] || build_with_libfabric sched sched.c
+		[ "$name" != sched ] || build_with_libfabric sched sched.c halo.c
 		if [ "$name" = ucc ] && ! uses_ucc; then
 			echo "# ucc: skipped, since the Open MPI in ${prefix[openmpi5]} does not use it"
 			continue

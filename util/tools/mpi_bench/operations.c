@@ -120,6 +120,8 @@ static const struct operation operations[] = {
 	{ "reduce_scatter", SHAPE_REDUCE_SCATTER, reduce_scatter, NULL },
 	{ "pattern", SHAPE_SHIFT, shift_persistently, NULL },
 	{ "pieces", SHAPE_PIECES, shift_as_messages, NULL },
+	{ "halo", SHAPE_SHIFT, shift_as_messages, NULL },
+	{ "halo_copy", SHAPE_SHIFT, shift_persistently, NULL },
 	{ "sleep", SHAPE_SUM, start_allreduce, sleep_meanwhile },
 	{ "compute", SHAPE_SUM, start_allreduce, compute_meanwhile },
 	{ "dup", SHAPE_NONE, dup_and_free, NULL },

@@ -46,8 +46,10 @@ function ratio_target(link, ranks, name, bytes,    shm) {
 		return bytes != 8 && bytes != MIB ? "" : shm ? 0.8 : 1
 	if (name ~ /^(barrier|bcast|allgather|alltoall|reduce_scatter)$/)
 		return bytes <= 16 * MIB ? 1 : ""
-	if (name == "pattern")
+	if (name == "pattern" || name == "halo_copy")
 		return 1
+	if (name == "halo" && bytes == MIB)
+		return 0.1
 	if (name == "pieces" && bytes <= 64)
 		return 0.2
 	if (name == "sleep" && bytes == MIB)
@@ -101,6 +103,27 @@ function print_case(row, part,    i, peer, ratio) {
 			plot(part, ratio)
 	}
 	printf "\n"
+}
+
+# The time of a zero-copy halo at the largest size, over that at the smallest.
+function print_growth(    n, part, least, most, small, large, ratio) {
+	for (n = 1; n <= rows; n++) {
+		split(order[n], part)
+		if (part[3] != "halo" || part[5] != "untouched" || median(order[n], "sched", "=") == "")
+			continue
+		if (small == "" || part[4] + 0 < least) {
+			least = part[4] + 0
+			small = order[n]
+		}
+		if (part[4] + 0 > most) {
+			most = part[4] + 0
+			large = order[n]
+		}
+	}
+	if (small == large)
+		return
+	ratio = median(large, "sched", "=") / median(small, "sched", "=")
+	printf "\nZero-copy halo, time at %s over time at %s: %.3f%s\n", size_text(most), size_text(least), ratio, verdict(ratio, 1.1)
 }
 
 # Each case has a group of bars, one for each size.
@@ -183,6 +206,7 @@ END {
 				print_cost(order[n], part)
 		}
 	}
+	print_growth()
 	for (group in first)
 		print "label", group, (first[group] + last[group]) / 2 > ENVIRON["POINTS"]
 	printf "\n%d of %d targets met; medians of %d rounds\n", met, targets, rounds

@@ -88,5 +88,7 @@ static void run_pattern(struct bench *b)
 const struct operation sched_operations[] = {
 	{ "pattern", SHAPE_SHIFT, run_pattern, NULL },
 	{ "pieces", SHAPE_PIECES, run_pattern, NULL },
+	{ "halo", SHAPE_SHIFT, halo_in_place, NULL },
+	{ "halo_copy", SHAPE_SHIFT, halo_copied, NULL },
 	{ NULL, SHAPE_NONE, NULL, NULL },
 };

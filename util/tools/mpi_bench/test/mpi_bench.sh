@@ -16,6 +16,9 @@ printf '1 shm 4 init 0 untouched %s\n' 'openmpi4 100000' 'sched 300000' >>"$scra
 expect 0 '^allreduce +64K untouched +- +- +3.00 +9.00 +3.00 +0.500 0.25-2.00 +ucc +0.6 met$' \
 	"$bench" -i "$scratch/known"
 expect 0 '^init +shm +4 +100 +300 +200 ms +150 MISSED$' "$bench" -i "$scratch/known"
+printf '1 shm 2 halo %s\n' '1024 untouched sched 3' '8 untouched sched 2' '8 rewritten sched 1' \
+	>"$scratch/halo"
+expect 0 'time at 1K over time at 8: 1.500 +1.1 MISSED$' "$bench" -i "$scratch/halo"
 expect 2 'line 4 is not a result' "$bench" -i "$0"
 expect 2 'cases takes a list' "$bench" -c allreduce,nonesuch
 expect 2 'multiples of 8' "$bench" -s 8,12
@@ -39,7 +42,7 @@ elif ! unshare --map-root-user --net true; then
 else
 	cases=barrier,allreduce,iallreduce,persistent,bcast,allgather,alltoall,reduce_scatter
 	expect 0 '^# mpich5: skipped' "$bench" --exec util/mpi/fi_sched_exec -r 1 -t 0 -s 1K \
-		-c $cases,sleep,compute,dup,loop,pattern,pieces -o "$scratch/raw"
+		-c $cases,sleep,compute,dup,loop,pattern,pieces,halo,halo_copy -o "$scratch/raw"
 	expect 0 '^reduce_scatter +1K rewritten +[0-9.]+ +- +- +- +[0-9.]+ .* openmpi4 +1 ' \
 		"$bench" -i "$scratch/raw"
 

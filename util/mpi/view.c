@@ -72,7 +72,7 @@ static LAYER_NOINLINE int stage_whole(struct view *view, struct piece piece, uin
 int view_equal(struct view *view, const struct side *side, uint32_t num_blocks)
 {
 	struct piece piece = { .buf = (void *)side->buf, .count = side->count };
-	int64_t len;
+	int64_t len = 0;
 	int err = check_piece(&piece, side->buf, side->type, num_blocks, &len);
 
 	if (unlikely(err))
@@ -104,7 +104,7 @@ static int place_blocks(struct view *view, const struct side *side, enum spread 
 		struct piece *piece = &pieces[i];
 		bool typed = spread == TYPED_BLOCKS;
 		uint64_t displ, offset;
-		int64_t len;
+		int64_t len = 0;
 		int err;
 
 		piece->count = spread >= PACKED_BLOCKS ? numbers_at(side->counts, i) : side->count;

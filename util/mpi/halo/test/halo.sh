@@ -6,8 +6,6 @@
 
 # No job needs it, and ThreadSanitizer objects to the order in which Open MPI's TCP takes its locks.
 export OMPI_MCA_btl=self,vader
-# With UCX's memory hooks, any MPICH program that has threads crashes under ThreadSanitizer.
-export UCX_MEM_EVENTS=no
 
 # suites RANKS SETTING ARGUMENT...: each test of the suites counts as a case.
 suites() {

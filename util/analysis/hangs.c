@@ -94,10 +94,13 @@ static int try_slow_messages(struct faults *faults, struct trial *trial)
 	const struct fisched_job *job = trial->job;
 	uint32_t tries = 2 + SLOW_RUN_OPS / job->num_ops;
 	uint32_t stride = (faults->matching->num_ambiguous + tries - 1) / tries, seen = 0;
+	/* A certain message counts too: the start of a receive may wait for it. */
+	bool try_all = job->num_ops <= tries;
 
 	for (uint32_t i = 0; i < job->num_ops; i++) {
-		if (job->ops[i].op.kind != FISCHED_SEND || faults->matching->rival[i] == JOB_NONE ||
-		    seen++ % stride || trial_run(trial, false, i))
+		if (job->ops[i].op.kind != FISCHED_SEND ||
+		    (!try_all && (faults->matching->rival[i] == JOB_NONE || seen++ % stride)) ||
+		    trial_run(trial, false, i))
 			continue;
 		fault_begin(faults, i,
 			    "possible deadlock: if this message is slow, a wildcard "

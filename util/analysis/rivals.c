@@ -24,6 +24,8 @@ struct search {
 	 */
 	uint32_t *offers, *next_offer;
 	uint32_t *takers, *next_taker;
+	/* By taker: the last of the receives that it stands in for, or itself. */
+	uint32_t *last;
 	/* An ambiguous message that fits each channel. */
 	uint32_t *taint;
 };
@@ -80,6 +82,15 @@ static void compare_offers(struct search *s, uint32_t recv)
 		mark_both(s, recv, *top / MAX_CHANNELS_OF_SEND);
 }
 
+/* Whether the taker is served before the message of recv arrives.  An ambiguous one may lose its
+ * own. */
+static bool is_served(const struct search *s, uint32_t taker, uint32_t recv)
+{
+	if (s->matching->rival[taker] == JOB_NONE)
+		return comes_too_late(s, taker, recv);
+	return happens_before(s->matching, DONE(taker), START(s->matching->partner[recv]));
+}
+
 /* Could a later receive of this channel take the message of recv? */
 static void compare_takers(struct search *s, uint32_t recv, uint32_t channel)
 {
@@ -90,11 +101,13 @@ static void compare_takers(struct search *s, uint32_t recv, uint32_t channel)
 		bool ordered = starts_before(s, recv, *at);
 
 		if (ordered && stands_in) {
+			s->last[recv] = s->last[*at];
 			*at = s->next_taker[*at];
-		} else if (compared++ < MAX_COMPARED && (ordered || comes_too_late(s, *at, recv))) {
+		} else if (compared++ < MAX_COMPARED &&
+			   (ordered || is_served(s, s->last[*at], recv))) {
 			at = &s->next_taker[*at];
 		} else {
-			mark_both(s, recv, *at);
+			mark_both(s, recv, is_served(s, *at, recv) ? s->last[*at] : *at);
 			return;
 		}
 	}
@@ -108,6 +121,7 @@ static void find_first_swaps(struct search *s)
 		uint32_t recv = s->posted[i], own = *channels_of(s->queues, recv);
 		const uint32_t *channels = channels_of(s->queues, s->matching->partner[recv]);
 
+		s->last[recv] = recv;
 		compare_offers(s, recv);
 		for (uint32_t c = 0; c < width; c++) {
 			if (!channels[c])
@@ -214,6 +228,7 @@ int find_rivals(const struct trial *trial, struct matching *matching)
 	int ret = -FI_ENOMEM;
 
 	if (s.offers && s.takers && s.taint && array_new(s.next_taker, s.job->num_ops) &&
+	    array_new(s.last, s.job->num_ops) &&
 	    array_new(s.next_offer, s.job->num_ops * MAX_CHANNELS_OF_SEND))
 		ret = sort_receives(&s, trial);
 	if (!ret)
@@ -226,6 +241,7 @@ int find_rivals(const struct trial *trial, struct matching *matching)
 	free(s.next_offer);
 	free(s.takers);
 	free(s.next_taker);
+	free(s.last);
 	free(s.taint);
 	return ret;
 }

@@ -108,6 +108,13 @@ Test(faults, wildcards)
 		{ { "recv 1b from -1;b: recv 1b from 1", "send 1b to 0", "send 1b to 0" },
 		  "b: unmatched receive",
 		  0 },
+		/* If e starts late, the second wildcard takes its message. */
+		{ { "g: recv 0b from 1;h: recv 0b from 2;e: recv 1b from 2 tag 2;e requires g;"
+		    "a: recv 1b from 2 tag -1;b: recv 1b from 2 tag -1;a requires h;b requires h",
+		    "s: send 0b to 0",
+		    "send 0b to 0;send 1b to 0;send 1b to 0 tag 2;send 1b to 0" },
+		  "rank 1: s: possible deadlock",
+		  3 },
 		/* Nothing orders these sends. */
 		{ { "x: calc 1;y: calc 1;a: send 1b to 1;b: send 1b to 1;a requires x;b requires y",
 		    "recv 1b from 0;recv 1b from 0" },

@@ -53,6 +53,14 @@ int matching_create(const struct fisched_job *job, struct matching **matching);
 void matching_free(struct matching *matching);
 
 /*
+ * Makes a complete matching say only what is true of every run: no order rests on
+ * an ambiguous message, and what was certain only by such an order gets a rival.
+ * It doubts too much for finding faults.  Sets racy[b] if buffer b now has a race.
+ * If it gives up, it sets them all, from FISCHED_NO_BUFFER on.
+ */
+int matching_distrust(const struct fisched_job *job, struct matching *matching, bool *racy);
+
+/*
  * Whether edges and messages put the event a before the event b in every run
  * that matches in this way, or a is b.  Most answers take constant time.
  */

@@ -66,7 +66,7 @@ int job_check(const struct fisched_job *job, const struct matching *matching, FI
 	for (uint32_t i = 0; i < job->num_ops && !ret; i++)
 		check_op(&faults, i);
 	if (!ret && matching->complete)
-		ret = find_races(&faults);
+		ret = find_races(&faults, NULL);
 	if (report && faults_full(&faults))
 		fprintf(report, "stopped after %u faults\n", faults.count);
 	return ret ? ret : faults.count > 0;

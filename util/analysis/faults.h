@@ -28,7 +28,7 @@ void fault_end(const struct faults *faults, uint32_t other);
 
 /* Unmatched messages, cycles and deadlocks. */
 int find_hangs(struct faults *faults);
-/* Needs a complete matching. */
-int find_races(struct faults *faults);
+/* Needs a complete matching.  Given racy, it marks buffers there and counts no fault. */
+int find_races(struct faults *faults, bool *racy);
 
 #endif /* ANALYSIS_FAULTS_H */

@@ -20,6 +20,7 @@ struct run {
 	struct spans memory;
 	struct data *payloads; /* of each send, until it is received */
 	uint32_t in_flight;    /* their parts */
+	bool *racy;	       /* by buffer: what it holds depends on how wildcards match */
 	struct data left, right;
 	int error;
 };
@@ -50,7 +51,9 @@ static void load(struct run *run, struct fisched_place place, int64_t len, struc
 
 		end = place.offset + len;
 		value = spans_get(&run->memory, place.buffer, at, &end);
-		if (!value.term)
+		if (run->racy[place.buffer])
+			value = (struct value){ terms_unknown(run->terms, place.buffer), 0 };
+		else if (!value.term)
 			value.term = terms_input(run->terms, run->job->buffers[place.buffer].rank,
 						 place.buffer);
 		value.shift += place.offset;
@@ -108,7 +111,7 @@ static void receive(struct run *run, uint32_t i, int64_t len)
 	uint32_t send = run->flow->matching->partner[i];
 	struct data *data = &run->payloads[send];
 
-	if (run->flow->matching->rival[i] != JOB_NONE) {
+	if (run->flow->matching->rival[i] != JOB_NONE || run->racy[dst.buffer]) {
 		store(run, dst, 0, len,
 		      (struct value){ terms_unknown(run->terms, dst.buffer), dst.offset });
 	} else {
@@ -188,8 +191,11 @@ int flow_init(struct flow *flow, const struct fisched_job *job, struct terms *te
 
 	flow->signal = calloc(job->num_ops + 1UL, sizeof(*flow->signal));
 	run.payloads = calloc(job->num_ops + 1UL, sizeof(*run.payloads));
-	if (spans_init(&run.memory, job) || !flow->signal || !run.payloads)
+	if (spans_init(&run.memory, job) || !flow->signal || !run.payloads ||
+	    !array_new(run.racy, job->num_buffers))
 		run.error = -FI_ENOMEM;
+	else
+		run.error = matching_distrust(job, flow->matching, run.racy);
 	for (uint32_t i = 0; i < job->num_ops && !failure(&run); i++)
 		step(&run, flow->matching->order[i]);
 	for (uint32_t buffer = 1; buffer <= job->num_buffers && !failure(&run); buffer++) {
@@ -201,6 +207,7 @@ int flow_init(struct flow *flow, const struct fisched_job *job, struct terms *te
 	for (uint32_t i = 0; run.payloads && i < job->num_ops; i++)
 		free(run.payloads[i].parts);
 	free(run.payloads);
+	free(run.racy);
 	free(run.left.parts);
 	free(run.right.parts);
 	spans_free(&run.memory);

@@ -1,7 +1,11 @@
 /* Runs a job once, and keeps what the other analyses need of that. */
 #include "util/analysis/array.h"
+#include "util/analysis/faults.h"
 #include "util/analysis/precedence.h"
 #include "util/analysis/trial.h"
+
+/* Each new doubt may cause another.  After so many rounds, nothing is trusted. */
+#define MAX_ROUNDS 8
 
 static int learn(struct trial *trial, struct matching *matching)
 {
@@ -42,6 +46,50 @@ int matching_create(const struct fisched_job *job, struct matching **matching)
 		*matching = NULL;
 	}
 	return ret;
+}
+
+/* Returns 1 if there is still new doubt after the last round. */
+static int spread_doubt(struct trial *trial, struct matching *matching, uint32_t *trusted)
+{
+	const struct fisched_job *job = trial->job;
+
+	trial_run(trial, matching->needs_buffering, JOB_NONE);
+	for (int round = 0; round < MAX_ROUNDS; round++) {
+		uint32_t known = matching->num_ambiguous;
+		int ret;
+
+		for (uint32_t i = 0; i < job->num_ops; i++)
+			trusted[i] =
+				matching->rival[i] == JOB_NONE ? matching->partner[i] : JOB_NONE;
+		precedence_free(matching->precedence);
+		ret = precedence_create(job, trusted, trial->events, &matching->precedence);
+		if (!ret)
+			ret = find_rivals(trial, matching);
+		if (ret || known == matching->num_ambiguous)
+			return ret;
+	}
+	return 1;
+}
+
+int matching_distrust(const struct fisched_job *job, struct matching *matching, bool *racy)
+{
+	struct faults faults = { .job = job, .matching = matching };
+	uint32_t *trusted = NULL;
+	struct trial trial;
+	int ret;
+
+	if (!matching->num_ambiguous)
+		return 0;
+	ret = trial_init(&trial, job);
+	if (!ret)
+		ret = array_new(trusted, job->num_ops) ? spread_doubt(&trial, matching, trusted) :
+							 -FI_ENOMEM;
+	free(trusted);
+	trial_free(&trial);
+	if (ret <= 0)
+		return ret ? ret : find_races(&faults, racy);
+	memset(racy, true, job->num_buffers + 1UL);
+	return 0;
 }
 
 void matching_free(struct matching *matching)

@@ -73,7 +73,7 @@ static void link_all(struct precedence *p, const struct fisched_job *job, const 
 {
 	for (uint32_t i = job->num_ops; i--;) {
 		link_events(p, START(i), DONE(i), fill);
-		if (job->ops[i].op.kind == FISCHED_RECV)
+		if (job->ops[i].op.kind == FISCHED_RECV && partner[i] != JOB_NONE)
 			link_events(p, START(partner[i]), DONE(i), fill);
 		job_foreach (link, &job->preds, i)
 			link_events(p, event_of(link), START(i), fill);

@@ -4,7 +4,10 @@
 
 #include "util/analysis/analysis.h"
 
-/* events lists them all, in an order in which they can happen. */
+/*
+ * events lists them all, in an order in which they can happen.  A receive whose
+ * partner is JOB_NONE waits for no send.
+ */
 int precedence_create(const struct fisched_job *job, const uint32_t *partner,
 		      const uint32_t *events, struct precedence **precedence);
 void precedence_free(struct precedence *precedence);

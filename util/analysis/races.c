@@ -50,6 +50,7 @@ struct checker {
 	struct faults *faults;
 	const struct fisched_job *job;
 	const struct matching *matching;
+	bool *racy; /* by buffer; if there is one, ambiguous messages give no order */
 	struct access *accesses;
 	uint32_t *first; /* by buffer */
 
@@ -80,7 +81,8 @@ static bool is_over(const struct checker *c, uint32_t access, uint32_t event)
 	if (op == c->accesses[c->current].op)
 		return true;
 	if (op_of(c, access)->kind == FISCHED_SEND &&
-	    c->matching->partner[op] != c->accesses[c->current].op)
+	    c->matching->partner[op] != c->accesses[c->current].op &&
+	    !(c->racy && c->matching->rival[op] != JOB_NONE))
 		end = DONE(c->matching->partner[op]);
 	/* An earlier gate is only a short cut, and not worth a long search. */
 	if (event != effect_of(c->job, c->accesses[c->current].op))
@@ -299,10 +301,14 @@ static int check_buffer(struct checker *c, uint32_t buffer)
 		c->low = index_of(c, c->accesses[c->current].begin);
 		c->high = index_of(c, end_of(c, c->current));
 		for (enum use use = 0; use < NUM_USES; use++) {
-			if (conflicts(c, use) && !is_ordered(c, root, use)) {
-				report(c, buffer);
-				break;
+			if (!conflicts(c, use) || is_ordered(c, root, use))
+				continue;
+			if (c->racy) {
+				c->racy[buffer] = true;
+				return 0;
 			}
+			report(c, buffer);
+			break;
 		}
 		if (!insert(c, root))
 			return -FI_ENOMEM;
@@ -340,12 +346,13 @@ static void note_all(struct checker *c)
 	}
 }
 
-int find_races(struct faults *faults)
+int find_races(struct faults *faults, bool *racy)
 {
 	struct checker c = { .faults = faults, .job = faults->job, .matching = faults->matching };
 	uint32_t buffers = c.job->num_buffers + 1;
 	int ret = -FI_ENOMEM;
 
+	c.racy = racy;
 	if (!array_new(c.first, buffers))
 		return ret;
 	note_all(&c);

@@ -211,6 +211,39 @@ Test(examples, ambiguity_stops_only_what_it_is_tied_to)
 	expect_optimized(text, 0, "tied to an ambiguous receive");
 }
 
+/*
+ * A slow rank 2 lets first take the message that rank 1 sends after its receive a.
+ * Only then does rank 0's send of y wait for a.
+ */
+static void expect_beside_ambiguity(const char *rank1, const char *lines)
+{
+	struct fisched_job *job;
+
+	fprintf(capture(),
+		"num_ranks 4;"
+		"rank 0 {first: recv 0b from -1; recv 0b from -1;"
+		"  s: send 8b to 1 tag 1 buf y; s requires first};"
+		"rank 1 {%s; t: send 0b to 0; t requires a};"
+		"rank 2 {r: recv 8b from 3 tag 1 buf x; c: calc 1; d: calc 1; e: calc 1;"
+		"  t: send 0b to 0; c requires r; d requires c; e requires d; t requires e};"
+		"rank 3 {send 8b to 1 tag 1 buf x; send 8b to 2 tag 1 buf x}",
+		rank1);
+	job = parse_captured();
+	cr_expect(!strncmp(detected(job), lines, strlen(lines)), "%s", detected(job));
+	fisched_job_free(job);
+}
+
+Test(examples, no_collective_rests_on_an_ambiguous_message)
+{
+	expect_beside_ambiguity("a: recv 8b from 3 tag 1 buf x; recv 8b from 0 tag 1 buf tmp",
+				"bcast root=3 ");
+	expect_beside_ambiguity("a: recv 8b from -1 tag 1 buf x; recv 8b from -1 tag 1 buf tmp",
+				"none\n");
+	expect_beside_ambiguity("a: recv 8b from 3 tag 1 buf tmp; b: recv 8b from 0 tag 1 buf tmp;"
+				"c: copy 8b from tmp to x; c requires a; t requires c",
+				"none\n");
+}
+
 Test(examples, a_wildcard_catches_no_new_message)
 {
 	struct text text = linear_bcast(32, 0);

@@ -235,14 +235,17 @@ static void run_at_random(struct run *r)
 	}
 }
 
-static bool changes_match(const struct fisched_job *job, const uint32_t *partner)
+/* Whether some run changes a match; given rival, one that has none. */
+static bool changes_match(const struct fisched_job *job, const uint32_t *partner,
+			  const uint32_t *rival)
 {
 	for (int runs = 0; runs < RUNS; runs++) {
 		struct run r = { .job = job };
 
 		run_at_random(&r);
 		for (uint32_t i = 0; i < job->num_ops; i++) {
-			if (r.partner[i] != JOB_NONE && r.partner[i] != partner[i])
+			if (r.partner[i] != JOB_NONE && r.partner[i] != partner[i] &&
+			    (!rival || rival[i] == JOB_NONE))
 				return true;
 		}
 	}
@@ -259,11 +262,16 @@ Test(random, a_matching_that_is_called_certain_never_changes)
 		bool changes;
 
 		cr_assert_eq(matching_create(job, &matching), 0);
-		changes = matching->complete && changes_match(job, matching->partner);
+		changes = matching->complete && changes_match(job, matching->partner, NULL);
 		if (changes && !matching->num_ambiguous)
 			show(job, "a certain match changed");
 		certain += matching->complete && !matching->num_ambiguous;
 		changed += changes;
+		if (changes) {
+			cr_assert_eq(matching_distrust(job, matching, (bool[MAX_OPS]){ 0 }), 0);
+			if (changes_match(job, matching->partner, matching->rival))
+				show(job, "a match changed beside an ambiguous one");
+		}
 		matching_free(matching);
 		fisched_job_free(job);
 	}

@@ -4,6 +4,7 @@
 
 #include "call.h"
 #include "error.h"
+#include "library.h"
 #include "progress.h"
 #include "repeat.h"
 #include "report.h"
@@ -98,6 +99,7 @@ static int start(int err)
 
 	if (err)
 		return err;
+	library_open();
 	PMPI_Query_thread(&level);
 	layer.threaded = level == MPI_THREAD_MULTIPLE;
 	PMPI_Comm_rank(MPI_COMM_WORLD, &layer.world_rank);

@@ -1,5 +1,6 @@
 #include "progress.h"
 
+#include "library.h"
 #include "refusal.h"
 #include "run.h"
 
@@ -47,12 +48,12 @@ void progress_open(void)
 void progress_close(void)
 {
 	PMPI_Send(NULL, 0, MPI_BYTE, 0, LAYER_UNUSED_TAG, layer.self);
-	PMPI_Wait(&never_done, MPI_STATUS_IGNORE);
+	library.Wait(&never_done, MPI_STATUS_IGNORE);
 }
 
 LAYER_NOINLINE void progress_nudge_library(void)
 {
 	int done;
 
-	PMPI_Request_get_status(never_done, &done, MPI_STATUS_IGNORE);
+	library.Request_get_status(never_done, &done, MPI_STATUS_IGNORE);
 }

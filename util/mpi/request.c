@@ -1,6 +1,7 @@
 #include "request.h"
 
 #include "error.h"
+#include "library.h"
 #include "refusal.h"
 #include "report.h"
 
@@ -10,7 +11,7 @@ static MPI_Status empty_status;
 
 void requests_open(void)
 {
-	PMPI_Wait(&(MPI_Request){ MPI_REQUEST_NULL }, &empty_status);
+	library.Wait(&(MPI_Request){ MPI_REQUEST_NULL }, &empty_status);
 }
 
 LAYER_COLD int request_create(struct run *run)
@@ -24,7 +25,7 @@ LAYER_COLD int request_create(struct run *run)
 	added = handles_add(&requests, (uintptr_t)request, run);
 	layer_unlock();
 	if (!added) {
-		PMPI_Request_free(&request);
+		library.Request_free(&request);
 		return error_no_memory();
 	}
 	run->request = request;
@@ -38,7 +39,7 @@ void request_detach(struct run *run)
 	layer_lock();
 	handles_remove(&requests, (uintptr_t)run->request);
 	layer_unlock();
-	PMPI_Request_free(&run->request);
+	library.Request_free(&run->request);
 }
 
 static LAYER_COLD int raise_for(const struct run *run, int err)
@@ -98,7 +99,7 @@ LAYER_API LAYER_FLATTEN int MPI_Start(MPI_Request *request)
 {
 	struct run *run = find(request);
 
-	return run ? start(run) : PMPI_Start(request);
+	return run ? start(run) : library.Start(request);
 }
 
 LAYER_API int MPI_Startall(int count, MPI_Request array[])
@@ -109,7 +110,7 @@ LAYER_API int MPI_Startall(int count, MPI_Request array[])
 	for (int i = 0; array && i < count && !has_ours; i++)
 		has_ours = find(&array[i]);
 	if (!has_ours)
-		return PMPI_Startall(count, array);
+		return library.Startall(count, array);
 	for (int i = 0; i < count && !err; i++)
 		err = MPI_Start(&array[i]);
 	return err;
@@ -120,7 +121,7 @@ LAYER_API int MPI_Request_free(MPI_Request *request)
 	struct run *run = find(request);
 
 	if (!run)
-		return PMPI_Request_free(request);
+		return library.Request_free(request);
 	if (!is_idle_persistent(run))
 		return raise_for(run, error_set(MPI_ERR_REQUEST,
 						"its request cannot be freed while it is active"));
@@ -135,5 +136,7 @@ LAYER_API int MPI_Cancel(MPI_Request *request)
 
 	return run ? raise_for(run,
 			       error_set(MPI_ERR_REQUEST, "a collective cannot be cancelled")) :
-		     PMPI_Cancel(request);
+		     library.Cancel(request);
 }
+
+REQUEST_CALLS(ALSO_AS_PMPI)

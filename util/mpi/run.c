@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "error.h"
+#include "library.h"
 #include "progress.h"
 #include "refusal.h"
 #include "repeat.h"
@@ -135,7 +136,7 @@ static LAYER_COLD bool sequel_is_over(struct sequel *sequel)
 {
 	int done;
 
-	return PMPI_Test(&sequel->request, &done, MPI_STATUS_IGNORE) || done;
+	return library.Test(&sequel->request, &done, MPI_STATUS_IGNORE) || done;
 }
 
 bool run_is_over(struct run *run)

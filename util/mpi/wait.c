@@ -1,19 +1,7 @@
 /* The Wait and Test calls, over any mixture of the library's requests and ours. */
+#include "library.h"
 #include "progress.h"
 #include "request.h"
-
-/* MPI 4.1's.  Weak, because a build for an older library may be preloaded into a newer one. */
-#if MPI_VERSION * 10 + MPI_SUBVERSION < 41
-int MPI_Request_get_status_all(int count, const MPI_Request array[], int *flag,
-			       MPI_Status *statuses);
-int MPI_Request_get_status_any(int count, const MPI_Request array[], int *index, int *flag,
-			       MPI_Status *status);
-int MPI_Request_get_status_some(int count, const MPI_Request array[], int *outcount, int indices[],
-				MPI_Status *statuses);
-__typeof__(MPI_Request_get_status_all) PMPI_Request_get_status_all __attribute__((weak));
-__typeof__(MPI_Request_get_status_any) PMPI_Request_get_status_any __attribute__((weak));
-__typeof__(MPI_Request_get_status_some) PMPI_Request_get_status_some __attribute__((weak));
-#endif
 
 /* The requests of one call.  Those of the get_status calls are only looked at. */
 struct batch {
@@ -82,9 +70,9 @@ static int test_all(const struct batch *batch, int *flag, MPI_Status *statuses)
 		progress_nudge_library();
 		return MPI_SUCCESS;
 	}
-	result = batch->only_look ?
-			 PMPI_Request_get_status_all(batch->count, batch->array, flag, statuses) :
-			 PMPI_Testall(batch->count, batch->array, flag, statuses);
+	result = batch->only_look ? library.Request_get_status_all(batch->count, batch->array, flag,
+								   statuses) :
+				    library.Testall(batch->count, batch->array, flag, statuses);
 	return *flag ? complete_all(batch, statuses, result) : result;
 }
 
@@ -102,9 +90,10 @@ static int test_any(const struct batch *batch, int *index, int *flag, MPI_Status
 			return complete(batch, i, run, status);
 		}
 	}
-	result = batch->only_look ? PMPI_Request_get_status_any(batch->count, batch->array, index,
-								flag, status) :
-				    PMPI_Testany(batch->count, batch->array, index, flag, status);
+	result = batch->only_look ?
+			 library.Request_get_status_any(batch->count, batch->array, index, flag,
+							status) :
+			 library.Testany(batch->count, batch->array, index, flag, status);
 	/* With nothing active of its own, the library has made no progress either. */
 	if (!result && *flag && *index == MPI_UNDEFINED) {
 		*flag = false;
@@ -120,9 +109,9 @@ static int test_some(const struct batch *batch, int *outcount, int *indices, MPI
 	progress_poll();
 	*outcount = 0;
 	result = batch->only_look ?
-			 PMPI_Request_get_status_some(batch->count, batch->array, outcount, indices,
-						      statuses) :
-			 PMPI_Testsome(batch->count, batch->array, outcount, indices, statuses);
+			 library.Request_get_status_some(batch->count, batch->array, outcount,
+							 indices, statuses) :
+			 library.Testsome(batch->count, batch->array, outcount, indices, statuses);
 	if (*outcount == MPI_UNDEFINED) {
 		*outcount = 0;
 		progress_nudge_library();
@@ -157,7 +146,7 @@ LAYER_API LAYER_FLATTEN int MPI_Wait(MPI_Request *request, MPI_Status *status)
 	struct run *run = request ? request_active(*request) : NULL;
 
 	if (!run)
-		return PMPI_Wait(request, status);
+		return library.Wait(request, status);
 	run_wait(run);
 	return request_complete(run, request, status);
 }
@@ -166,7 +155,7 @@ LAYER_API int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
 {
 	struct run *run = request && flag ? request_active(*request) : NULL;
 
-	return run ? test_one(run, request, flag, status) : PMPI_Test(request, flag, status);
+	return run ? test_one(run, request, flag, status) : library.Test(request, flag, status);
 }
 
 LAYER_API int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
@@ -174,13 +163,13 @@ LAYER_API int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status 
 	struct run *run = flag ? request_active(request) : NULL;
 
 	return run ? test_one(run, NULL, flag, status) :
-		     PMPI_Request_get_status(request, flag, status);
+		     library.Request_get_status(request, flag, status);
 }
 
 LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
 {
 	if (!has_ours(count, array))
-		return PMPI_Waitall(count, array, statuses);
+		return library.Waitall(count, array, statuses);
 	for (int i = 0; i < count; i++) {
 		struct run *run = request_active(array[i]);
 
@@ -188,13 +177,13 @@ LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
 			run_wait(run);
 	}
 	return complete_all(&(struct batch){ count, array, false }, statuses,
-			    PMPI_Waitall(count, array, statuses));
+			    library.Waitall(count, array, statuses));
 }
 
 LAYER_API int MPI_Testall(int count, MPI_Request array[], int *flag, MPI_Status *statuses)
 {
 	if (!flag || !has_ours(count, array))
-		return PMPI_Testall(count, array, flag, statuses);
+		return library.Testall(count, array, flag, statuses);
 	return test_all(&(struct batch){ count, array, false }, flag, statuses);
 }
 
@@ -202,7 +191,7 @@ LAYER_API int MPI_Request_get_status_all(int count, const MPI_Request array[], i
 					 MPI_Status *statuses)
 {
 	if (!flag || !has_ours(count, array))
-		return PMPI_Request_get_status_all(count, array, flag, statuses);
+		return library.Request_get_status_all(count, array, flag, statuses);
 	return test_all(&(struct batch){ count, (MPI_Request *)array, true }, flag, statuses);
 }
 
@@ -211,7 +200,7 @@ LAYER_API int MPI_Waitany(int count, MPI_Request array[], int *index, MPI_Status
 	int result = MPI_SUCCESS;
 
 	if (!index || !has_ours(count, array))
-		return PMPI_Waitany(count, array, index, status);
+		return library.Waitany(count, array, index, status);
 	for (int flag = false; !flag && !result;)
 		result = test_any(&(struct batch){ count, array, false }, index, &flag, status);
 	return result;
@@ -220,7 +209,7 @@ LAYER_API int MPI_Waitany(int count, MPI_Request array[], int *index, MPI_Status
 LAYER_API int MPI_Testany(int count, MPI_Request array[], int *index, int *flag, MPI_Status *status)
 {
 	if (!index || !flag || !has_ours(count, array))
-		return PMPI_Testany(count, array, index, flag, status);
+		return library.Testany(count, array, index, flag, status);
 	return test_any(&(struct batch){ count, array, false }, index, flag, status);
 }
 
@@ -228,7 +217,7 @@ LAYER_API int MPI_Request_get_status_any(int count, const MPI_Request array[], i
 					 int *flag, MPI_Status *status)
 {
 	if (!index || !flag || !has_ours(count, array))
-		return PMPI_Request_get_status_any(count, array, index, flag, status);
+		return library.Request_get_status_any(count, array, index, flag, status);
 	return test_any(&(struct batch){ count, (MPI_Request *)array, true }, index, flag, status);
 }
 
@@ -238,7 +227,7 @@ LAYER_API int MPI_Waitsome(int count, MPI_Request array[], int *outcount, int in
 	int result;
 
 	if (!outcount || !indices || !has_ours(count, array))
-		return PMPI_Waitsome(count, array, outcount, indices, statuses);
+		return library.Waitsome(count, array, outcount, indices, statuses);
 	do
 		result = test_some(&(struct batch){ count, array, false }, outcount, indices,
 				   statuses);
@@ -250,7 +239,7 @@ LAYER_API int MPI_Testsome(int count, MPI_Request array[], int *outcount, int in
 			   MPI_Status *statuses)
 {
 	if (!outcount || !indices || !has_ours(count, array))
-		return PMPI_Testsome(count, array, outcount, indices, statuses);
+		return library.Testsome(count, array, outcount, indices, statuses);
 	return test_some(&(struct batch){ count, array, false }, outcount, indices, statuses);
 }
 
@@ -258,7 +247,9 @@ LAYER_API int MPI_Request_get_status_some(int count, const MPI_Request array[], 
 					  int indices[], MPI_Status *statuses)
 {
 	if (!outcount || !indices || !has_ours(count, array))
-		return PMPI_Request_get_status_some(count, array, outcount, indices, statuses);
+		return library.Request_get_status_some(count, array, outcount, indices, statuses);
 	return test_some(&(struct batch){ count, (MPI_Request *)array, true }, outcount, indices,
 			 statuses);
 }
+
+WAIT_CALLS(ALSO_AS_PMPI)

@@ -344,6 +344,26 @@ static void request_as_integer(void)
 	CHECK(sum == world_sum());
 }
 
+/* As MPICH's mpi_f08 module does.  The others are late, so rank 0 cannot be done by chance. */
+static void request_by_profiling_names(void)
+{
+	MPI_Request request;
+	int sum = rank + 1;
+
+	if (rank)
+		pause_for(20);
+	MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+	PMPI_Wait(&request, MPI_STATUS_IGNORE);
+	CHECK(request == MPI_REQUEST_NULL && sum == world_sum());
+
+	PERSISTENT(Allreduce)
+	(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+	PMPI_Start(&request);
+	PMPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
+	PMPI_Request_free(&request);
+	CHECK(sum == size * world_sum());
+}
+
 static void communicator_freed_in_flight(void)
 {
 	struct trial *trials[NUM_SLOTS];
@@ -408,6 +428,7 @@ const struct test request_tests[] = {
 	TEST(never_started),
 	TEST(only_one_can_complete),
 	TEST(request_as_integer),
+	TEST(request_by_profiling_names),
 	TEST(communicator_freed_in_flight),
 	TEST(thousand_in_flight),
 	{ 0 },

@@ -1,6 +1,6 @@
 /*
  * Tests of the MPI layer.  This is a plain MPI program, which layer.sh runs under fi_sched_exec.
- * Calls spelt PMPI_ go to the MPI library alone, and are the reference.
+ * Collectives spelt PMPI_ go to the MPI library alone, and are the reference.
  */
 #ifndef MPI_TEST_H
 #define MPI_TEST_H

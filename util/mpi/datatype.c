@@ -38,11 +38,20 @@ static struct envelope envelope_of(MPI_Datatype handle)
 	return e;
 }
 
+/* Not by its number of members, since a struct may have none. */
+static bool is_derived(MPI_Datatype handle)
+{
+	int combiner = envelope_of(handle).combiner;
+
+	return combiner != MPI_COMBINER_NAMED && combiner != MPI_COMBINER_F90_INTEGER &&
+	       combiner != MPI_COMBINER_F90_REAL && combiner != MPI_COMBINER_F90_COMPLEX;
+}
+
 static void measure(struct type *type, MPI_Datatype handle)
 {
 	MPI_Count lb;
 
-	*type = (struct type){ .handle = handle, .derived = envelope_of(handle).types };
+	*type = (struct type){ .handle = handle, .derived = is_derived(handle) };
 	PMPI_Type_size_x(handle, &type->size);
 	PMPI_Type_get_extent_x(handle, &lb, &type->extent);
 	PMPI_Type_get_true_extent_x(handle, &type->true_lb, &type->true_extent);

@@ -244,6 +244,25 @@ static void type_of_no_bytes(void)
 	MPI_Type_free(&empty);
 }
 
+/* The second type is likely to get the first one's handle. */
+static void type_after_struct_of_nothing(void)
+{
+	int data[4] = { [3] = rank };
+	MPI_Datatype type;
+
+	MPI_Type_create_struct(0, &(int){ 0 }, &(MPI_Aint){ 0 }, &(MPI_Datatype){ MPI_INT }, &type);
+	MPI_Type_commit(&type);
+	MPI_Bcast(data, 1, type, 1, MPI_COMM_WORLD);
+	MPI_Type_free(&type);
+	CHECK(data[3] == rank);
+
+	MPI_Type_contiguous(4, MPI_INT, &type);
+	MPI_Type_commit(&type);
+	MPI_Bcast(data, 1, type, 1, MPI_COMM_WORLD);
+	MPI_Type_free(&type);
+	CHECK(data[3] == 1);
+}
+
 const struct test value_tests[] = {
 	TEST(persistent_gather_sees_changes),
 	TEST(ireduce_in_place),
@@ -256,5 +275,6 @@ const struct test value_tests[] = {
 	TEST(negative_extent),
 	TEST(reduction_from_bottom),
 	TEST(type_of_no_bytes),
+	TEST(type_after_struct_of_nothing),
 	{ 0 },
 };

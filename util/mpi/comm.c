@@ -11,6 +11,27 @@ struct handles comms;
 /* Tells us of a communicator's end, however it is freed. */
 static int keyval;
 
+/*
+ * A communicator that this thread is freeing.  The program's callbacks may still call
+ * collectives on it after our attribute has gone, and MPI would never delete a new attribute.
+ */
+struct freeing {
+	MPI_Comm handle;
+	struct comm *comm; /* once it is out of the table */
+	struct freeing *outer;
+};
+
+static _Thread_local struct freeing *innermost;
+
+static struct freeing *find_freeing(MPI_Comm handle)
+{
+	struct freeing *freeing = innermost;
+
+	while (freeing && freeing->handle != handle)
+		freeing = freeing->outer;
+	return freeing;
+}
+
 uint64_t comm_propose_id(void)
 {
 	/* Round 1 is the world's. */
@@ -91,6 +112,24 @@ static int describe(struct comm *comm, const struct comm *twin)
 	return MPI_SUCCESS;
 }
 
+static int enrol(struct comm *comm)
+{
+	struct freeing *freeing = find_freeing(comm->handle);
+	bool added;
+
+	if (freeing) {
+		freeing->comm = comm;
+		return MPI_SUCCESS;
+	}
+	layer_lock();
+	added = handles_add(&comms, (uintptr_t)comm->handle, comm);
+	layer_unlock();
+	if (!added)
+		return error_no_memory();
+	PMPI_Comm_set_attr(comm->handle, keyval, comm);
+	return MPI_SUCCESS;
+}
+
 int comm_adopt(MPI_Comm handle, const struct comm *twin, struct comm **out)
 {
 	struct comm *comm = malloc(sizeof(*comm));
@@ -100,17 +139,13 @@ int comm_adopt(MPI_Comm handle, const struct comm *twin, struct comm **out)
 		return error_no_memory();
 	*comm = (struct comm){ .handle = handle, .refs = 1 };
 	err = describe(comm, twin);
-	layer_lock();
-	if (!err && !handles_add(&comms, (uintptr_t)handle, comm))
-		err = error_no_memory();
-	layer_unlock();
-	if (err) {
+	if (!err)
+		err = enrol(comm);
+	if (err)
 		comm_release(comm);
-		return err;
-	}
-	PMPI_Comm_set_attr(handle, keyval, comm);
-	*out = comm;
-	return MPI_SUCCESS;
+	else
+		*out = comm;
+	return err;
 }
 
 int comm_agree_id(struct comm *comm)
@@ -127,9 +162,15 @@ int comm_agree_id(struct comm *comm)
 
 LAYER_COLD int comm_meet(MPI_Comm handle, bool may_block, struct comm **comm)
 {
-	int err = *comm ? MPI_SUCCESS : comm_adopt(handle, NULL, comm);
+	const struct freeing *freeing = find_freeing(handle);
+	int err;
 
-	return !err && (may_block || (*comm)->size == 1) ? comm_agree_id(*comm) : err;
+	if (!*comm && freeing)
+		*comm = freeing->comm;
+	err = *comm ? MPI_SUCCESS : comm_adopt(handle, NULL, comm);
+	if (err || (*comm)->id)
+		return err;
+	return may_block || (*comm)->size == 1 ? comm_agree_id(*comm) : MPI_SUCCESS;
 }
 
 static LAYER_COLD void destroy(struct comm *comm)
@@ -161,17 +202,51 @@ void comm_release(struct comm *comm)
 		destroy(comm);
 }
 
+static void let_go(struct comm *comm)
+{
+	layer_lock();
+	comm->handle = MPI_COMM_NULL;
+	layer_unlock();
+	comm_release(comm);
+}
+
 static int forget(MPI_Comm handle, int key, void *attribute, void *state)
 {
 	struct comm *comm = attribute;
+	struct freeing *freeing = find_freeing(comm->handle);
 
 	(void)handle, (void)key, (void)state;
 	layer_lock();
 	handles_remove(&comms, (uintptr_t)comm->handle);
-	comm->handle = MPI_COMM_NULL;
 	layer_unlock();
-	comm_release(comm);
+	if (freeing)
+		freeing->comm = comm;
+	else
+		let_go(comm);
 	return MPI_SUCCESS;
+}
+
+static int free_with(int (*function)(MPI_Comm *comm), MPI_Comm *handle)
+{
+	struct freeing freeing = { handle ? *handle : MPI_COMM_NULL, NULL, innermost };
+	int err;
+
+	innermost = &freeing;
+	err = function(handle);
+	innermost = freeing.outer;
+	if (freeing.comm)
+		let_go(freeing.comm);
+	return err;
+}
+
+LAYER_API int MPI_Comm_free(MPI_Comm *comm)
+{
+	return free_with(PMPI_Comm_free, comm);
+}
+
+LAYER_API int MPI_Comm_disconnect(MPI_Comm *comm)
+{
+	return free_with(PMPI_Comm_disconnect, comm);
 }
 
 int comms_open(void)

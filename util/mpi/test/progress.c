@@ -200,6 +200,28 @@ static void collectives_in_callbacks(void)
 	MPI_Comm_free(&comm);
 }
 
+/* An attribute that a duplicate inherits is older than the layer's, and so outlives it. */
+static void collective_in_inherited_callback(void)
+{
+	static MPI_Comm dying;
+	MPI_Comm parent, comm;
+	int keyval;
+
+	MPI_Comm_create_keyval(MPI_COMM_DUP_FN, allreduce_on_deletion, &keyval, NULL);
+	MPI_Comm_dup(MPI_COMM_WORLD, &parent);
+	MPI_Comm_set_attr(parent, keyval, &dying);
+	MPI_Comm_dup(parent, &comm);
+	dying = comm;
+	MPI_Comm_free(&comm);
+	/* The layer does not see this one made, and it is likely to get the same handle. */
+	PMPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &comm);
+	check_allreduce(comm);
+	MPI_Comm_free(&comm);
+	dying = parent;
+	MPI_Comm_free(&parent);
+	MPI_Comm_free_keyval(&keyval);
+}
+
 const struct test progress_tests[] = {
 	TEST(completes_while_asleep),
 	TEST(barrier_moves_pending_send),
@@ -209,5 +231,6 @@ const struct test progress_tests[] = {
 	TEST(wildcard_receive_sees_nothing),
 	TEST(root_runs_ahead),
 	TEST(collectives_in_callbacks),
+	TEST(collective_in_inherited_callback),
 	{ 0 },
 };

@@ -11,7 +11,7 @@ make --no-print-directory -j"$(nproc)" check VERBOSE=1
 status=$?
 
 find . -name '*.trs' | sort | sed 's/trs$/log/' | awk -v make_status=$status '
-function count(log_file,    line, word, p, f, s, reported, broken) {
+function count(log_file,    line, word, p, f, s, cases, reported, broken) {
 	while ((getline line <log_file) > 0) {
 		split(line, word, " ")
 		if (line ~ /^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/) {
@@ -23,6 +23,9 @@ function count(log_file,    line, word, p, f, s, reported, broken) {
 			sub(/^\[SKIP\]/, "SKIP", line)
 			if (!listed[line]++)
 				print line
+		} else if (line ~ /^PASS [a-z0-9_]+ \([0-9.]+ s\)$/) {
+			# A program on the harness of fabtests/, run with no script to count for it.
+			cases++
 		} else if (line ~ /^(FAIL|ERROR) .*\(exit status: [0-9]+\)$/) {
 			broken = 1
 		} else if (line ~ /^SUMMARY: [A-Za-z]+Sanitizer/) {
@@ -31,6 +34,9 @@ function count(log_file,    line, word, p, f, s, reported, broken) {
 		}
 	}
 	close(log_file)
+	if (!reported && cases) {
+		p = cases; reported = 1
+	}
 	if (!f && (broken || !reported)) {
 		print "FAIL " log_file (reported ? ": failed outside its cases" : ": ended with no count")
 		f = 1

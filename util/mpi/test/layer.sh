@@ -135,8 +135,12 @@ benchmark() {
 
 # Debian builds these for Open MPI, and its MPICH cannot spawn.
 only_on_openmpi() {
-	[ "$(subset quick full)" = quick ] ||
+	if [ "$(subset quick full)" = full ]; then
+		# Only TCP reaches a spawned process.
+		OMPI_MCA_btl=self,vader,tcp
 		job 0 "$(report 2 2 8)" 2 FI_SCHED_MPI_STRICT=0 "$wrapper" "$program" spawn
+		OMPI_MCA_btl=self,vader
+	fi
 	if [ -n "${SANITIZE_CFLAGS:-}" ]; then
 		skip 'hpcc and mpi4py' 'they cannot load a layer that is built with a sanitizer'
 		return

@@ -4,9 +4,6 @@
 # shellcheck source=util/mpi/test/mpi.sh
 . "${srcdir:-.}/util/mpi/test/mpi.sh"
 
-# No job needs it, and ThreadSanitizer objects to the order in which Open MPI's TCP takes its locks.
-export OMPI_MCA_btl=self,vader
-
 # suites RANKS SETTING ARGUMENT...: each test of the suites counts as a case.
 suites() {
 	ranks=$1 setting=$2

@@ -45,6 +45,8 @@ int halo_round_open(MPI_Halo_ex ex, struct round *round)
 	int ret = commands ? fi_sched_open(layer.ep, &run->sched, run) : -FI_ENOMEM;
 
 	run->key.comm = ex->comm;
+	/* A blocking run tells the progress thread to stay away. */
+	run->form = round == &ex->release ? BLOCKING : PERSISTENT;
 	for (size_t i = 0; !ret && i < count; i++) {
 		struct link *link = link_at(round, i);
 

@@ -358,6 +358,30 @@ static void waiting_keeps_mpi_moving(void)
 	free(message);
 }
 
+/* Rank 0 waits in the MPI library for a rank that needs rank 0's part of the exchange first. */
+static void exchange_proceeds_in_the_background(void)
+{
+	int *data = allocate(LARGE * sizeof(int));
+	struct ring ring = ring_open(LARGE);
+
+	fill(data, LARGE, 0);
+	OK(MPIX_Halo_cell_set(ring.edge, data));
+	OK(MPIX_Halo_exchange_commit(ring.ex));
+	/* So that rank 0 has nothing to answer yet when it starts. */
+	if (rank == 1)
+		OK(MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+	OK(MPIX_Halo_iexchange(ring.ex));
+	if (rank == 0 && size > 1)
+		OK(PMPI_Sendrecv(NULL, 0, MPI_INT, 1, 0, NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD,
+				 MPI_STATUS_IGNORE));
+	OK(MPIX_Halo_iexchange_wait(ring.ex));
+	if (rank == 1)
+		OK(MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD));
+	CHECK(holds(get(ring.ghost), LARGE, LEFT, 0));
+	finish(ring.ex);
+	free(data);
+}
+
 static void cells_outlive_their_handles_and_exchanges(void)
 {
 	MPI_Halo edge, ghost;
@@ -392,6 +416,7 @@ const struct test data_tests[] = {
 	TEST(many_cells_and_readers),
 	TEST(exchanges_keep_apart),
 	TEST(waiting_keeps_mpi_moving),
+	TEST(exchange_proceeds_in_the_background),
 	TEST(cells_outlive_their_handles_and_exchanges),
 	{ 0 },
 };

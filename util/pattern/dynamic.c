@@ -52,6 +52,8 @@ int fisched_pattern_exchange(struct fisched_pattern *pattern, const struct fisch
 	struct team *team = &pattern->team;
 	int ret;
 
+	if (!inbox)
+		team_fail(team, -FI_EINVAL, "the place for the inbox is NULL");
 	mail_free(&pattern->received);
 	pattern->messages.len = 0;
 	ret = consensus_begin(&pattern->consensus, CONSENSUS_EXCHANGE);
@@ -76,6 +78,7 @@ int fisched_pattern_exchange(struct fisched_pattern *pattern, const struct fisch
 			pattern->messages.data,
 			vec_count(&pattern->messages, struct fisched_message), tally.sum[0]
 		};
-	*inbox = &pattern->inbox;
+	if (inbox)
+		*inbox = &pattern->inbox;
 	return ret;
 }

@@ -37,6 +37,8 @@ int fisched_pattern_open(const struct fisched_pattern_attr *attr, struct fisched
 
 	if (ret)
 		return ret;
+	if (!pattern)
+		return fisched_refuse(FI_EINVAL, "the place for the pattern is NULL");
 	self = calloc(1, sizeof(*self));
 	if (!self)
 		return -FI_ENOMEM;

@@ -156,6 +156,8 @@ static void bad_calls(struct test *t)
 		CHECK_OK(fisched_pattern_exchange(s->pattern, &inbox));
 		CHECK_EQ(inbox->total, 0);
 	}
+	CHECK_ERROR(s->pattern, fisched_pattern_exchange(s->pattern, t->rank == 2 ? NULL : &inbox),
+		    -FI_EINVAL, "on rank 2: the place for the inbox is NULL");
 	CHECK_ERROR(s->pattern,
 		    t->rank ? fisched_pattern_commit(s->pattern) :
 			      fisched_pattern_exchange(s->pattern, &inbox),
@@ -212,6 +214,7 @@ static void bad_attributes(struct test *t)
 	check_refused(t, &attr, -FI_EOPNOTSUPP, "need FI_RMA");
 	attr.flags = FISCHED_PATTERN_ONE_SIDED | FISCHED_PATTERN_TWO_SIDED;
 	check_refused(t, &attr, -FI_EINVAL, "unknown or at odds");
+	CHECK_EQ(fisched_pattern_open(&attr, NULL), -FI_EINVAL);
 	attr.rank = 1;
 	check_refused(t, &attr, -FI_EINVAL, "rank 1 is out of range");
 	attr.space = 0;

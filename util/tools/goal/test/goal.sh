@@ -77,6 +77,12 @@ given 'num_ranks 1025' 2 'limit of 1024 ranks' run
 given 'num_ranks 1;rank 0 {copy 4294967296b from x to y}' 2 'limit of 4 GiB' run
 given 'num_ranks 1;rank 0 {calc 100000000000}' 124 'time limit of 1 s' run -t 1
 
+# The interpreter has no clock, so it adds first.  Any run in which the sum comes last differs.
+given 'num_ranks 3;rank 0 {recv 64b from 1 buf x;recv 64b from 2 buf x}
+rank 1 {c: calc 100000000;s: send 64b to 0 buf x op sum uint8;s requires c}
+rank 2 {c: calc 1;s: send 64b to 0 buf x op bxor uint8;s requires c}' \
+	1 'wrong data: x\+[0-9]+ is 0x' run
+
 gather='num_ranks 3;rank 0 {recv 9b from -1;recv 9b from -1};rank 1 {send 9b to 0};rank 2 {send 9b to 0}'
 given "$gather" 0 'note: this is one of 2 receives' check
 given "$gather" 0 "$time" run -i 3

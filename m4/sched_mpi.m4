@@ -47,7 +47,11 @@ AS_IF([test "$with_$1" != no],
 	[PKG_CHECK_MODULES([$2], [$4], [SCHED_MPI_FLAGS([$2]) SCHED_MPI_SONAME([$2], [$5])], [:])])
 PKG_CONFIG_PATH=$sched_saved_path
 
-AS_IF([test -n "$$2_SONAME"], [have_$1="yes, $$2_SONAME"
+AS_IF([test -n "$$2_SONAME" && test "$ac_cv_header_uthash_h" = no],
+	[AS_IF([test -n "$with_$1"], [AC_MSG_ERROR([the layer for $3 needs uthash.h])])
+	$2_SONAME=
+	have_$1="no, uthash was not found: skipped"],
+      [test -n "$$2_SONAME"], [have_$1="yes, $$2_SONAME"
 	AC_PATH_PROGS([$2_EXEC], [mpiexec.$1 mpiexec])],
       [test "$with_$1" = no], [have_$1="no, not wanted"],
       [test -z "$with_$1"], [have_$1="no, $3 was not found: skipped"],

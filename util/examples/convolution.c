@@ -253,6 +253,7 @@ static struct result run_parallel(uint8_t *meshes[2], enum method method, int ra
 		convolve(&band, band.rows - radius, band.rows, out);
 	}
 	result.seconds += MPI_Wtime();
+	/* NOLINTNEXTLINE(*MPI-Checker): halo_finish has waited for what halo_start began */
 	result.ghost_bytes = halo_close(&halo);
 	return result;
 }

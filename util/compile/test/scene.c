@@ -204,12 +204,14 @@ static void add_barrier(struct scene *scene, const struct pattern *p)
 	bool serial = scene->serial;
 
 	scene->serial = true;
-	for (uint32_t i = 0; i < 2 * p->count; i++) {
-		struct spot member = { p->ranks[i % p->count], "tmp_token", 0 };
+	for (int release = 0; release < 2; release++) {
+		for (uint32_t i = 0; i < p->count; i++) {
+			struct spot member = { p->ranks[i], "tmp_token", 0 };
 
-		if (member.rank != root.rank)
-			step(scene, p, i < p->count ? member : root, i < p->count ? root : member,
-			     0, false);
+			if (member.rank != root.rank)
+				step(scene, p, release ? root : member, release ? member : root, 0,
+				     false);
+		}
 	}
 	scene->serial = serial;
 }

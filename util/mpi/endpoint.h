@@ -18,4 +18,7 @@ int endpoint_open(union address *address);
 int endpoint_add_peer(const union address *address);
 void endpoint_close(void);
 
+/* In kallsyms.c: spares libfabric a slow file, on this thread. */
+void kallsyms_hide(bool hide);
+
 #endif

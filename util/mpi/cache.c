@@ -72,6 +72,7 @@ static void destroy(struct run *run)
 	request_detach(run);
 	if (run->plan)
 		fisched_plan_close(run->plan);
+	free(run->numbers);
 	free(run);
 }
 

@@ -1,20 +1,78 @@
 #include "repeat.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 struct run *repeats[1 << REPEAT_BITS];
 
-/* An array may change, and so may what the handle of a derived type or a user's op stands for. */
-static bool is_fixed(const struct view *view)
+/* What the handle of a derived type or a user's op stands for may change. */
+static bool is_fixed(const struct view *view, enum spread spread)
 {
-	return !view->blocks && !(view->type && view->type->derived);
+	return !(view->type && view->type->derived) && !(view->blocks && spread == TYPED_BLOCKS);
+}
+
+static size_t size_of(struct numbers numbers, uint32_t count)
+{
+	return count * (numbers.wide ? sizeof(int64_t) : sizeof(int));
+}
+
+static void keep(struct numbers *numbers, bool counts, uint32_t count, char **room)
+{
+	if (!counts || !numbers->values) {
+		numbers->values = NULL;
+		return;
+	}
+	numbers->values = memcpy(*room, numbers->values, size_of(*numbers, count));
+	*room += size_of(*numbers, count);
+}
+
+/* A rank may pass anything for the arrays that it does not use. */
+static bool keep_arrays(struct run *run, const struct task *task)
+{
+	uint32_t size = run->key.comm->size;
+	struct call *call = &run->call;
+	char *room;
+
+	if (!run->numbers)
+		run->numbers = malloc(4 * sizeof(int64_t) * size);
+	room = run->numbers;
+	if (!room)
+		return false;
+	keep(&call->send.counts, task->in.blocks, size, &room);
+	keep(&call->send.displs, task->in.blocks, size, &room);
+	keep(&call->recv.counts, task->out.blocks, size, &room);
+	keep(&call->recv.displs, task->out.blocks, size, &room);
+	return true;
 }
 
 void repeat_remember(struct run *run, const struct call *call, const struct task *task)
 {
-	if (run->has_extras || run->footprint > REPEAT_FOOTPRINT || !is_fixed(&task->in) ||
-	    !is_fixed(&task->out))
+	const struct shape *shape = &shapes[call->collective];
+
+	if (run->has_extras || run->footprint > REPEAT_FOOTPRINT ||
+	    shape->kind == FISCHED_NEIGHBOR || !is_fixed(&task->in, shape->send) ||
+	    !is_fixed(&task->out, shape->recv))
 		return;
 	run->call = *call;
-	run->repeat = repeat_slot(run->key.comm, call);
+	/* A schedule with arrays serves only calls with arrays. */
+	if ((!task->in.blocks && !task->out.blocks) || keep_arrays(run, task))
+		run->repeat = repeat_slot(run->key.comm, call);
+}
+
+static bool same_numbers(struct numbers kept, struct numbers given, uint32_t count)
+{
+	return !kept.values || (given.values && kept.wide == given.wide &&
+				!memcmp(kept.values, given.values, size_of(kept, count)));
+}
+
+LAYER_NOINLINE bool repeat_has_same_arrays(const struct run *run, const struct call *call)
+{
+	uint32_t size = run->key.comm->size;
+
+	return same_numbers(run->call.send.counts, call->send.counts, size) &&
+	       same_numbers(run->call.send.displs, call->send.displs, size) &&
+	       same_numbers(run->call.recv.counts, call->recv.counts, size) &&
+	       same_numbers(run->call.recv.displs, call->recv.displs, size);
 }
 
 /* In one step under the lock, since an idle run does not hold its communicator. */

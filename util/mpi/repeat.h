@@ -18,6 +18,8 @@ void repeat_retire(struct run **slot);
 /* Moves the runs of a communicator to the cache, or all for NULL. */
 void repeat_drop(const struct comm *comm);
 
+bool repeat_has_same_arrays(const struct run *run, const struct call *call);
+
 /* Not by buffer, so that a call whose buffers have moved frees its schedule for an update. */
 static inline struct run **repeat_slot(const struct comm *comm, const struct call *call)
 {
@@ -43,7 +45,8 @@ static inline struct run *repeat_take(struct comm *comm, const struct call *call
 	run = *slot;
 	same = run && run->key.comm == comm && run->call.collective == call->collective &&
 	       same_side(&run->call.send, &call->send) && same_side(&run->call.recv, &call->recv) &&
-	       run->call.op == call->op && run->call.root == call->root;
+	       run->call.op == call->op && run->call.root == call->root &&
+	       (!run->numbers || repeat_has_same_arrays(run, call));
 	if (likely(same)) {
 		*slot = NULL;
 		comm_hold(comm);

@@ -76,7 +76,8 @@ struct run {
 
 	/* For the cache, and for repeat.h. */
 	struct run **repeat; /* the slot for `call`, or NULL */
-	struct call call;
+	struct call call;    /* its arrays are copies, in `numbers`, or NULL if they do not count */
+	void *numbers;
 	LIST_ENTRY(run) in_bucket;
 	TAILQ_ENTRY(run) by_age;
 	bool is_new; /* until it has been counted as built */

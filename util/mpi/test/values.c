@@ -263,7 +263,30 @@ static void type_after_struct_of_nothing(void)
 	CHECK(data[3] == 1);
 }
 
+/* Every argument stays the same, but for what the arrays hold. */
+static void arrays_change_between_calls(void)
+{
+	int counts[size], displs[size], got[2 * size];
+	int mine[2] = { rank, rank };
+
+	for (int call = 0; call < 12; call++) {
+		int step = call / 2;
+
+		for (int i = 0; i < size; i++) {
+			counts[i] = i == rank || rank ? 1 : 1 + step % 2;
+			displs[i] = 2 * ((i + step / 2) % size);
+			got[2 * i] = got[2 * i + 1] = -1;
+		}
+		MPI_Gatherv(mine, rank ? 1 + step % 2 : 1, MPI_INT, got, counts, displs, MPI_INT, 0,
+			    MPI_COMM_WORLD);
+		for (int i = 0; !rank && i < size; i++)
+			CHECK(got[displs[i]] == i &&
+			      got[displs[i] + 1] == (counts[i] > 1 ? i : -1));
+	}
+}
+
 const struct test value_tests[] = {
+	TEST(arrays_change_between_calls),
 	TEST(persistent_gather_sees_changes),
 	TEST(ireduce_in_place),
 	TEST(matrices_in_rank_order),

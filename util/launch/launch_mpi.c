@@ -15,6 +15,7 @@
 #include "backend.h"
 
 #define NAP_NS 50000
+#define RETURN_NS 500000000
 
 #define CALL(function) ((__typeof__(function) *)dlsym(library, #function))
 
@@ -75,6 +76,32 @@ static void allgather(struct launch_job *job, const void *mine, void *all, size_
 	await(request, NULL, NULL);
 }
 
+/*
+ * MPICH 4.0's MPI_Finalize over UCX's TCP waits for an answer from each rank that it has sent to,
+ * and then answers nobody.  So every rank sends to every other, and gives them time to return: a
+ * rank then answers only from inside MPI_Finalize, after it has asked.
+ */
+static void prepare_to_finalize(struct launch_job *job)
+{
+	barrier(job, NULL, NULL);
+#ifndef OPEN_MPI
+	if (launch_local_ranks() == job->size)
+		return;
+	for (int distance = 1; distance < job->size; distance++) {
+		int to = (job->rank + distance) % job->size;
+		int from = (job->rank + job->size - distance) % job->size;
+		MPI_Request requests[2];
+
+		CALL(MPI_Irecv)(NULL, 0, MPI_BYTE, from, 0, MPI_COMM_WORLD, &requests[0]);
+		CALL(MPI_Isend)(NULL, 0, MPI_BYTE, to, 0, MPI_COMM_WORLD, &requests[1]);
+		await(requests[0], NULL, NULL);
+		await(requests[1], NULL, NULL);
+	}
+	barrier(job, NULL, NULL);
+	launch_sleep_ns(RETURN_NS);
+#endif
+}
+
 static void end_late_rank(int signal)
 {
 	(void)signal;
@@ -125,7 +152,7 @@ static int run(const struct launch_attr *attr, launch_rank_fn fn, void *arg)
 		fflush(NULL);
 		_exit(status);
 	}
-	barrier(&job, NULL, NULL);
+	prepare_to_finalize(&job);
 	CALL(MPI_Finalize)();
 	alarm(0);
 	return 0;

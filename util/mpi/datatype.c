@@ -121,7 +121,7 @@ LAYER_COLD struct type *type_learn(MPI_Datatype handle, int *err)
 
 	/* A send to nobody has the library judge the handle, and raises nothing on the user. */
 	if (handle == MPI_DATATYPE_NULL ||
-	    PMPI_Send(&type, 1, handle, MPI_PROC_NULL, 0, layer.self)) {
+	    PMPI_Send(&(char){ 0 }, 1, handle, MPI_PROC_NULL, 0, layer.self)) {
 		*err = error_set(MPI_ERR_TYPE, "a datatype is null, invalid or not committed");
 		return NULL;
 	}

@@ -14,6 +14,9 @@ export HYDRA_IFACE=lo UCX_NET_DEVICES=lo
 # have unloaded by then, so the tests watch the size of the heap instead.
 export ASAN_OPTIONS="verify_asan_link_order=0:detect_leaks=0:${ASAN_OPTIONS:-}"
 
+suppressions=$(readlink -m "${srcdir:-.}/util/mpi/test/tsan.supp")
+export TSAN_OPTIONS="suppressions=$suppressions:${TSAN_OPTIONS:-}"
+
 # With UCX's memory hooks, any MPICH program that has threads crashes under ThreadSanitizer.
 export UCX_MEM_EVENTS=no
 

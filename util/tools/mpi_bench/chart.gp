@@ -1,5 +1,5 @@
 # Draws the file "points" of report.awk: "link buffers x ratio size", and "label case x".
-set terminal svg size 960, 560 font 'sans-serif,12' background 'white' noenhanced
+set terminal svg size 1280, 600 font 'sans-serif,12' background 'white' noenhanced
 only(link, buffers) = strcol(1) eq link && strcol(2) eq buffers ? column(4) : NaN
 
 stats 'points' using 3 nooutput

@@ -1,5 +1,4 @@
-/* Arrays that grow at the end.  Unlike utarray's, running out of memory is an error, not an exit.
- */
+/* Arrays that grow at the end.  Unlike utarray's, running out of memory is not fatal. */
 #ifndef COLL_ARRAY_H
 #define COLL_ARRAY_H
 

@@ -8,8 +8,7 @@
 
 /* Anything longer is done in steps between polls, so that it holds nothing else up. */
 #define AT_ONCE ((size_t)16 * 1024)
-/* A frame's worth, so that a copy keeps pace with a send of the same bytes and finds them cached.
- */
+/* A frame's worth, so that a copy keeps pace with a send of the same bytes, in the cache. */
 #define STEP ((size_t)64 * 1024)
 
 struct chore {

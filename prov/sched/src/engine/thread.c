@@ -1,8 +1,8 @@
 /*
  * The progress thread.  Waking it costs more than a whole small run, so while
  * the application is active it comes by on a timer.  Only after a quiet spell
- * does it sleep until a peer or the application wakes it.  Each visit takes a
- * percent of a millisecond from the application, so during attended runs it dozes.
+ * does it sleep until a peer or the application wakes it.  Each visit takes the
+ * application's CPU for a moment, so during attended runs it dozes.
  */
 #include <signal.h>
 #include <sys/param.h>

@@ -123,10 +123,10 @@ static uint64_t size(struct reader *r)
 /* Takes -1, in any of its spellings. */
 static bool wildcard(struct reader *r, const struct fisched_op *op)
 {
-	const char *word = r->lexer.lower;
+	const char *word = r->lexer.lower, *unpadded = word + strspn(word, "0");
 
-	if (strcmp(word, "-1") && strcmp(word, "4294967295") &&
-	    strcmp(word, "18446744073709551615"))
+	if (strcmp(word, "-1") && strcmp(unpadded, "4294967295") &&
+	    strcmp(unpadded, "18446744073709551615"))
 		return false;
 	if (op->kind == FISCHED_SEND)
 		fail(r, r->lexer.line, "%s means any, which only a receive may ask for", word);

@@ -142,6 +142,8 @@ Test(format, errors_name_the_line_and_the_cause)
 		{ BLOCK "send 8b from 1}", "f:3: expected 'to', not 'from'" },
 		{ BLOCK "send 8b to -1}", "f:3: -1 means any, which only a receive may ask for" },
 		{ BLOCK "send 8b to 1 tag 4294967295}", "f:3: 4294967295 means any" },
+		{ BLOCK "send 8b to 1 tag 04294967295}", "f:3: 04294967295 means any" },
+		{ BLOCK "send 8b to 1 tag 0018446744073709551615}", "551615 means any" },
 		{ BLOCK "send 8b to 1 tag 1 tag 2}", "f:3: a send takes only one 'tag'" },
 		{ BLOCK "send 8b to 1 buf x-8}",
 		  "f:3: expected a buffer such as x or x+8, not 'x-8'" },

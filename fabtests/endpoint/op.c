@@ -282,10 +282,19 @@ struct op *op_pair(struct test *t, const struct op *send, const struct op *recv,
 
 void op_sweep(struct test *t, void (*fn)(struct test *t, size_t len, bool early))
 {
-	/* Nothing, the inject size, a ring entry, a slot, the two eager limits, the budget. */
-	static const size_t thresholds[] = {
-		0, 128, 4 * TEST_KIB, 64 * TEST_KIB, 256 * TEST_KIB, 512 * TEST_KIB, 2 * TEST_MIB
-	};
+	/*
+	 * Nothing, the inject size, a ring entry, a slot, a frame of the core, the two eager
+	 * limits, a lead and one piece in place, the budget.
+	 */
+	static const size_t thresholds[] = { 0,
+					     128,
+					     4 * TEST_KIB,
+					     64 * TEST_KIB,
+					     254 * TEST_KIB,
+					     256 * TEST_KIB,
+					     512 * TEST_KIB,
+					     1052 * TEST_KIB,
+					     2 * TEST_MIB };
 
 	for (size_t i = 0; i < TEST_COUNT(thresholds); i++) {
 		for (size_t len = thresholds[i]; len <= thresholds[i] + 1; len++) {

@@ -10,6 +10,8 @@
 #define AT_ONCE ((size_t)16 * 1024)
 /* A frame's worth, so that a copy keeps pace with a send of the same bytes, in the cache. */
 #define STEP ((size_t)64 * 1024)
+/* A core's frames are longer, and each poll of it is a system call. */
+#define STEP_WITH_CORE ((size_t)256 * 1024)
 
 struct chore {
 	struct sched_command command;
@@ -56,7 +58,8 @@ static void copy_blocks(const struct fi_sched_strided *copy, size_t offset, size
 
 static void work(struct chore *chore)
 {
-	size_t size = MIN(chore->total - chore->done, STEP);
+	const struct sched_core *core = &chore->command.schedule->port->proto.links.core;
+	size_t size = MIN(chore->total - chore->done, core->in_use ? STEP_WITH_CORE : STEP);
 	size_t at = chore->done;
 
 	if (size && chore->kernel)

@@ -37,6 +37,8 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 	core->has_fragile_reads = is_rxm && fi_version() < FI_VERSION(1, 18);
 	core->max_payload = core->has_fragile_reads ? RXM_WITHOUT_READS : SCHED_CORE_PAYLOAD;
 	core->is_sockets = core_is(info, "sockets");
+	/* Those two are too slow to gain by it, and fetch or keep pieces in ways of their own. */
+	core->piece = is_rxm || core->is_sockets ? 0 : SCHED_CORE_PIECE;
 	core->serves_rma = info->caps & (FI_RMA | FI_ATOMIC);
 	core->inject_payload =
 		MIN(info->tx_attr->inject_size, SCHED_CORE_MAX_INJECT) - SCHED_CORE_HEAD;
@@ -47,6 +49,7 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 	sched_list_init(&core->held);
 	sched_list_init(&core->sending);
 	sched_list_init(&core->doomed);
+	sched_list_init(&core->placements);
 
 	if (info->tx_attr->inject_size < SCHED_CORE_HEAD)
 		return sched_refuse(FI_LOG_EP_CTRL, FI_EINVAL,
@@ -124,6 +127,7 @@ void sched_core_close(struct sched_links *links)
 	core->ep = NULL;
 	core->av = NULL;
 	sched_core_transmits_free(links);
+	sched_core_placements_free(core);
 	sched_core_buffers_free(core);
 }
 
@@ -175,6 +179,7 @@ SCHED_NOINLINE bool sched_core_poll(struct sched_links *links)
 uint64_t sched_core_tick(struct sched_links *links, uint64_t now)
 {
 	struct sched_core *core = &links->core;
+	uint64_t sends_due, places_due;
 
 	if (core->is_sockets && !core->active)
 		sched_core_poll(links);
@@ -182,7 +187,9 @@ uint64_t sched_core_tick(struct sched_links *links, uint64_t now)
 		core->last_active = now;
 	core->events_seen = core->events;
 	core->active = core->in_use || now - core->last_active < ACTIVE_FOR;
-	return sched_core_reclaim(links, now);
+	sends_due = sched_core_reclaim(links, now);
+	places_due = sched_core_reclaim_places(links, now);
+	return MIN(sends_due, places_due);
 }
 
 uint64_t sched_core_arm(struct sched_links *links, uint64_t now)
@@ -228,6 +235,7 @@ void sched_core_part(struct sched_link *link)
 
 	sched_core_drop_held(link);
 	sched_core_doom(link);
+	sched_core_doom_places(link);
 	sched_fd_close(peer->knock_fd);
 	/* The core's address stays: it may still have operations that name it. */
 	*peer = (struct sched_core_peer){ .addr = peer->addr,

@@ -1,7 +1,7 @@
 /*
  * The core provider's endpoint.  Frames travel as untagged messages into buffers
  * of ours that are always posted, so the core never has to keep an unexpected
- * message and never holds a user's receive buffer.
+ * message.  Only the bulk of a large, matched message goes straight to the user.
  */
 #ifndef SCHED_CORE_H
 #define SCHED_CORE_H
@@ -21,6 +21,8 @@ struct sched_links;
 /* The kernel sends in segments of a little under 64 KiB, and a tiny fifth would cost a full one's
  * work. */
 #define SCHED_CORE_PAYLOAD ((size_t)254 * 1024)
+/* Likewise for a frame that goes in place.  Nothing can overtake or cancel one that has begun. */
+#define SCHED_CORE_PIECE ((size_t)1020 * 1024)
 #define SCHED_CORE_WATCHES 4
 
 /* Counts the core's operations that use a caller's memory. */
@@ -51,6 +53,7 @@ struct sched_core {
 	uint64_t retry_at; /* the earliest retry of a refused send */
 	size_t inject_payload;
 	size_t max_payload;
+	size_t piece;		/* 0 if it receives nothing in place */
 	bool has_fragile_reads; /* it crashes if it sees a connection end during an RMA read */
 	bool must_stay_open;
 
@@ -70,6 +73,11 @@ struct sched_core {
 	struct sched_list sending; /* transmit operations */
 	struct sched_list doomed;  /* the same, to peers that are lost */
 	struct sched_pool transmits;
+
+	struct sched_list placements;
+	unsigned int num_lenders; /* of those, the ones that hold a user's memory */
+	uint32_t placed;	  /* messages so far */
+	void *scrap;		  /* takes the pieces that nobody wants any more */
 };
 
 /* The core's side of one link. */
@@ -143,6 +151,8 @@ int sched_core_rma(struct sched_link *link, const struct sched_rma_args *args,
 /* Lost peers: core_reclaim.c */
 
 void sched_core_doom(struct sched_link *link);
+/* Cuts the connections to a lost peer on another host, if they are stuck. */
+void sched_core_cut(const struct sched_link *link);
 uint64_t sched_core_reclaim(struct sched_links *links, uint64_t now);
 /* After the core's endpoint has closed. */
 void sched_core_transmits_free(struct sched_links *links);
@@ -155,6 +165,27 @@ void sched_core_suspect(struct sched_link *link);
 void sched_core_repost(struct sched_core *core);
 void sched_core_drop_held(struct sched_link *link);
 void sched_core_buffers_free(struct sched_core *core);
+/* Delivers, in its turn, a frame whose payload is in place. */
+void sched_core_arrived_in_place(struct sched_link *link, uint64_t sequence,
+				 const struct sched_frame *frame, size_t size);
+
+/* Receiving in place: core_place.c */
+
+/*
+ * Lends the core the bytes of a message from offset to len, where `start` is its byte 0.
+ * Returns the tag to send them under, or 0 if they must come as ordinary frames.
+ */
+uint64_t sched_core_place(struct sched_link *link, uint32_t id, char *start, size_t offset,
+			  size_t len, struct sched_loan *loan);
+/* The loan comes back once the piece under way has ended, perhaps before this returns. */
+void sched_core_recall(struct sched_core *core, const struct sched_loan *loan);
+/* The sender has said that no more of this message will come. */
+void sched_core_stop_placing(struct sched_link *link, uint32_t id);
+void sched_core_doom_places(struct sched_link *link);
+/* Forces the return of what lost peers hold, and returns when to be called again. */
+uint64_t sched_core_reclaim_places(struct sched_links *links, uint64_t now);
+/* After the core's endpoint has closed. */
+void sched_core_placements_free(struct sched_core *core);
 
 /* The core's sockets: core_socket.c */
 

@@ -27,6 +27,11 @@ void sched_core_doom(struct sched_link *link)
 	}
 }
 
+void sched_core_cut(const struct sched_link *link)
+{
+	sched_core_sever(link, (link->silent ? link->links->settings->peer_timeout : PATIENCE) / 2);
+}
+
 static void sever(struct sched_link *link, uint64_t now)
 {
 	struct sched_core *core = &link->links->core;
@@ -40,7 +45,7 @@ static void sever(struct sched_link *link, uint64_t now)
 			core->must_stay_open |= transmit->is_read && core->has_fragile_reads;
 		}
 	}
-	sched_core_sever(link, (link->silent ? link->links->settings->peer_timeout : PATIENCE) / 2);
+	sched_core_cut(link);
 }
 
 /*

@@ -21,6 +21,7 @@ struct buffer {
 	struct sched_link *link; /* while it is held */
 	size_t size;
 	bool stand_in; /* another was made while this one was held */
+	bool in_place; /* it holds a frame's head only */
 	/* So that the payload starts on a cache line. */
 	alignas(SCHED_CACHE_LINE) char padding[SCHED_CACHE_LINE - offsetof(struct packet, payload)];
 	struct packet packet;
@@ -32,12 +33,18 @@ static void move_to(struct sched_list *list, struct buffer *buffer)
 	sched_list_append(list, &buffer->op.entry);
 }
 
-static void deliver(struct sched_link *link, struct buffer *buffer)
+static void pass_up(struct sched_link *link, const struct sched_frame *frame, const void *payload,
+		    size_t size)
 {
 	link->core.received++;
 	if (!link->deaf)
-		link->links->ops->frame(link, &buffer->packet.frame, buffer->packet.payload,
-					buffer->size);
+		link->links->ops->frame(link, frame, payload, size);
+}
+
+static void deliver(struct sched_link *link, struct buffer *buffer)
+{
+	pass_up(link, &buffer->packet.frame, buffer->in_place ? NULL : buffer->packet.payload,
+		buffer->size);
 	move_to(&link->links->core.idle, buffer);
 }
 
@@ -49,8 +56,9 @@ static SCHED_NOINLINE void hold(struct sched_link *link, struct buffer *buffer)
 	buffer->link = link;
 	move_to(&core->held, buffer);
 	/* Without a buffer posted, nothing more could arrive. */
-	buffer->stand_in = sched_list_empty(&core->posted) && sched_list_empty(&core->idle) &&
-			   !sched_core_add_buffer(core);
+	buffer->stand_in =
+		buffer->in_place || (sched_list_empty(&core->posted) &&
+				     sched_list_empty(&core->idle) && !sched_core_add_buffer(core));
 	if (++link->core.held > MAX_HELD || buffer->packet.envelope.sequence < link->core.received)
 		sched_link_reject(link, "the core lost or repeated a frame");
 }
@@ -125,9 +133,32 @@ int sched_core_add_buffer(struct sched_core *core)
 	if (!buffer)
 		return -FI_ENOMEM;
 	buffer->op.complete = arrived;
-	buffer->stand_in = false;
+	buffer->stand_in = buffer->in_place = false;
 	sched_list_append(&core->idle, &buffer->op.entry);
 	return 0;
+}
+
+void sched_core_arrived_in_place(struct sched_link *link, uint64_t sequence,
+				 const struct sched_frame *frame, size_t size)
+{
+	struct sched_core *core = &link->links->core;
+	struct buffer *buffer;
+
+	link->heard = true;
+	if (sequence == link->core.received) {
+		pass_up(link, frame, NULL, size);
+		if (link->core.held)
+			deliver_held(link);
+	} else if (sched_core_add_buffer(core)) {
+		sched_link_fail(link, FI_ENOMEM, "there was no memory to keep its frames in order");
+	} else {
+		buffer = container_of(core->idle.prev, struct buffer, op.entry);
+		buffer->in_place = true;
+		buffer->size = size;
+		buffer->packet.envelope.sequence = sequence;
+		buffer->packet.frame = *frame;
+		hold(link, buffer);
+	}
 }
 
 void sched_core_suspect(struct sched_link *link)

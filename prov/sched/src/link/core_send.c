@@ -1,6 +1,8 @@
 /* What the core transmits for us. */
 #include <sys/param.h>
 
+#include <rdma/fi_tagged.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "link/transmit.h"
@@ -151,6 +153,24 @@ static int post_message(struct transmit *transmit, size_t head_size, void *paylo
 								       FI_INJECT_COMPLETE)));
 }
 
+static bool goes_in_place(const struct sched_frame *frame)
+{
+	return frame->type == SCHED_FRAME_DATA && frame->flags & SCHED_IN_PLACE;
+}
+
+static int post_piece(struct transmit *transmit, void *payload)
+{
+	struct iovec iov[2] = { { &transmit->head, SCHED_CORE_HEAD }, { payload, transmit->size } };
+	struct fi_msg_tagged msg = { .msg_iov = iov,
+				     .iov_count = 2,
+				     .addr = transmit->link->core.addr,
+				     .tag = transmit->head.frame.tag,
+				     .context = &transmit->op };
+
+	return posted(transmit, fi_tsendmsg(transmit->link->links->core.ep, &msg,
+					    FI_COMPLETION | FI_INJECT_COMPLETE));
+}
+
 int sched_core_send_hello(struct sched_link *link)
 {
 	struct transmit *transmit;
@@ -217,7 +237,8 @@ static SCHED_NOINLINE int lend(struct sched_link *link, const struct sched_envel
 	transmit->size = *size;
 	transmit->head.envelope = *envelope;
 	transmit->head.frame = *frame;
-	return post_message(transmit, SCHED_CORE_HEAD, payload);
+	return goes_in_place(frame) ? post_piece(transmit, payload) :
+				      post_message(transmit, SCHED_CORE_HEAD, payload);
 }
 
 /*
@@ -247,8 +268,9 @@ SCHED_NOINLINE ssize_t sched_core_send(struct sched_link *link, const struct sch
 
 	if (!may_post(link) || !window_is_open(link))
 		return -FI_EAGAIN;
-	size = MIN(size, link->links->core.max_payload);
-	if (size <= link->links->core.inject_payload)
+	if (!goes_in_place(frame))
+		size = MIN(size, link->links->core.max_payload);
+	if (size <= link->links->core.inject_payload && !goes_in_place(frame))
 		ret = inject(link, &envelope, frame, buffer, offset, size);
 	else
 		ret = lend(link, &envelope, frame, buffer, offset, &size, loan);

@@ -36,6 +36,7 @@ void sched_link_reset(struct sched_link *link)
 	link->state = SCHED_LINK_IDLE;
 	link->deaf = false;
 	link->untimed = false;
+	link->places = false;
 	link->silent = false;
 }
 
@@ -106,7 +107,8 @@ void sched_link_hello(const struct sched_link *link, struct sched_hello *hello)
 		.magic = SCHED_WIRE_MAGIC,
 		.version = SCHED_WIRE_VERSION,
 		.name = link->links->name,
-		.flags = link->links->settings->progress_thread ? 0 : SCHED_HELLO_NO_THREAD,
+		.flags = (link->links->settings->progress_thread ? 0 : SCHED_HELLO_NO_THREAD) |
+			 (link->links->core.piece ? SCHED_HELLO_PLACES : 0),
 		.token = link->token,
 		.echo = link->peer_token,
 	};
@@ -169,6 +171,7 @@ struct sched_link *sched_links_greeted(struct sched_links *links, struct sched_l
 	}
 	link->peer_token = hello->token;
 	link->untimed |= hello->flags & SCHED_HELLO_NO_THREAD;
+	link->places = links->core.piece && hello->flags & SCHED_HELLO_PLACES;
 	link->heard = true;
 	return link;
 }

@@ -29,6 +29,7 @@ struct sched_link {
 	bool heard;   /* set by each arrival, for the layer above to clear */
 	bool deaf;    /* the peer broke the protocol: drop what it sends */
 	bool untimed; /* silence does not mean that the peer is lost */
+	bool places;  /* both ends can have the core receive in place */
 	bool silent;  /* it is lost because it answered no probe */
 	struct sched_neighbour *neighbour;
 	struct sched_links *links;
@@ -54,7 +55,7 @@ struct sched_link_ops {
 	struct sched_link *(*create)(struct sched_links *links);
 	void (*up)(struct sched_link *link);
 	void (*down)(struct sched_link *link);
-	/* The payload is valid during the call. */
+	/* The payload is valid during the call.  It is NULL if the core has put it in place. */
 	void (*frame)(struct sched_link *link, const struct sched_frame *frame, const void *payload,
 		      size_t size);
 	/* A peer's RMA write or atomic came with CQ data. */

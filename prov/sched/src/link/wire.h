@@ -1,6 +1,7 @@
 /*
  * What peers say to each other, in the host's byte order.  Any change here, in
- * ring.h or in the protocol's limits takes a new SCHED_WIRE_VERSION.
+ * ring.h or in the protocol's limits takes a new SCHED_WIRE_VERSION, unless it is
+ * used only with a peer whose hello asks for it.
  */
 #ifndef SCHED_WIRE_H
 #define SCHED_WIRE_H
@@ -15,7 +16,7 @@
 
 /* A message is cut into frames only at multiples of this, so never inside an element. */
 #define SCHED_CUT ((size_t)64)
-/* No link carries a larger payload in one frame. */
+/* No link carries a larger payload in one frame, unless that goes IN_PLACE. */
 #define SCHED_MAX_PAYLOAD ((size_t)256 * 1024)
 
 enum sched_frame_type {
@@ -44,6 +45,7 @@ enum sched_frame_flag {
 
 	SCHED_ON_CREDIT = 1 << 0, /* DATA: the receiver must keep these bytes */
 	SCHED_REWIND = 1 << 0,	  /* PULL: bytes from offset on were dropped */
+	SCHED_IN_PLACE = 1 << 1,  /* PULL, DATA: in pieces, under this tag of the core's */
 };
 
 /* The header of every frame.  The link carries the payload's size. */
@@ -51,10 +53,16 @@ struct sched_frame {
 	uint8_t type;
 	uint8_t flags;
 	uint8_t datatype;
-	uint8_t op;
+	union {
+		uint8_t op;	   /* if it REDUCES */
+		uint8_t placeable; /* otherwise: the rest waits for a PULL, and may go IN_PLACE */
+	};
 	uint32_t id;	 /* the sender's number for the message */
 	uint32_t credit; /* bytes of budget given back */
-	uint32_t space;
+	union {
+		uint32_t space; /* MSG */
+		uint32_t piece; /* PULL IN_PLACE: the size of every piece but the last */
+	};
 	uint64_t tag;
 	union {
 		uint64_t len;	 /* MSG */
@@ -71,6 +79,7 @@ struct sched_token {
 
 enum sched_hello_flag {
 	SCHED_HELLO_NO_THREAD = 1 << 0, /* do not time me: I answer only inside my caller's calls */
+	SCHED_HELLO_PLACES = 1 << 1,	/* I know SCHED_IN_PLACE, and so does my core */
 };
 
 /* The first thing said, each way.  Every version starts with the same three fields. */

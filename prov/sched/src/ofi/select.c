@@ -132,7 +132,7 @@ static int ask_core(const struct query *query, const char *core, uint64_t caps,
 	*list = NULL;
 	if (!ask)
 		return -FI_ENOMEM;
-	ask->caps = FI_MSG | FI_SEND | FI_RECV |
+	ask->caps = FI_MSG | FI_TAGGED | FI_SEND | FI_RECV |
 		    (caps & (FI_RMA | FI_ATOMIC) ? caps & SCHED_RMA_CAPS : 0);
 	ask->mode = FI_CONTEXT | FI_CONTEXT2;
 	ask->ep_attr->type = FI_EP_RDM;

@@ -72,11 +72,52 @@ static void free_msg(struct sched_msg *msg)
 	sched_pool_put(&proto->msgs, msg);
 }
 
-void sched_msg_discard(struct sched_msg *msg)
+static void decline(const struct sched_msg *msg)
 {
 	if (msg->frame.flags & SCHED_WANT_REPLY && expects_frames(msg))
 		reply(msg, SCHED_FRAME_DONE, SCHED_FAILED);
+}
+
+void sched_msg_discard(struct sched_msg *msg)
+{
+	decline(msg);
 	free_msg(msg);
+}
+
+static void loan_returned(struct sched_loan *loan)
+{
+	sched_msg_advance(container_of(loan, struct sched_msg, loan));
+}
+
+static bool fits_in_place(const struct sched_msg *msg, const struct sched_recv *recv, size_t offset)
+{
+	return !(msg->frame.flags & SCHED_REDUCES) && msg->frame.placeable && !msg->dropped &&
+	       offset < msg->frame.len && msg->frame.len <= recv->buffer.iov[0].iov_len &&
+	       !recv->gated;
+}
+
+/* Asks for the bytes from offset on. */
+static void pull(struct sched_msg *msg, const struct sched_recv *recv, size_t offset)
+{
+	struct sched_frame frame = { .type = SCHED_FRAME_PULL,
+				     .id = msg->frame.id,
+				     .offset = offset };
+
+	msg->pulled = true;
+	if (!sender_remains(msg))
+		return;
+	if (fits_in_place(msg, recv, offset))
+		msg->ticket =
+			sched_core_place(&sender(msg)->link, frame.id, recv->buffer.iov[0].iov_base,
+					 offset, msg->frame.len, &msg->loan);
+	frame.tag = msg->ticket;
+	frame.piece = (uint32_t)sender(msg)->proto->links.core.piece;
+	frame.flags = msg->ticket ? SCHED_IN_PLACE : msg->dropped ? SCHED_REWIND : 0;
+	/* A receive that finds its message may have a send to the same peer right behind it. */
+	if (msg->ticket && msg->matched)
+		sched_peer_say_later(sender(msg), frame);
+	else
+		sched_peer_say(sender(msg), frame);
 }
 
 static int outcome(const struct sched_recv *recv)
@@ -100,10 +141,8 @@ void sched_msg_advance(struct sched_msg *msg)
 
 	/* Behind a gate there is nowhere to put more data, so ask only if there is none. */
 	if (!err && msg->frame.flags & SCHED_WANT_PULL && !msg->pulled &&
-	    (!recv->gated || msg->frame.flags & SCHED_WHOLE)) {
-		reply(msg, SCHED_FRAME_PULL, msg->dropped ? SCHED_REWIND : 0);
-		msg->pulled = true;
-	}
+	    (!recv->gated || msg->frame.flags & SCHED_WHOLE))
+		pull(msg, recv, msg->received);
 	if (!err && recv->gated)
 		return;
 	if (!err && msg->store.size > LAND_AT_ONCE) {
@@ -115,6 +154,10 @@ void sched_msg_advance(struct sched_msg *msg)
 	sched_list_remove(&msg->early.arrival);
 	if (!err && msg->received < msg->frame.len)
 		return;
+	if (sched_unlikely(msg->loan.count)) {
+		sched_core_recall(&sender(msg)->proto->links.core, &msg->loan);
+		return;
+	}
 
 	if (!err && msg->frame.flags & SCHED_WANT_DELIVERY)
 		reply(msg, SCHED_FRAME_DONE, 0);
@@ -153,7 +196,8 @@ static bool take_bytes(struct sched_msg *msg, struct sched_recv *open_recv, cons
 	struct sched_peer *peer = sender(msg);
 
 	if (open_recv) {
-		sched_land(open_recv, &msg->frame, msg->received, bytes, size);
+		if (bytes)
+			sched_land(open_recv, &msg->frame, msg->received, bytes, size);
 		if (on_credit)
 			sched_peer_give_credit(peer, size);
 	} else if (!take_credit(peer, size)) {
@@ -192,6 +236,8 @@ static struct sched_msg *new_msg(struct sched_peer *peer, const struct sched_fra
 	msg->generation = peer->generation;
 	msg->err = frame->flags & SCHED_FAILED ? FI_EREMOTEIO : 0;
 	msg->matched = msg->pulled = msg->dropped = false;
+	msg->ticket = 0;
+	msg->loan = (struct sched_loan){ .returned = loan_returned };
 	sched_list_init(&msg->early.arrival);
 	sched_list_init(&msg->by_id.entry);
 	sched_store_init(&msg->store);
@@ -223,10 +269,8 @@ static SCHED_NOINLINE void start_msg(struct sched_peer *peer, const struct sched
 		sched_recv_unpost(peer->proto, recv);
 
 	/* The sender can be on its way with the rest while these bytes land. */
-	if (recv && is_open(recv) && frame->flags & SCHED_WANT_PULL) {
-		reply(msg, SCHED_FRAME_PULL, 0);
-		msg->pulled = true;
-	}
+	if (recv && is_open(recv) && frame->flags & SCHED_WANT_PULL)
+		pull(msg, recv, size);
 	if (!take_bytes(msg, recv && is_open(recv) ? recv : NULL, payload, size, true))
 		msg->err = peer->link.err;
 	if (recv)
@@ -305,7 +349,8 @@ SCHED_NOINLINE void sched_inbound_on_data(struct sched_peer *peer, const struct 
 	/* What was on its way when we began to drop comes again. */
 	if (msg->dropped && !on_credit && frame->offset != msg->received)
 		return;
-	if (frame->offset != msg->received || !size || size > msg->frame.len - msg->received ||
+	if (frame->offset != msg->received || !size || msg->ticket != (payload ? 0 : frame->tag) ||
+	    size > msg->frame.len - msg->received ||
 	    (size < msg->frame.len - msg->received && size % SCHED_CUT)) {
 		sched_link_reject(&peer->link, "data lies at a wrong place in its message");
 		return;
@@ -328,10 +373,17 @@ static void fail_msg(struct sched_msg *msg, int err)
 		sched_msg_advance(msg);
 }
 
+void sched_msg_cancel(struct sched_msg *msg)
+{
+	decline(msg);
+	fail_msg(msg, msg->err ? msg->err : FI_ECANCELED);
+}
+
 SCHED_COLD void sched_inbound_on_abort(struct sched_peer *peer, const struct sched_frame *frame)
 {
 	struct sched_msg *msg = find_msg(peer, frame->id);
 
+	sched_core_stop_placing(&peer->link, frame->id);
 	if (!msg)
 		return;
 	if (frame->flags & SCHED_FAILED || msg->matched || msg->claimant) {

@@ -17,11 +17,14 @@ struct sched_msg {
 		const void *claimant;
 	};
 	size_t received;
+	uint64_t ticket; /* the core's tag for all but the first frame, if that comes in place */
 	uint32_t generation;
 	int err;
 	bool matched;
 	bool pulled;
-	bool dropped; /* bytes from `received` on found no room */
+
+	bool dropped;		/* bytes from `received` on found no room */
+	struct sched_loan loan; /* of the receive's buffer */
 	struct sched_store store;
 };
 
@@ -72,8 +75,17 @@ static inline void sched_peer_give_credit(struct sched_peer *peer, size_t bytes)
 }
 
 /* Sends a frame with no payload, now or later. */
-void sched_peer_reply(struct sched_peer *peer, enum sched_frame_type type, uint32_t id,
-		      uint8_t flags, uint64_t offset);
+void sched_peer_say(struct sched_peer *peer, struct sched_frame frame);
+/* The same, but not before the next poll. */
+void sched_peer_say_later(struct sched_peer *peer, struct sched_frame frame);
+
+static inline void sched_peer_reply(struct sched_peer *peer, enum sched_frame_type type,
+				    uint32_t id, uint8_t flags, uint64_t offset)
+{
+	sched_peer_say(peer, (struct sched_frame){
+				     .type = type, .flags = flags, .id = id, .offset = offset });
+}
+
 bool sched_peer_is_flushed(const struct sched_peer *peer);
 void sched_peer_drop_replies(struct sched_peer *peer);
 int sched_replies_init(struct sched_proto *proto);
@@ -104,6 +116,8 @@ static inline void sched_peer_await(struct sched_peer *peer)
 
 /* Sends the next frames of the peer's messages.  True if any went. */
 bool sched_send_pump(struct sched_peer *peer);
+/* Sends only the first frame of the next message, if that is due.  True if it went. */
+bool sched_send_announce(struct sched_peer *peer);
 void sched_send_on_reply(struct sched_peer *peer, const struct sched_frame *frame);
 void sched_send_peer_lost(struct sched_peer *peer);
 
@@ -120,6 +134,8 @@ void sched_inbound_peer_lost(struct sched_peer *peer);
 void sched_msg_bind(struct sched_msg *msg, struct sched_recv *recv);
 /* Moves a bound message on, as far as its gate and its data allow. */
 void sched_msg_advance(struct sched_msg *msg);
+/* Ends a bound message's receive with FI_ECANCELED, and tells a sender that waits. */
+void sched_msg_cancel(struct sched_msg *msg);
 /* Frees a message that is in no matching queue, and tells a sender that waits. */
 void sched_msg_discard(struct sched_msg *msg);
 

@@ -39,14 +39,17 @@ static bool send_bare(struct sched_peer *peer, struct sched_frame *frame)
 	return true;
 }
 
-SCHED_NOINLINE void sched_peer_reply(struct sched_peer *peer, enum sched_frame_type type,
-				     uint32_t id, uint8_t flags, uint64_t offset)
+SCHED_NOINLINE void sched_peer_say(struct sched_peer *peer, struct sched_frame frame)
 {
-	struct sched_frame frame = { .type = type, .flags = flags, .id = id, .offset = offset };
+	if (!sched_list_empty(&peer->replies) || !send_bare(peer, &frame))
+		sched_peer_say_later(peer, frame);
+}
+
+void sched_peer_say_later(struct sched_peer *peer, struct sched_frame frame)
+{
 	struct reply *reply;
 
-	if ((sched_list_empty(&peer->replies) && send_bare(peer, &frame)) ||
-	    peer->link.state > SCHED_LINK_UP || peer->said_bye)
+	if (peer->link.state > SCHED_LINK_UP || peer->said_bye)
 		return;
 	reply = sched_pool_get(&peer->proto->replies);
 	if (!reply) {
@@ -89,9 +92,20 @@ bool sched_peer_is_flushed(const struct sched_peer *peer)
 	       sched_list_empty(&peer->streaming) && sched_list_empty(&peer->rmas);
 }
 
+static bool pulls_next(const struct sched_peer *peer)
+{
+	return !sched_list_empty(&peer->replies) &&
+	       sched_list_first(&peer->replies, struct reply, entry)->frame.type ==
+		       SCHED_FRAME_PULL;
+}
+
 static bool pump_peer(struct sched_peer *peer)
 {
-	bool progress = pump_replies(peer);
+	/* Otherwise the peer's own PULL waits behind its data, and an exchange goes one way at a
+	 * time. */
+	bool progress = pulls_next(peer) && sched_send_announce(peer);
+
+	progress |= pump_replies(peer);
 
 	if (!sched_list_empty(&peer->replies))
 		return progress;

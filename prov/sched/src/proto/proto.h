@@ -48,6 +48,9 @@ struct sched_send {
 	size_t sent;
 	size_t lead;  /* bytes that go on credit */
 	size_t limit; /* bytes that may go before the next reply */
+	bool placeable;
+	uint32_t piece;	 /* 0 unless the rest goes in place */
+	uint64_t ticket; /* the core's tag for it */
 	struct sched_loan loan;
 	struct sched_list queued;
 	struct sched_hash_node by_id; /* while a reply is awaited */
@@ -194,7 +197,10 @@ void sched_recv_post(struct sched_proto *proto, struct sched_recv *recv);
 void sched_recv_open_gate(struct sched_recv *recv);
 /* Bytes that have come for a receive that is matched and not done; otherwise 0. */
 size_t sched_recv_arrived(const struct sched_recv *recv);
-/* Ends a posted receive at once.  With `spread`, the message meant for it will be discarded. */
+/*
+ * Ends a posted receive: at once, or when the core has finished a piece that it
+ * is putting in place.  With `spread`, the message meant for it will be discarded.
+ */
 void sched_recv_abort(struct sched_proto *proto, struct sched_recv *recv, bool spread);
 /* Discards the message that a receive which was never posted would have matched. */
 void sched_recv_failure(struct sched_proto *proto, const struct sched_recv *recv);

@@ -97,8 +97,7 @@ void sched_recv_abort(struct sched_proto *proto, struct sched_recv *recv, bool s
 	struct sched_recv *sink;
 
 	if (recv->msg) {
-		sched_msg_discard(recv->msg);
-		recv->done(recv, FI_ECANCELED);
+		sched_msg_cancel(recv->msg);
 		return;
 	}
 	sink = spread ? new_sink(recv) : NULL;

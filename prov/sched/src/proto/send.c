@@ -8,6 +8,8 @@
 
 #define WINDOW_SHARED (SCHED_RING_SLOTS * SCHED_SLOT_SIZE)
 #define WINDOW_CORE (2 * SCHED_MAX_PAYLOAD)
+/* A lead is copied at the receiver, so it is short where the rest can go in place. */
+#define WINDOW_PLACED ((size_t)32 * 1024)
 
 /* A larger message is left to the next poll, so that posting stays cheap. */
 #define SEND_AT_ONCE ((size_t)64 * 1024)
@@ -68,6 +70,16 @@ static void requeue(struct sched_send *send)
 	finish_if_done(send);
 }
 
+/* A receiver cannot take back a piece under way, so our thread must be there to finish it. */
+static bool is_placeable(const struct sched_send *send)
+{
+	const struct sched_link *link = &send->peer->link;
+
+	return send->buffer.len > SCHED_CORE_PAYLOAD && link->places && !link->shared &&
+	       link->links->settings->progress_thread && send->buffer.count == 1 &&
+	       !(send->frame.flags & SCHED_REDUCES) && !send->remote_ready;
+}
+
 static size_t choose_lead(const struct sched_send *send)
 {
 	const struct sched_peer *peer = send->peer;
@@ -75,6 +87,8 @@ static size_t choose_lead(const struct sched_send *send)
 	size_t room = SCHED_BUDGET - MIN(peer->spent, SCHED_BUDGET);
 	size_t len = send->buffer.len;
 
+	if (send->placeable)
+		return MIN(WINDOW_PLACED, room) / SCHED_CUT * SCHED_CUT;
 	if (len <= SCHED_TINY || (len <= room && (len <= window || send->remote_ready)))
 		return len;
 	/* Whole frames. */
@@ -89,9 +103,13 @@ static inline ssize_t announce(struct sched_send *send)
 	struct sched_peer *peer = send->peer;
 	struct sched_frame frame = send->frame;
 	size_t len = send->buffer.len;
-	size_t lead = choose_lead(send);
 	ssize_t taken;
+	size_t lead;
 
+	send->placeable = is_placeable(send);
+	lead = choose_lead(send);
+	if (!(frame.flags & SCHED_REDUCES))
+		frame.placeable = send->placeable;
 	frame.id = peer->next_id;
 	frame.flags |= lead == len ? SCHED_WHOLE : SCHED_WANT_PULL;
 	taken = sched_peer_transmit(peer, &frame, &send->buffer, 0, lead, &send->loan);
@@ -116,14 +134,20 @@ static inline ssize_t announce(struct sched_send *send)
 static ssize_t send_data(struct sched_send *send)
 {
 	bool on_credit = send->sent < send->lead;
+	size_t size = (on_credit ? send->lead : send->limit) - send->sent;
 	struct sched_frame frame = { .type = SCHED_FRAME_DATA,
 				     .flags = on_credit ? SCHED_ON_CREDIT : 0,
 				     .id = send->id,
 				     .offset = send->sent };
-	ssize_t taken = sched_peer_transmit(send->peer, &frame, &send->buffer, send->sent,
-					    (on_credit ? send->lead : send->limit) - send->sent,
-					    &send->loan);
+	ssize_t taken;
 
+	if (send->piece) {
+		frame.flags = SCHED_IN_PLACE;
+		frame.tag = send->ticket;
+		size = MIN(size, send->piece);
+	}
+	taken = sched_peer_transmit(send->peer, &frame, &send->buffer, send->sent, size,
+				    &send->loan);
 	if (taken < 0)
 		return taken;
 	send->sent += (size_t)taken;
@@ -133,19 +157,28 @@ static ssize_t send_data(struct sched_send *send)
 	return taken;
 }
 
+static struct sched_send *first_of(const struct sched_list *sends)
+{
+	return sched_list_empty(sends) ? NULL : sched_list_first(sends, struct sched_send, queued);
+}
+
 static ssize_t send_next(struct sched_peer *peer)
 {
-	if (!sched_list_empty(&peer->fresh)) {
-		struct sched_send *send = sched_list_first(&peer->fresh, struct sched_send, queued);
+	struct sched_send *send = first_of(&peer->fresh);
 
-		if (send->announced)
-			return send_data(send);
-		if (sched_peer_has_credit(peer))
-			return announce(send);
-	}
-	if (sched_list_empty(&peer->streaming))
-		return -FI_EAGAIN;
-	return send_data(sched_list_first(&peer->streaming, struct sched_send, queued));
+	if (send && send->announced)
+		return send_data(send);
+	if (send && sched_peer_has_credit(peer))
+		return announce(send);
+	send = first_of(&peer->streaming);
+	return send ? send_data(send) : -FI_EAGAIN;
+}
+
+bool sched_send_announce(struct sched_peer *peer)
+{
+	struct sched_send *send = first_of(&peer->fresh);
+
+	return send && !send->announced && sched_peer_has_credit(peer) && announce(send) >= 0;
 }
 
 bool sched_send_pump(struct sched_peer *peer)
@@ -185,6 +218,7 @@ static void reset(struct sched_send *send)
 	send->awaited = 0;
 	send->err = 0;
 	send->sent = 0;
+	send->piece = 0;
 	send->loan = (struct sched_loan){ .returned = loan_returned };
 	sched_list_init(&send->queued);
 	send->peer->num_fresh++;
@@ -245,9 +279,11 @@ static struct sched_send *find_send(struct sched_peer *peer, uint32_t id)
 static void on_pull(struct sched_send *send, const struct sched_frame *frame)
 {
 	bool rewind = frame->flags & SCHED_REWIND;
+	bool in_place = frame->flags & SCHED_IN_PLACE;
 	bool paused = sched_list_empty(&send->queued);
 
 	if (!(send->awaited & SCHED_WANT_PULL) ||
+	    (in_place && (!send->placeable || !frame->piece || frame->piece % SCHED_CUT)) ||
 	    (rewind && (frame->offset < send->lead || frame->offset > send->sent ||
 			frame->offset % SCHED_CUT || frame->offset == send->buffer.len))) {
 		sched_link_reject(&send->peer->link, "it asked for data that it cannot need");
@@ -255,6 +291,8 @@ static void on_pull(struct sched_send *send, const struct sched_frame *frame)
 	}
 	if (rewind)
 		send->sent = frame->offset;
+	send->piece = in_place ? frame->piece : 0;
+	send->ticket = frame->tag;
 	send->limit = send->buffer.len;
 	stop_awaiting(send, SCHED_WANT_PULL);
 	if (paused)
@@ -271,6 +309,9 @@ SCHED_NOINLINE void sched_send_on_reply(struct sched_peer *peer, const struct sc
 	if (frame->type == SCHED_FRAME_PULL) {
 		on_pull(send, frame);
 	} else if (frame->flags & SCHED_FAILED) {
+		/* Its core expects the other pieces until it is told. */
+		if (send->piece && send->sent < send->buffer.len)
+			sched_peer_reply(peer, SCHED_FRAME_ABORT, send->id, 0, 0);
 		stop(send, send->awaited & SCHED_WANT_DELIVERY ? FI_EREMOTEIO : 0);
 	} else if (send->sent < send->buffer.len) {
 		sched_link_reject(&peer->link, "it confirmed data that was not sent");

@@ -11,7 +11,7 @@ void check_payload(const struct sched_frame *frame, const void *payload, size_t 
 {
 	uint64_t offset = frame->type == SCHED_FRAME_DATA ? frame->offset : 0;
 
-	require(size <= SCHED_MAX_PAYLOAD);
+	require(size <= SCHED_MAX_PAYLOAD || frame->flags & SCHED_IN_PLACE);
 	require(!size || !memcmp(payload, payload_at(offset), size));
 }
 
@@ -32,7 +32,9 @@ static void check_arrival(struct sched_link *link, const struct sched_frame *fra
 	size_t sent = send ? send->sent : 0;
 
 	/* The peers fill all that a frame may rightly cover, and nothing beyond. */
-	check_payload(frame, payload, size);
+	if (payload)
+		check_payload(frame, payload, size);
+	tally.pieces += !payload;
 	real_ops->frame(link, frame, payload, size);
 
 	send = user_find_send(peer, frame->id);

@@ -60,6 +60,7 @@ extern struct tally {
 	unsigned long sent;
 	unsigned long received[ROLES];
 	unsigned long rejected;
+	unsigned long pieces; /* that came in place */
 } tally;
 
 union sched_address address_of(enum role role);
@@ -109,6 +110,11 @@ extern int mock_core_answer;
 
 /* A packet arrives, or a receive fails with err. */
 void mock_core_deliver(const struct iovec parts[2], int err);
+/* A tagged packet arrives.  If it only `begins`, its receive is beyond cancelling, and waits. */
+void mock_core_deliver_piece(enum role role, uint64_t tag, const struct iovec parts[2],
+			     bool begins);
+/* The connection breaks, which fails the pieces that have begun. */
+void mock_core_break(enum role role);
 void mock_core_complete_send(unsigned int index, int err);
 
 /* The host, in place of lifeline.c, memory.c, poller.c and core_socket.c: mock_host.c */

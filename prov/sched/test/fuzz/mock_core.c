@@ -1,5 +1,6 @@
 /* A core provider whose every completion the script decides. */
 #include <rdma/fi_cm.h>
+#include <rdma/fi_tagged.h>
 
 #include "fuzz.h"
 
@@ -11,15 +12,17 @@ struct entry {
 	struct iovec iov[2];
 	size_t len;
 	int err;
-	uint32_t losses; /* when it was posted */
+	uint32_t losses; /* when it was posted, or began */
+	uint64_t tag;
+	struct sched_peer *begun_by;
 };
 
 struct queue {
-	struct entry entries[2 * QUEUE_SIZE];
+	struct entry entries[4 * QUEUE_SIZE];
 	unsigned int count;
 };
 
-static struct queue receives, sends, completions;
+static struct queue receives, pieces, sends, completions;
 
 int mock_core_answer;
 
@@ -65,6 +68,54 @@ void mock_core_deliver(const struct iovec parts[2], int err)
 	completions.entries[completions.count++] = entry;
 }
 
+static void complete_piece(unsigned int index, size_t len, int err)
+{
+	struct entry entry = take(&pieces, index);
+
+	entry.len = len;
+	entry.err = err;
+	require(completions.count < LENGTH(completions.entries));
+	completions.entries[completions.count++] = entry;
+}
+
+/* A process of this host that is lost sends no more. */
+static bool is_orphaned(const struct entry *entry)
+{
+	return entry->begun_by == peers[NEIGHBOUR] && entry->losses != entry->begun_by->generation;
+}
+
+void mock_core_deliver_piece(enum role role, uint64_t tag, const struct iovec parts[2], bool begins)
+{
+	struct entry *entry = pieces.entries;
+	unsigned int index = 0;
+
+	while (index < pieces.count && entry->tag != tag)
+		index++, entry++;
+	if (index == pieces.count || is_full(&completions) || is_orphaned(entry))
+		return;
+	if (begins) {
+		if (!entry->begun_by && !sched_peer_is_lost(peers[role]) &&
+		    tag >> 31 == peers[role]->link.token.key) {
+			entry->begun_by = peers[role];
+			entry->losses = peers[role]->generation;
+		}
+	} else if (parts[1].iov_len > entry->iov[1].iov_len) {
+		complete_piece(index, 0, FI_ETRUNC);
+	} else {
+		for (int i = 0; i < 2; i++)
+			sched_copy(entry->iov[i].iov_base, parts[i].iov_base, parts[i].iov_len);
+		complete_piece(index, parts[0].iov_len + parts[1].iov_len, 0);
+	}
+}
+
+void mock_core_break(enum role role)
+{
+	for (unsigned int i = pieces.count; i--;) {
+		if (pieces.entries[i].begun_by == peers[role])
+			complete_piece(i, 0, FI_ECANCELED);
+	}
+}
+
 void mock_core_complete_send(unsigned int index, int err)
 {
 	struct entry entry;
@@ -106,10 +157,40 @@ static ssize_t post_send(struct fid_ep *ep, const struct fi_msg *msg, uint64_t f
 	return 0;
 }
 
+static ssize_t post_piece_recv(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
+{
+	if (is_full(&pieces))
+		return -FI_EAGAIN;
+	require(msg->iov_count == 2 && msg->msg_iov[0].iov_len == SCHED_CORE_HEAD);
+	pieces.entries[pieces.count++] =
+		(struct entry){ msg->context, .iov = { msg->msg_iov[0], msg->msg_iov[1] },
+				.tag = msg->tag };
+	return 0;
+}
+
+static ssize_t post_piece_send(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
+{
+	return post_send(ep,
+			 &(struct fi_msg){ .msg_iov = msg->msg_iov,
+					   .iov_count = msg->iov_count,
+					   .context = msg->context },
+			 flags);
+}
+
+static ssize_t cancel(struct fid *fid, void *context)
+{
+	for (unsigned int i = pieces.count; i--;) {
+		if (pieces.entries[i].context == context && !pieces.entries[i].begun_by)
+			complete_piece(i, 0, FI_ECANCELED);
+	}
+	return 0;
+}
+
 static ssize_t inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t dest)
 {
 	require(len <= mock_core_info.tx_attr->inject_size);
-	peer_hear_packet(buf, (const char *)buf + SCHED_CORE_HEAD, len - SCHED_CORE_HEAD);
+	if (len >= SCHED_CORE_HEAD)
+		peer_hear_packet(buf, (const char *)buf + SCHED_CORE_HEAD, len - SCHED_CORE_HEAD);
 	return mock_core_answer;
 }
 
@@ -194,9 +275,14 @@ static int open_ep(struct fid_domain *domain, struct fi_info *info, struct fid_e
 	static struct fi_ops_msg msg = { .recv = post_recv,
 					 .sendmsg = post_send,
 					 .inject = inject };
-	static struct fid_ep ep = { .fid.ops = &fid_ops, .cm = &cm, .msg = &msg };
+	static struct fi_ops_tagged tagged = { .recvmsg = post_piece_recv,
+					       .sendmsg = post_piece_send };
+	static struct fi_ops_ep ops = { .cancel = cancel };
+	static struct fid_ep ep = {
+		.fid.ops = &fid_ops, .ops = &ops, .cm = &cm, .msg = &msg, .tagged = &tagged
+	};
 
-	receives.count = sends.count = completions.count = 0;
+	receives.count = pieces.count = sends.count = completions.count = 0;
 	mock_core_answer = 0;
 	*out = &ep;
 	return 0;

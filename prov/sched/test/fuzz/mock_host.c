@@ -192,6 +192,10 @@ void sched_poller_remove(struct sched_poller *poller, struct sched_watch *watch)
 
 void sched_core_sever(const struct sched_link *link, uint64_t silence)
 {
+	for (enum role role = 0; role < ROLES; role++) {
+		if (link == &peers[role]->link)
+			mock_core_break(role);
+	}
 }
 
 bool sched_core_hang_up_on_callers(const struct sched_links *links)

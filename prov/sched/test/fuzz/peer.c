@@ -14,6 +14,9 @@ static struct actor {
 	} messages[IDS];
 } actors[ROLES];
 
+/* From the last PULL for each id. */
+static uint64_t tickets[IDS];
+
 /* The neighbour's end of the ring that the endpoint writes. */
 static struct {
 	struct sched_reader reader;
@@ -32,6 +35,7 @@ struct head {
 void peers_reset(void)
 {
 	memset(actors, 0, sizeof(actors));
+	memset(tickets, 0, sizeof(tickets));
 	memset(&outbound, 0, sizeof(outbound));
 }
 
@@ -40,6 +44,7 @@ static struct sched_hello make_hello(enum role role)
 	return (struct sched_hello){ .magic = SCHED_WIRE_MAGIC,
 				     .version = SCHED_WIRE_VERSION,
 				     .name = address_of(role),
+				     .flags = SCHED_HELLO_PLACES,
 				     .token.key = actors[role].key + 1 };
 }
 
@@ -162,9 +167,10 @@ static void send_in_ring(struct script *script, struct sched_frame *frame, size_
 		sched_neighbourhood_poll(&endpoint.links.neighbourhood);
 }
 
-static void send_on_core(struct script *script, const struct sched_link *link,
-			 const struct sched_frame *frame, size_t size, enum twist twist)
+static void send_on_core(struct script *script, enum role role, const struct sched_frame *frame,
+			 size_t size, enum twist twist)
 {
+	const struct sched_link *link = &peers[role]->link;
 	struct head head = { .envelope = { link->token, link->core.received }, .frame = *frame };
 	const char *payload = payload_for(&head.frame);
 
@@ -172,10 +178,18 @@ static void send_on_core(struct script *script, const struct sched_link *link,
 		corrupt(script, &head.envelope, sizeof(head.envelope));
 	if (twist == DELAY)
 		head.envelope.sequence += link->core.held + 1;
-	if (twist == CUT_SHORT)
+	if (frame->type == SCHED_FRAME_DATA && frame->flags & SCHED_IN_PLACE) {
+		mock_core_deliver_piece(
+			role, frame->tag,
+			(struct iovec[]){ { &head, SCHED_CORE_HEAD }, { (void *)payload, size } },
+			twist == CUT_SHORT);
+		if (twist != WRONG_SLOT)
+			sched_core_poll(&endpoint.links);
+	} else if (twist == CUT_SHORT) {
 		send_packet(&head, take_byte(script) % SCHED_CORE_HEAD, NULL, 0);
-	else
+	} else {
 		send_packet(&head, SCHED_CORE_HEAD, payload, size);
+	}
 }
 
 /* Returns the size of the payload, which a link may limit. */
@@ -198,7 +212,7 @@ static size_t send_frame(struct script *script, enum role role, struct sched_fra
 	if (in_ring && role == NEIGHBOUR)
 		send_in_ring(script, &frame, size, twist);
 	else
-		send_on_core(script, link, &frame, size, twist);
+		send_on_core(script, role, &frame, size, twist);
 	return size;
 }
 
@@ -215,6 +229,8 @@ void peer_message(struct script *script, enum role role)
 		frame.op = choice / 8 % (SCHED_REDUCE_OPS + 1);
 		if (!(frame.flags & SCHED_WHOLE))
 			frame.len -= frame.len % SCHED_MAX_ELEMENT;
+	} else {
+		frame.placeable = choice & 8;
 	}
 	if (choice & 4)
 		size = take_size(script) / SCHED_CUT * SCHED_CUT;
@@ -233,7 +249,11 @@ void peer_data(struct script *script, enum role role)
 				     .id = choice % IDS,
 				     .offset = *sent };
 
-	if (choice & 32) {
+	if (tickets[frame.id] && choice < 224) {
+		frame.flags = SCHED_IN_PLACE;
+		frame.tag = tickets[frame.id];
+		size = MIN(size, endpoint.links.core.piece);
+	} else if (choice & 32) {
 		size = take_size(script);
 	} else if (choice & 8) {
 		size_t part = take_size(script) / SCHED_CUT * SCHED_CUT;
@@ -264,6 +284,9 @@ void peer_control(struct script *script, enum role role)
 
 		frame.flags |= SCHED_REWIND;
 		frame.offset = (send ? send->lead : 0) + take_byte(script) / 4 * SCHED_CUT;
+	} else if (choice & 32) {
+		frame.flags |= SCHED_IN_PLACE;
+		frame.piece = (uint32_t)take_size(script);
 	}
 	send_frame(script, role, frame, 0);
 }
@@ -274,6 +297,8 @@ static void check_frame(const struct sched_frame *frame, const void *payload, si
 	require(frame->type == SCHED_FRAME_DATA ||
 		size <= (frame->type == SCHED_FRAME_MSG ? frame->len : 0));
 	check_payload(frame, payload, size);
+	if (frame->type == SCHED_FRAME_PULL)
+		tickets[frame->id % IDS] = frame->tag;
 }
 
 void peer_hear_packet(const void *start, const void *payload, size_t size)

@@ -14,7 +14,7 @@ Test(fuzz, random_scripts_break_no_invariant, .timeout = 120)
 			script[j] = (uint8_t)random_below(random_below(4) ? 64 : 256);
 		LLVMFuzzerTestOneInput(script, sizeof(script));
 	}
-	cr_assert(tally.sent && tally.rejected);
+	cr_assert(tally.sent && tally.rejected && tally.pieces);
 	for (enum role role = 0; role < ROLES; role++)
 		cr_assert(tally.received[role], "no script got a message from peer %d", role);
 }

@@ -128,6 +128,16 @@ static void ignore_write(struct sched_proto *proto, const struct fi_cq_data_entr
 	(void)entry;
 }
 
+/* A receive of 448 bytes, and a message for it of which all but 64 may come in place. */
+static void begin_placing(enum role role)
+{
+	static const uint8_t bytes[] = { 0, 0, 151, SCHED_WANT_PULL, 12, 151, 145, 8 };
+	struct script script = { bytes, bytes + sizeof(bytes) };
+
+	user_receive(&script, role);
+	peer_message(&script, role);
+}
+
 static void open_endpoint(struct script *script, uint8_t choice)
 {
 	static struct sched_settings settings;
@@ -135,12 +145,15 @@ static void open_endpoint(struct script *script, uint8_t choice)
 
 	settings = (struct sched_settings){ .shm = !(choice & 1),
 					    .log_frames = choice & 2,
+					    .progress_thread = !(choice & 128),
 					    .peer_timeout = SCHED_SECOND };
 	spent = 0;
 	mock_host_reset();
 	peers_reset();
 	endpoint = (struct sched_proto){ .remote_write = ignore_write };
 	require(!sched_proto_init(&endpoint, &settings, &poller, &mock_core, &mock_core_info));
+	/* So that short messages have many pieces. */
+	endpoint.links.core.piece = choice & 64 ? SCHED_SLOT_SIZE : SCHED_CUT;
 	require(!sched_links_enable(&endpoint.links));
 	check_arrivals();
 	for (enum role role = 0; role < ROLES; role++) {
@@ -156,6 +169,8 @@ static void open_endpoint(struct script *script, uint8_t choice)
 	peer_meet(script, NEIGHBOUR);
 	for (enum role role = 0; choice & 16 && role < SELF; role++)
 		peers[role]->spent = SCHED_BUDGET - 2 * SCHED_CUT;
+	if (choice & 32)
+		begin_placing(choice & 2 ? NEIGHBOUR : REMOTE);
 }
 
 /* Whatever the peers have done, nothing may be left waiting once they are gone. */
@@ -168,6 +183,9 @@ static void lose_peers(void)
 	do {
 		require(rounds++ < 10000);
 		sleep_for(SCHED_SECOND);
+		/* A process of this host that may be alive is left to end its piece. */
+		if (rounds > 100)
+			mock_core_break(NEIGHBOUR);
 		for (uint32_t i = 0; i < links->count; i++)
 			sched_link_fail(links->table[i], FI_EHOSTUNREACH, "the script has ended");
 	} while (!user_is_idle() || !sched_list_empty(&links->pending));

@@ -1,0 +1,119 @@
+/* Faults that meet a transfer stuck halfway: its receiver has no thread, and has stopped reading.
+ */
+#include <signal.h>
+#include <unistd.h>
+
+#include "flight.h"
+#include "process.h"
+
+/* For the sender's thread to fill the link. */
+#define FILL_MS 100
+
+static struct flight *start_and_stall(struct test *t)
+{
+	struct flight *flight;
+
+	if (t->rank == RECEIVER)
+		setting("PROGRESS_THREAD", "0");
+	test_open(t);
+	flight = flight_open(t, FLIGHT_SEND);
+	if (t->rank == SENDER) {
+		flight_start(flight);
+		op_send_marker(t, RECEIVER);
+	} else {
+		/* The sender is stopped while it is asked for the rest, so none of that is read. */
+		op_await_marker(t, SENDER);
+		rank_stop(t, SENDER);
+		flight_start(flight);
+		CHECK(test_cq_quiet(flight->sched->cq, OP_QUIET_MS));
+		rank_resume(t, SENDER);
+	}
+	test_barrier(t);
+	test_sleep_ms(FILL_MS);
+	return flight;
+}
+
+/* What was left of the last message must not be in the way. */
+static void check_link(struct test *t)
+{
+	struct op spec = { .len = OP_LARGE, .tag = FLIGHT_TAG, .key = 1 };
+
+	if (t->rank == SENDER)
+		op_sent(op_send(t, RECEIVER, &spec));
+	else
+		op_received(op_recv(t, SENDER, &spec), OP_LARGE, 1);
+	op_send_marker(t, !t->rank);
+	op_await_marker(t, !t->rank);
+}
+
+static void receiver_cancels_halfway(struct test *t)
+{
+	struct flight *flight = start_and_stall(t);
+
+	if (t->rank == RECEIVER)
+		CHECK_OK(fi_sched_cancel(flight->sched->fid));
+	CHECK_EQ(flight_wait(flight), t->rank == RECEIVER ? FI_ECANCELED : 0);
+	check_link(t);
+}
+
+static void sender_cancels_halfway(struct test *t)
+{
+	struct flight *flight = start_and_stall(t);
+
+	if (t->rank == SENDER)
+		CHECK_OK(fi_sched_cancel(flight->sched->fid));
+	test_barrier(t);
+	CHECK_EQ(flight_wait(flight), t->rank == SENDER ? FI_ECANCELED : FI_EREMOTEIO);
+	check_link(t);
+}
+
+static void both_cancel_halfway(struct test *t)
+{
+	struct flight *flight = start_and_stall(t);
+
+	CHECK_OK(fi_sched_cancel(flight->sched->fid));
+	test_barrier(t);
+	CHECK_EQ(flight_wait(flight), FI_ECANCELED);
+	check_link(t);
+}
+
+static void expect_death(struct test *t, struct flight *flight)
+{
+	if (t->rank == SENDER)
+		launch_kill(t->job, SENDER);
+	launch_wait_gone(t->job, SENDER);
+	CHECK_EQ(flight_wait(flight), FI_EHOSTUNREACH);
+	CHECK(test_cq_quiet(flight->sched->cq, OP_QUIET_MS));
+}
+
+static void sender_dies_halfway(struct test *t)
+{
+	expect_death(t, start_and_stall(t));
+}
+
+/* The child keeps the connection open, so the core waits for the rest for ever. */
+static void sender_dies_halfway_and_leaves_a_child(struct test *t)
+{
+	struct flight *flight = start_and_stall(t);
+	pid_t child = t->rank == SENDER ? fork() : 1;
+
+	CHECK(child >= 0);
+	if (!child) {
+		while (!kill(launch_pid(t->job, RECEIVER), 0))
+			test_sleep_ms(10);
+		_exit(0);
+	}
+	expect_death(t, flight);
+}
+
+#define HALFWAY (TEST_NO_ENDPOINT | TEST_OFI_SCHED)
+
+static const struct test_case cases[] = {
+	TEST_CASE(receiver_cancels_halfway, 2, HALFWAY | TEST_QUICK),
+	TEST_CASE(sender_cancels_halfway, 2, HALFWAY | TEST_QUICK),
+	TEST_CASE(both_cancel_halfway, 2, HALFWAY),
+	TEST_CASE(sender_dies_halfway, 2, HALFWAY),
+	TEST_CASE(sender_dies_halfway_and_leaves_a_child, 2, HALFWAY | TEST_QUICK),
+};
+
+TEST_SUITE(halfway_suite, cases);

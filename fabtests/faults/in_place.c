@@ -1,0 +1,97 @@
+/* Which messages the default core receives straight into the user's buffer. */
+#include <string.h>
+
+#include "process.h"
+
+#define PIECE_LINE "rx DATA .* flags 0x2 "
+#define LEN (300 * TEST_KIB)
+/* More than the provider lends to the core at once. */
+#define MANY 140
+
+static void over_the_core(struct test *t)
+{
+	(void)t;
+	setting("SHM", "0");
+	test_log_capture(FI_LOG_DEBUG);
+}
+
+static void need_default_core(const struct test *t)
+{
+	const char *name = t->fab.info->fabric_attr->prov_name;
+
+	if (strstr(name, "ofi_rxm") || strstr(name, "sockets"))
+		test_skip("%s receives nothing in place", name);
+}
+
+/* Returns how many pieces came in place. */
+static size_t pass(struct test *t, struct op send, struct op recv, bool early)
+{
+	struct op *op;
+
+	test_log_clear();
+	op = op_pair(t, &send, &recv, early);
+	if (t->rank == SENDER)
+		op_sent(op);
+	else
+		op_received(op, send.len, 0);
+	return test_log_count(PIECE_LINE);
+}
+
+static void large_messages_come_in_place(struct test *t)
+{
+	const struct op large = { .len = OP_LARGE },
+			scattered = { .len = OP_LARGE, .scattered = true };
+	const struct op frame = { .len = 254 * TEST_KIB };
+
+	need_default_core(t);
+	for (int early = 0; early < 2; early++) {
+		CHECK_EQ(pass(t, large, large, early), t->rank == RECEIVER ? 3 : 0);
+		CHECK_EQ(pass(t, large, scattered, early), 0);
+		CHECK_EQ(pass(t, scattered, large, early), 0);
+		CHECK_EQ(pass(t, frame, large, early), 0);
+	}
+}
+
+static void sender_without_thread_is_copied(struct test *t)
+{
+	const struct op large = { .len = OP_LARGE };
+
+	if (t->rank == SENDER)
+		setting("PROGRESS_THREAD", "0");
+	test_open(t);
+	CHECK_EQ(pass(t, large, large, false), 0);
+}
+
+/* The sender is stopped while they are matched, so none can end before the last has begun. */
+static void messages_past_the_limit_are_copied(struct test *t)
+{
+	struct op *ops[MANY];
+
+	need_default_core(t);
+	if (t->rank == SENDER) {
+		for (int i = 0; i < MANY; i++)
+			ops[i] = SEND(t, RECEIVER, .len = LEN, .tag = i, .key = i);
+		op_send_marker(t, RECEIVER);
+		for (int i = 0; i < MANY; i++)
+			op_sent(ops[i]);
+		return;
+	}
+	op_await_marker(t, SENDER);
+	rank_stop(t, SENDER);
+	for (int i = MANY; i--;)
+		ops[i] = RECV(t, SENDER, .len = LEN, .tag = i);
+	rank_resume(t, SENDER);
+	for (int i = 0; i < MANY; i++)
+		op_received(ops[i], LEN, i);
+	CHECK_EQ(test_log_count(PIECE_LINE), 128);
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(large_messages_come_in_place, 2, TEST_OFI_SCHED | TEST_QUICK,
+		  .prepare = over_the_core),
+	TEST_CASE(sender_without_thread_is_copied, 2, TEST_OFI_SCHED | TEST_NO_ENDPOINT,
+		  .prepare = over_the_core),
+	TEST_CASE(messages_past_the_limit_are_copied, 2, TEST_OFI_SCHED, .prepare = over_the_core),
+};
+
+TEST_SUITE(in_place_suite, cases);

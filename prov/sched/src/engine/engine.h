@@ -76,7 +76,8 @@ struct sched_engine {
 	bool has_outside_sleeper; /* with no thread, one that sleeps on a wait object */
 	unsigned int followers;
 	atomic_uint wakeups;
-	unsigned int crowded; /* not 0 if a recent yield ran another thread */
+	unsigned int crowded;  /* not 0 if a recent yield ran another thread */
+	uint64_t crowded_spin; /* for how long a waiter spins even then */
 	unsigned int waits;
 	unsigned int empty_polls;
 	uint64_t polling_since;

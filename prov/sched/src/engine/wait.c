@@ -12,6 +12,9 @@
 #define LONE_YIELD (2 * SCHED_US)
 /* A scheduler may decline a yield even so.  After this many in a row the CPU counts as ours. */
 #define LONE_YIELDS 16
+/* A longer one has lost a time slice to a thread that does not yield.  Some spin is cheaper. */
+#define COSTLY_YIELD SCHED_MS
+#define SPIN_SHARE 256
 
 /* How often to read descriptors: while idle anyway, and with no thread to say when. */
 #define IDLE_LOOK (50 * SCHED_US)
@@ -90,14 +93,24 @@ static void follow(struct sched_engine *engine, uint64_t deadline)
 
 static void yield(struct sched_engine *engine, uint64_t now)
 {
+	uint64_t took;
+
 	sched_engine_look_around(engine, now, IDLE_LOOK);
 	sched_engine_unlock(engine);
 	sched_yield();
 	sched_engine_lock(engine);
-	if (sched_now() - now > LONE_YIELD)
+	took = sched_now() - now;
+	if (took > LONE_YIELD) {
 		engine->crowded = LONE_YIELDS;
-	else if (engine->crowded)
+		engine->crowded_spin = took < COSTLY_YIELD ? 0 : MIN(took / SPIN_SHARE, SPIN_TIME);
+	} else if (engine->crowded) {
 		engine->crowded--;
+	}
+}
+
+static uint64_t spin_time(const struct sched_engine *engine)
+{
+	return engine->crowded ? engine->crowded_spin : SPIN_TIME;
 }
 
 /* A driver keeps the lock from step to step, until it sees that someone wants it. */
@@ -126,7 +139,7 @@ static SCHED_NOINLINE bool pass_time(struct sched_engine *engine, struct sched_w
 		return false;
 	if (!waiter->idle_since)
 		waiter->idle_since = now;
-	if (progress || (!engine->crowded && now - waiter->idle_since < SPIN_TIME))
+	if (progress || now - waiter->idle_since < spin_time(engine))
 		return true;
 
 	if (now - waiter->idle_since < YIELD_TIME)
@@ -171,8 +184,8 @@ static SCHED_NOINLINE void check_for_tight_loop(struct sched_engine *engine, uns
 
 	if (!is_tight)
 		engine->polling_since = now;
-	if (engine->crowded ? is_tight || sched_engine_is_attended(engine) :
-			      now - engine->polling_since > SPIN_TIME)
+	if ((is_tight || sched_engine_is_attended(engine)) &&
+	    now - engine->polling_since >= spin_time(engine))
 		yield(engine, now);
 	engine->last_poll = sched_now();
 }

@@ -1,5 +1,5 @@
 #include "util/analysis/arguments.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 static const struct shape {
 	bool many[2];  /* a block for each member: at the root, if there is one */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "util/analysis/arithmetic.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 enum form {
 	SIGNED,

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "util/analysis/array.h"
 #include "util/analysis/faults.h"
+#include "util/graph/array.h"
 
 bool fault_begin(struct faults *faults, uint32_t op, const char *format, ...)
 {

@@ -1,9 +1,9 @@
 /* Sorts the results of a job into pieces, has the passes claim them, and prints what they find. */
 #include <inttypes.h>
 
-#include "util/analysis/array.h"
 #include "util/analysis/detect.h"
 #include "util/analysis/found.h"
+#include "util/graph/array.h"
 
 static int compare_bytes(const struct piece *a, const struct piece *b)
 {

@@ -1,6 +1,6 @@
 /* A barrier is a set of ranks that have each heard from all, through messages with no data. */
-#include "util/analysis/array.h"
 #include "util/analysis/found.h"
+#include "util/graph/array.h"
 
 /* Fills in whom each event, and each rank in the end, has heard from. */
 static void spread(struct found *found, uint32_t *heard, uint32_t *in_the_end)

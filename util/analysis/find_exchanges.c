@@ -3,8 +3,8 @@
  * matrix, which is one of them if it is full and each rank has one line of each
  * side.  The columns of an allgather are broadcasts.
  */
-#include "util/analysis/array.h"
 #include "util/analysis/moves.h"
+#include "util/graph/array.h"
 
 struct matrix {
 	uint32_t ranks;

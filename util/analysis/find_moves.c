@@ -1,6 +1,6 @@
 /* Finds the collectives that only move data, and of those the ones that have a root. */
-#include "util/analysis/array.h"
 #include "util/analysis/moves.h"
+#include "util/graph/array.h"
 
 /* A piece as one side sees it. */
 struct block {

@@ -1,6 +1,6 @@
 /* Tells the reductions apart, by which ranks end up with which bytes of a reduced term. */
-#include "util/analysis/array.h"
 #include "util/analysis/found.h"
+#include "util/graph/array.h"
 
 /* Whether the piece is free, is whole elements, and lies on a rank that gave an input. */
 static bool at_member(const struct found *found, const struct piece *piece)

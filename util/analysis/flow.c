@@ -1,6 +1,6 @@
 #include "util/analysis/flow.h"
-#include "util/analysis/array.h"
 #include "util/analysis/spans.h"
+#include "util/graph/array.h"
 
 #define MAX_IN_FLIGHT (1U << 24)
 

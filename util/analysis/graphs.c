@@ -1,6 +1,6 @@
 /* Converts between a job and the graphs of its ranks. */
-#include "util/analysis/array.h"
 #include "util/analysis/job.h"
+#include "util/graph/array.h"
 #include "util/graph/internal.h"
 
 static int add_buffer(struct fisched_job *job, uint32_t rank, uint32_t id, uint32_t flags)

@@ -1,9 +1,9 @@
 /* Says why a job does not finish, or may not. */
 #include <inttypes.h>
 
-#include "util/analysis/array.h"
 #include "util/analysis/faults.h"
 #include "util/analysis/trial.h"
+#include "util/graph/array.h"
 
 /* A longer circle of waits is printed in part. */
 #define MAX_PRINTED 12

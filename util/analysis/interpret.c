@@ -1,6 +1,6 @@
 /* Applies the operations of a job one by one, to memory of this process. */
 #include "util/analysis/analysis.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 struct machine {
 	const struct fisched_job *job;

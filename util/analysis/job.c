@@ -1,6 +1,6 @@
 /* Fills a job, and indexes it. */
 #include "util/analysis/job.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 int job_create(uint32_t num_ranks, struct fisched_job **job)
 {

@@ -1,8 +1,8 @@
 /* Runs a job once, and keeps what the other analyses need of that. */
-#include "util/analysis/array.h"
 #include "util/analysis/faults.h"
 #include "util/analysis/precedence.h"
 #include "util/analysis/trial.h"
+#include "util/graph/array.h"
 
 /* Each new doubt may cause another.  After so many rounds, nothing is trusted. */
 #define MAX_ROUNDS 8

@@ -1,5 +1,5 @@
 #include "util/analysis/names.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 #define MAX_TEXT (1U << 30)
 

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "util/analysis/arguments.h"
-#include "util/analysis/array.h"
 #include "util/analysis/detect.h"
+#include "util/graph/array.h"
 
 /* An algorithm is not tried if it has more operations than this, and than so many times the old. */
 #define FEW_OPS (1U << 18)

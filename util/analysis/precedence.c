@@ -8,7 +8,7 @@
  * apart.  The rest is a search from both ends, which the same labels cut short.
  */
 #include "util/analysis/precedence.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 #define LOCAL_STEPS 1024
 #define FREE_STEPS 256

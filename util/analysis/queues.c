@@ -1,5 +1,5 @@
 #include "util/analysis/queues.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 #define ANY_SOURCE 1U
 #define ANY_TAG 2U

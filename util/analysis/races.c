@@ -8,9 +8,9 @@
  */
 #include <inttypes.h>
 
-#include "util/analysis/array.h"
 #include "util/analysis/faults.h"
 #include "util/analysis/precedence.h"
+#include "util/graph/array.h"
 
 enum use {
 	WRITE,

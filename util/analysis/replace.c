@@ -6,7 +6,7 @@
  * a slice, its own stay behind as joins, to keep those in their order.
  */
 #include "util/analysis/arguments.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 #include "util/graph/internal.h"
 
 /* The joins before and after a replacement on one rank, if it has any edge to the outside. */

@@ -8,8 +8,8 @@
  *
  * A message goes by the index of its receive.
  */
-#include "util/analysis/array.h"
 #include "util/analysis/trial.h"
+#include "util/graph/array.h"
 
 /* One message is compared with at most this many that it cannot stand in for. */
 #define MAX_COMPARED 64

@@ -9,8 +9,8 @@
 #include <math.h>
 
 #include "util/analysis/analysis.h"
-#include "util/analysis/array.h"
 #include "util/analysis/queues.h"
+#include "util/graph/array.h"
 
 /* What a task needs: a CPU alone, or with one direction of a NIC. */
 enum need {

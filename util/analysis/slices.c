@@ -1,7 +1,7 @@
 /* Walks back from the results of each collective, through messages and memory, to its inputs. */
 #include "util/analysis/slices.h"
-#include "util/analysis/array.h"
 #include "util/analysis/uses.h"
+#include "util/graph/array.h"
 
 /* Many collectives can share the same operations, and each would walk them all. */
 #define BASE_STEPS (INT64_C(1) << 22)

@@ -1,6 +1,6 @@
 /* A buffer is a treap of the offsets at which its value changes. */
 #include "util/analysis/spans.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 #define MAX_SPANS (1U << 24)
 

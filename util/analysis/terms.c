@@ -1,7 +1,7 @@
 /* Interned terms.  Each recursion here goes one bit of a rank deeper, so at most 20 levels. */
 #include "util/analysis/terms.h"
 #include "util/analysis/arithmetic.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 #define MAX_TERMS (1U << 24)
 

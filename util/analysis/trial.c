@@ -1,5 +1,5 @@
 #include "util/analysis/trial.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 int trial_init(struct trial *trial, const struct fisched_job *job)
 {

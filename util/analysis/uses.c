@@ -1,5 +1,5 @@
 #include "util/analysis/uses.h"
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 
 #define MAX_USES (1U << 25)
 

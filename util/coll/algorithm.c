@@ -97,9 +97,9 @@ static const struct coll_algorithm exscan[] = {
 
 static const struct coll_algorithm neighbor[] = { ROW("direct", coll_neighbor_direct) };
 
-#define KIND(name, rows)                     \
-	{                                    \
-		name, rows, COLL_COUNT(rows) \
+#define KIND(name, rows)                  \
+	{                                 \
+		name, rows, countof(rows) \
 	}
 
 static const struct {

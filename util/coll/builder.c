@@ -56,7 +56,7 @@ static void record(struct coll_builder *b, const struct fisched_op *op, uint32_t
 	coll_order_next(&b->order);
 	if (op->kind == FISCHED_RECV)
 		b->last_recv = b->ops.count;
-	if (b->order.no_memory || !coll_append(&b->ops, *op))
+	if (b->order.no_memory || !array_append(&b->ops, *op))
 		b->error = -FI_ENOMEM;
 }
 

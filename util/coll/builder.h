@@ -17,7 +17,7 @@
 
 struct coll_builder {
 	const struct fisched_coll *coll; /* for the op */
-	COLL_ARRAY(struct fisched_op) ops;
+	ARRAY_OF(struct fisched_op) ops;
 	struct coll_order order;
 	struct fisched_op copy;	      /* held back, in case the next one continues it */
 	struct fisched_place operand; /* where a message waits for a user's op */

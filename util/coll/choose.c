@@ -123,7 +123,7 @@ static const struct choice {
 
 const struct coll_algorithm *coll_choose(enum fisched_coll_kind kind, const struct coll_call *call)
 {
-	for (const struct choice *row = choices; row < choices + COLL_COUNT(choices); row++) {
+	for (const struct choice *row = choices; row < choices + countof(choices); row++) {
 		const struct coll_algorithm *algorithm;
 
 		if (!(row->kinds & 1U << kind) || (row->traits & ~call->group.traits) ||

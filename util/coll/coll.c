@@ -122,7 +122,7 @@ static int take_op(struct coll_call *call, const struct fisched_coll *coll)
 		call->element = coll->element;
 		return 0;
 	}
-	if ((unsigned int)coll->datatype >= COLL_COUNT(element_sizes) ||
+	if ((unsigned int)coll->datatype >= countof(element_sizes) ||
 	    (unsigned int)coll->op > FI_BXOR)
 		return refuse(coll, FI_EOPNOTSUPP, "op %d on datatype %d is no reduction", coll->op,
 			      coll->datatype);

@@ -15,7 +15,7 @@ static void number_messages(struct coll_builder *b, enum fisched_op_kind kind, u
 	for (size_t i = 0; i < b->ops.count; i++)
 		if (ops[i].kind == kind)
 			keys[count++] = (uint64_t)ops[i].peer << 32 | i;
-	coll_sort(keys, count);
+	array_sort_keys(keys, count);
 	for (size_t i = 1; i < count; i++) {
 		struct fisched_op *op = &ops[(uint32_t)keys[i]];
 		const struct fisched_op *previous = &ops[(uint32_t)keys[i - 1]];
@@ -59,7 +59,7 @@ static void fill(const struct coll_builder *b, struct fisched_graph *graph, stru
 	for (size_t i = 0; i < b->ops.count; i++)
 		declare(graph, scratch, b->ops.items[i].dst);
 
-	for (size_t k = 0; k < COLL_COUNT(kinds); k++) {
+	for (size_t k = 0; k < countof(kinds); k++) {
 		for (size_t i = 0; i < b->ops.count; i++) {
 			struct fisched_op op = b->ops.items[i];
 

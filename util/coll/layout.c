@@ -1,6 +1,6 @@
 #include "util/coll/layout.h"
 
-#include "util/coll/array.h"
+#include "util/graph/array.h"
 #include "util/graph/log.h"
 
 #define MAX_RANKS (1U << 24)
@@ -16,7 +16,7 @@ static int find_lowest_ranks(struct fisched_layout *layout, const uint32_t *host
 		return -FI_ENOMEM;
 	for (uint32_t rank = 0; rank < layout->size; rank++)
 		keys[rank] = (uint64_t)hosts[rank] << 32 | rank;
-	coll_sort(keys, layout->size);
+	array_sort_keys(keys, layout->size);
 	for (uint32_t i = 0; i < layout->size; i++) {
 		uint32_t rank = (uint32_t)keys[i];
 

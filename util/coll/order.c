@@ -81,7 +81,7 @@ static struct region *carve(struct coll_order *order, struct region range)
 
 void coll_order_after(struct coll_order *order, uint32_t op)
 {
-	if (op < order->nodes.count && !coll_append(&order->needed, op))
+	if (op < order->nodes.count && !array_append(&order->needed, op))
 		order->no_memory = true;
 }
 
@@ -102,7 +102,7 @@ void coll_order_access(struct coll_order *order, struct fisched_place place, uin
 				coll_order_after(order, order->readers.items[i].op);
 			tdelete(region, &order->regions, compare_regions);
 			free(region);
-		} else if (coll_append(&order->readers, reader)) {
+		} else if (array_append(&order->readers, reader)) {
 			region->readers = order->readers.count - 1;
 		} else {
 			order->no_memory = true;
@@ -138,7 +138,7 @@ static void mark_ancestors(struct coll_order *order, uint32_t op)
 		uint32_t needed = order->needed.items[i];
 
 		oldest = needed < oldest ? needed : oldest;
-		order->no_memory |= !coll_append(&order->queue, needed);
+		order->no_memory |= !array_append(&order->queue, needed);
 	}
 	for (size_t i = 0; i < order->queue.count; i++) {
 		const struct coll_node *node = &order->nodes.items[order->queue.items[i]];
@@ -151,7 +151,7 @@ static void mark_ancestors(struct coll_order *order, uint32_t op)
 			if (before < oldest || order->nodes.items[before].reached_from == op)
 				continue;
 			order->nodes.items[before].reached_from = op;
-			order->no_memory |= !coll_append(&order->queue, before);
+			order->no_memory |= !array_append(&order->queue, before);
 		}
 	}
 }
@@ -160,7 +160,7 @@ void coll_order_next(struct coll_order *order)
 {
 	uint32_t op = order->nodes.count;
 
-	if (!coll_append(&order->nodes, (struct coll_node){ order->edges.count, COLL_NONE })) {
+	if (!array_append(&order->nodes, (struct coll_node){ order->edges.count, COLL_NONE })) {
 		order->no_memory = true;
 		return;
 	}
@@ -172,7 +172,7 @@ void coll_order_next(struct coll_order *order)
 		if (order->nodes.items[before].reached_from == op)
 			continue;
 		order->nodes.items[before].reached_from = op;
-		if (!coll_append(&order->edges, (struct fi_sched_edge){ before, op, 0 }))
+		if (!array_append(&order->edges, (struct fi_sched_edge){ before, op, 0 }))
 			order->no_memory = true;
 	}
 	order->needed.count = 0;

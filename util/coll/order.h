@@ -7,7 +7,7 @@
 
 #include <fisched/graph.h>
 
-#include "util/coll/array.h"
+#include "util/graph/array.h"
 
 #define COLL_NONE UINT32_MAX
 
@@ -23,11 +23,11 @@ struct coll_node {
 
 /* Starts out zeroed. */
 struct coll_order {
-	COLL_ARRAY(struct fi_sched_edge) edges; /* sorted by after */
-	COLL_ARRAY(struct coll_node) nodes;
-	COLL_ARRAY(struct coll_reader) readers;
-	COLL_ARRAY(uint32_t) needed; /* by the current operation */
-	COLL_ARRAY(uint32_t) queue;
+	ARRAY_OF(struct fi_sched_edge) edges; /* sorted by after */
+	ARRAY_OF(struct coll_node) nodes;
+	ARRAY_OF(struct coll_reader) readers;
+	ARRAY_OF(uint32_t) needed; /* by the current operation */
+	ARRAY_OF(uint32_t) queue;
 	void *regions; /* a tsearch tree */
 	bool no_memory;
 };

@@ -6,9 +6,9 @@
  */
 #include <stdarg.h>
 
-#include "util/analysis/array.h"
 #include "util/analysis/detect.h"
 #include "util/compile/wire.h"
+#include "util/graph/array.h"
 #include "util/graph/internal.h"
 #include "util/graph/log.h"
 

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "util/analysis/arithmetic.h"
-#include "util/analysis/array.h"
 #include "util/goal/goal.h"
 #include "util/goal/lexer.h"
+#include "util/graph/array.h"
 
 #define fail(r, line, ...) lexer_fail(&(r)->lexer, -FI_EINVAL, line, __VA_ARGS__)
 #define too_big(r, ...) lexer_fail(&(r)->lexer, -FI_E2BIG, (r)->lexer.line, __VA_ARGS__)

@@ -1,8 +1,8 @@
 /* Writes the format of fi_sched_goal(5). */
 #include <inttypes.h>
 
-#include "util/analysis/array.h"
 #include "util/goal/goal.h"
+#include "util/graph/array.h"
 
 struct writer {
 	const struct fisched_job *job;

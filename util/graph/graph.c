@@ -2,6 +2,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "util/graph/array.h"
 #include "util/graph/internal.h"
 #include "util/graph/log.h"
 
@@ -36,45 +37,30 @@ void fisched_graph_free(struct fisched_graph *graph)
 	free(graph);
 }
 
-/*
- * The array with room for one more, or NULL.  It starts at a single element,
- * since a schedule may have a million graphs of one operation.
- */
-static void *make_room(struct fisched_graph *graph, void *array, size_t size, uint32_t count,
-		       uint32_t *room, uint32_t limit, const char *what)
+static int refuse_more(struct fisched_graph *graph, uint32_t count, uint32_t limit,
+		       const char *what)
 {
-	uint32_t more = count + count / 2 + 1;
-
-	if (count < *room)
-		return array;
-	if (count == limit) {
-		fail(graph, FI_E2BIG, "a graph holds at most %u %s", limit, what);
-		return NULL;
-	}
-	if (more > limit)
-		more = limit;
-	array = reallocarray(array, more, size);
-	if (array)
-		*room = more;
-	else
-		fail(graph, FI_ENOMEM, "no memory for %u %s", more, what);
-	return array;
+	if (count == limit)
+		return fail(graph, FI_E2BIG, "a graph holds at most %u %s", limit, what);
+	return fail(graph, FI_ENOMEM, "no memory for more than %u %s", count, what);
 }
+
+/* Makes room for one more of the graph's buffers, ops or edges.  Returns 0 or the graph's error. */
+#define make_room(graph, array, limit, what)                                                    \
+	((graph)->num_##array < (limit) && array_reserve((graph)->array, (graph)->array##_room, \
+							 (graph)->num_##array + 1) ?            \
+		 0 :                                                                            \
+		 refuse_more(graph, (graph)->num_##array, limit, what))
 
 int fisched_graph_add_buffer(struct fisched_graph *graph, uint32_t flags)
 {
-	struct fisched_buffer_info *buffers;
-
 	if (graph->error)
 		return graph->error;
 	if (flags & ~FISCHED_BUFFER_SCRATCH)
 		return fail(graph, FI_EINVAL, "unknown flags %#x of a buffer", flags);
-	buffers = make_room(graph, graph->buffers, sizeof(*buffers), graph->num_buffers,
-			    &graph->buffers_room, FISCHED_MAX_BUFFERS, "buffers");
-	if (!buffers)
+	if (make_room(graph, buffers, FISCHED_MAX_BUFFERS, "buffers"))
 		return graph->error;
-	graph->buffers = buffers;
-	buffers[graph->num_buffers] = (struct fisched_buffer_info){ .flags = flags };
+	graph->buffers[graph->num_buffers] = (struct fisched_buffer_info){ .flags = flags };
 	return (int)++graph->num_buffers;
 }
 
@@ -149,7 +135,7 @@ static void touch(struct fisched_graph *graph, const struct fisched_place *place
 
 int fisched_graph_add_op(struct fisched_graph *graph, const struct fisched_op *op)
 {
-	struct fisched_op taken = { 0 }, *ops;
+	struct fisched_op taken = { 0 };
 	const char *wrong;
 
 	if (graph->error)
@@ -157,12 +143,9 @@ int fisched_graph_add_op(struct fisched_graph *graph, const struct fisched_op *o
 	wrong = take_op(graph, &taken, op);
 	if (wrong)
 		return fail(graph, FI_EINVAL, "operation %u: %s", graph->num_ops, wrong);
-	ops = make_room(graph, graph->ops, sizeof(*ops), graph->num_ops, &graph->ops_room,
-			FISCHED_MAX_OPS, "operations");
-	if (!ops)
+	if (make_room(graph, ops, FISCHED_MAX_OPS, "operations"))
 		return graph->error;
-	graph->ops = ops;
-	ops[graph->num_ops] = taken;
+	graph->ops[graph->num_ops] = taken;
 	touch(graph, &taken.dst, taken.len);
 	touch(graph, &taken.src, taken.len);
 	touch(graph, &taken.left, taken.len);
@@ -172,8 +155,6 @@ int fisched_graph_add_op(struct fisched_graph *graph, const struct fisched_op *o
 int fisched_graph_add_edge(struct fisched_graph *graph, uint32_t before, uint32_t after,
 			   uint32_t flags)
 {
-	struct fi_sched_edge *edges;
-
 	if (graph->error)
 		return graph->error;
 	if (flags & ~FI_SCHED_EDGE_STARTED)
@@ -181,12 +162,9 @@ int fisched_graph_add_edge(struct fisched_graph *graph, uint32_t before, uint32_
 	if (before >= graph->num_ops || after >= graph->num_ops)
 		return fail(graph, FI_EINVAL, "an edge from %u to %u, with only %u operations",
 			    before, after, graph->num_ops);
-	edges = make_room(graph, graph->edges, sizeof(*edges), graph->num_edges, &graph->edges_room,
-			  FISCHED_MAX_EDGES, "edges");
-	if (!edges)
+	if (make_room(graph, edges, FISCHED_MAX_EDGES, "edges"))
 		return graph->error;
-	graph->edges = edges;
-	edges[graph->num_edges] = (struct fi_sched_edge){ before, after, flags };
+	graph->edges[graph->num_edges] = (struct fi_sched_edge){ before, after, flags };
 	return (int)graph->num_edges++;
 }
 

@@ -4,7 +4,7 @@
 
 #include <fisched/coll.h>
 
-#include "util/coll/array.h"
+#include "util/graph/array.h"
 
 #define RANKS (1U << 20)
 #define REPEATS 15
@@ -46,7 +46,7 @@ static void measure(const struct fisched_layout *layout, uint32_t rank,
 		ops = fisched_graph_num_ops(graph);
 		fisched_graph_free(graph);
 	}
-	coll_sort(times, REPEATS);
+	array_sort_keys(times, REPEATS);
 	if (times[REPEATS / 2] > worst->ns)
 		*worst = (struct worst){ times[REPEATS / 2], coll->len, ops,
 					 fisched_coll_choose(layout, coll) };
@@ -62,7 +62,7 @@ static struct worst slowest(const struct fisched_layout *layout)
 
 	for (coll.len = 8; coll.len <= UINT64_C(1) << 35; coll.len *= 16)
 		for (coll.flags = 0; coll.flags < 2 * FISCHED_COLL_ORDERED; coll.flags++)
-			for (size_t i = 0; i < COLL_COUNT(ranks); i++)
+			for (size_t i = 0; i < countof(ranks); i++)
 				measure(layout, ranks[i], &coll, &worst);
 	return worst;
 }
@@ -91,7 +91,7 @@ int main(void)
 	static uint32_t hosts[RANKS];
 
 	puts("ranks/host mapping layout_ms  build_us operations        bytes  algorithm");
-	for (size_t i = 0; i < COLL_COUNT(per_host); i++)
+	for (size_t i = 0; i < countof(per_host); i++)
 		report(hosts, per_host[i], false);
 	report(hosts, 128, true);
 	return EXIT_SUCCESS;

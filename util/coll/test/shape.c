@@ -3,7 +3,7 @@
 
 #include <fisched/coll.h>
 
-#include "util/coll/array.h"
+#include "util/graph/array.h"
 #include "util/graph/internal.h"
 
 #define MILLION (1U << 20)
@@ -58,7 +58,7 @@ Test(shape, two_ranks_need_no_edge_and_no_scratch)
 	};
 	struct fisched_layout *layout = layout_of(2, 2, 0);
 
-	for (size_t i = 0; i < 2 * COLL_COUNT(cases); i++) {
+	for (size_t i = 0; i < 2 * countof(cases); i++) {
 		struct fisched_coll coll = sum_of(cases[i / 2].kind, 8);
 		struct fisched_graph counts = counts_of(layout, i % 2, &coll, NULL);
 
@@ -106,7 +106,7 @@ static void check_logarithmic(const struct fisched_layout *layout, uint32_t flag
 		FISCHED_SCAN,		FISCHED_EXSCAN,
 	};
 
-	for (size_t i = 0; i < COLL_COUNT(kinds); i++) {
+	for (size_t i = 0; i < countof(kinds); i++) {
 		for (uint64_t len = 8; len < UINT64_C(1) << 40; len <<= 12) {
 			struct fisched_coll coll = sum_of(kinds[i], len);
 
@@ -122,7 +122,7 @@ Test(shape, a_million_ranks_take_few_operations)
 {
 	static const uint32_t hosts_of[] = { 24, 1, MILLION / 2 };
 
-	for (size_t i = 0; i < (getenv("FI_SCHED_TEST_QUICK") ? 1 : COLL_COUNT(hosts_of)); i++) {
+	for (size_t i = 0; i < (getenv("FI_SCHED_TEST_QUICK") ? 1 : countof(hosts_of)); i++) {
 		struct fisched_layout *layout = layout_of(MILLION, hosts_of[i], 0);
 
 		check_logarithmic(layout, 0);
@@ -159,7 +159,7 @@ Test(shape, there_is_always_a_choice_and_in_place_does_not_change_it)
 	static const uint32_t sizes[] = { 1, 2, 3, 4, 8, 16, 32, 64, 256, 1024, 1025 };
 	static struct fisched_block blocks[1025];
 
-	for (size_t i = 0; i < COLL_COUNT(sizes); i++) {
+	for (size_t i = 0; i < countof(sizes); i++) {
 		for (uint32_t flags = 0; flags < 4; flags++) {
 			for (uint32_t hosts_of = 1; hosts_of < 10000; hosts_of *= 7) {
 				struct fisched_layout *layout =
@@ -180,8 +180,8 @@ Test(shape, only_leaders_cross_the_network)
 	uint32_t crossings = 0;
 
 	coll.root = 3;
-	cr_assert_eq(fisched_layout_create(COLL_COUNT(hosts), hosts, 0, &layout), 0);
-	for (uint32_t rank = 0; rank < COLL_COUNT(hosts); rank++) {
+	cr_assert_eq(fisched_layout_create(countof(hosts), hosts, 0, &layout), 0);
+	for (uint32_t rank = 0; rank < countof(hosts); rank++) {
 		struct fisched_graph *graph;
 
 		cr_assert_eq(fisched_coll_build(layout, rank, &coll, NULL, &graph), 0);

@@ -1,7 +1,7 @@
 /* Every algorithm of util/coll is its collective: its dataflow is compared with the definition. */
-#include "util/analysis/array.h"
 #include "util/analysis/found.h"
 #include "util/compile/test/support.h"
+#include "util/graph/array.h"
 
 #define MAX_RANKS 1024
 #define NEIGHBORS 3

@@ -1,6 +1,6 @@
 /* A libFuzzer target: any text is refused, or is analysed and written back in a form that reads. */
-#include "util/analysis/array.h"
 #include "util/goal/goal.h"
+#include "util/graph/array.h"
 
 /* More ranks only make each input slow. */
 #define MAX_RANKS 4096

@@ -4,8 +4,8 @@
 
 #include <criterion/criterion.h>
 
-#include "util/analysis/array.h"
 #include "util/goal/goal.h"
+#include "util/graph/array.h"
 
 #define TIME_LIMIT 120
 

@@ -1,7 +1,7 @@
 /* Prints a collective of util/coll for all ranks. */
 #include <strings.h>
 
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 #include "util/tools/goal/tool.h"
 
 /* Where every rank takes an array of all blocks, the time grows with the square of the ranks. */

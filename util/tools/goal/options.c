@@ -1,7 +1,7 @@
 #include <getopt.h>
 #include <limits.h>
 
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 #include "util/tools/goal/tool.h"
 
 #define DEFAULT_SIZE 8

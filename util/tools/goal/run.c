@@ -3,7 +3,7 @@
 
 #include <fisched/plan.h>
 
-#include "util/analysis/array.h"
+#include "util/graph/array.h"
 #include "util/launch/launch_fabric.h"
 #include "util/tools/goal/tool.h"
 

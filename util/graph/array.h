@@ -1,6 +1,6 @@
-/* Arrays whose size is known only at run time. */
-#ifndef ANALYSIS_ARRAY_H
-#define ANALYSIS_ARRAY_H
+/* Arrays whose size is known only at run time.  Unlike utarray's, no memory is not fatal. */
+#ifndef GRAPH_ARRAY_H
+#define GRAPH_ARRAY_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -22,7 +22,10 @@ static inline uint32_t *array_of_none(size_t count)
 	return array ? memset(array, 0xff, (count + 1) * sizeof(*array)) : NULL;
 }
 
-/* Grows array, which has room elements, to hold count, at most 2^31.  False if memory ran out. */
+/*
+ * Grows array, which has room elements, to hold count.  False if memory ran out.  It starts at a
+ * single element, since a schedule may have a million graphs of one operation.
+ */
 #define array_reserve(array, room, count) \
 	((count) <= (room) || array_grow(&(array), &(room), count, sizeof(*(array))))
 
@@ -32,12 +35,35 @@ static inline bool array_grow(void *pointer, uint32_t *room, size_t count, size_
 	void *array;
 
 	memcpy(&array, pointer, sizeof(array));
-	array = reallocarray(array, more, size);
+	array = more <= UINT32_MAX ? reallocarray(array, more, size) : NULL;
 	if (!array)
 		return false;
 	memcpy(pointer, &array, sizeof(array));
 	*room = (uint32_t)more;
 	return true;
+}
+
+#define ARRAY_OF(type)                \
+	struct {                      \
+		type *items;          \
+		uint32_t count, room; \
+	}
+
+/* Adds an item to an ARRAY_OF.  False if memory ran out. */
+#define array_append(array, ...)                                                     \
+	(array_reserve((array)->items, (array)->room, (size_t)(array)->count + 1) && \
+	 ((array)->items[(array)->count++] = __VA_ARGS__, true))
+
+static inline int array_compare_keys(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static inline void array_sort_keys(uint64_t *keys, size_t count)
+{
+	qsort(keys, count, sizeof(*keys), array_compare_keys);
 }
 
 /*
@@ -50,4 +76,4 @@ static inline void array_sum_up(uint32_t *first, uint32_t groups)
 		first[i + 1] += first[i];
 }
 
-#endif /* ANALYSIS_ARRAY_H */
+#endif /* GRAPH_ARRAY_H */

@@ -2,6 +2,10 @@
 
 #include "fabtests/endpoint/window.h"
 #include "flight.h"
+#include "process.h"
+
+/* For the sender's thread to fill the link. */
+#define FILL_MS 100
 
 const enum flight_kind flight_kinds[] = { FLIGHT_SEND, FLIGHT_RECV, FLIGHT_WRITE, FLIGHT_READ };
 
@@ -53,6 +57,30 @@ void flight_start(struct flight *flight)
 {
 	if (flight->sched)
 		CHECK_OK(fi_sched_run(flight->sched->fid));
+}
+
+struct flight *flight_stall(struct test *t)
+{
+	struct flight *flight;
+
+	if (t->rank == RECEIVER)
+		setting("PROGRESS_THREAD", "0");
+	test_open(t);
+	flight = flight_open(t, FLIGHT_SEND);
+	if (t->rank == SENDER) {
+		flight_start(flight);
+		op_send_marker(t, RECEIVER);
+	} else {
+		/* The sender is stopped while it is asked for the rest, so none of that is read. */
+		op_await_marker(t, SENDER);
+		rank_stop(t, SENDER);
+		flight_start(flight);
+		CHECK(test_cq_quiet(flight->sched->cq, OP_QUIET_MS));
+		rank_resume(t, SENDER);
+	}
+	test_barrier(t);
+	test_sleep_ms(FILL_MS);
+	return flight;
 }
 
 int flight_wait(struct flight *flight)

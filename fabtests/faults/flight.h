@@ -27,6 +27,12 @@ struct flight *flight_open(struct test *t, enum flight_kind kind);
 
 void flight_start(struct flight *flight);
 
+/*
+ * Collective, and opens the endpoints.  Leaves a message from SENDER stuck halfway:
+ * RECEIVER has no thread, has asked for all of it, and has stopped reading.
+ */
+struct flight *flight_stall(struct test *t);
+
 /* Returns the positive error, or checks the data and returns 0.  The fence is then raised. */
 int flight_wait(struct flight *flight);
 

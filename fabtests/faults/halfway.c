@@ -1,37 +1,8 @@
-/* Faults that meet a transfer stuck halfway: its receiver has no thread, and has stopped reading.
- */
+/* Faults that meet a transfer stuck halfway. */
 #include <signal.h>
 #include <unistd.h>
 
 #include "flight.h"
-#include "process.h"
-
-/* For the sender's thread to fill the link. */
-#define FILL_MS 100
-
-static struct flight *start_and_stall(struct test *t)
-{
-	struct flight *flight;
-
-	if (t->rank == RECEIVER)
-		setting("PROGRESS_THREAD", "0");
-	test_open(t);
-	flight = flight_open(t, FLIGHT_SEND);
-	if (t->rank == SENDER) {
-		flight_start(flight);
-		op_send_marker(t, RECEIVER);
-	} else {
-		/* The sender is stopped while it is asked for the rest, so none of that is read. */
-		op_await_marker(t, SENDER);
-		rank_stop(t, SENDER);
-		flight_start(flight);
-		CHECK(test_cq_quiet(flight->sched->cq, OP_QUIET_MS));
-		rank_resume(t, SENDER);
-	}
-	test_barrier(t);
-	test_sleep_ms(FILL_MS);
-	return flight;
-}
 
 /* What was left of the last message must not be in the way. */
 static void check_link(struct test *t)
@@ -48,7 +19,7 @@ static void check_link(struct test *t)
 
 static void receiver_cancels_halfway(struct test *t)
 {
-	struct flight *flight = start_and_stall(t);
+	struct flight *flight = flight_stall(t);
 
 	if (t->rank == RECEIVER)
 		CHECK_OK(fi_sched_cancel(flight->sched->fid));
@@ -58,7 +29,7 @@ static void receiver_cancels_halfway(struct test *t)
 
 static void sender_cancels_halfway(struct test *t)
 {
-	struct flight *flight = start_and_stall(t);
+	struct flight *flight = flight_stall(t);
 
 	if (t->rank == SENDER)
 		CHECK_OK(fi_sched_cancel(flight->sched->fid));
@@ -69,7 +40,7 @@ static void sender_cancels_halfway(struct test *t)
 
 static void both_cancel_halfway(struct test *t)
 {
-	struct flight *flight = start_and_stall(t);
+	struct flight *flight = flight_stall(t);
 
 	CHECK_OK(fi_sched_cancel(flight->sched->fid));
 	test_barrier(t);
@@ -88,13 +59,13 @@ static void expect_death(struct test *t, struct flight *flight)
 
 static void sender_dies_halfway(struct test *t)
 {
-	expect_death(t, start_and_stall(t));
+	expect_death(t, flight_stall(t));
 }
 
 /* The child keeps the connection open, so the core waits for the rest for ever. */
 static void sender_dies_halfway_and_leaves_a_child(struct test *t)
 {
-	struct flight *flight = start_and_stall(t);
+	struct flight *flight = flight_stall(t);
 	pid_t child = t->rank == SENDER ? fork() : 1;
 
 	CHECK(child >= 0);

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "flight.h"
 #include "hosts.h"
 #include "mesh.h"
 
@@ -93,18 +94,40 @@ static void memfd_cannot_be_filled(struct test *t)
 	expect_link(t, t->rank == 0 ? "link to .*: core provider" : "link to ");
 }
 
+static void become_another_user(void)
+{
+	if (setuid(NOBODY))
+		test_skip("cannot make a second user in this namespace: %s", strerror(errno));
+
+	/* A change of user resets both. */
+	CHECK_OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+	CHECK_OK(prctl(PR_SET_DUMPABLE, 1));
+}
+
 static void users_share_no_memory(struct test *t)
 {
-	if (t->rank == 1) {
-		if (setuid(NOBODY))
-			test_skip("cannot make a second user in this namespace: %s",
-				  strerror(errno));
-
-		/* A change of user resets both. */
-		CHECK_OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
-		CHECK_OK(prctl(PR_SET_DUMPABLE, 1));
-	}
+	if (t->rank == 1)
+		become_another_user();
 	expect_link(t, "link to .*: core provider");
+}
+
+/* It is lost by its silence, with a piece half sent, and then goes on. */
+static void other_user_is_stopped_halfway(struct test *t)
+{
+	struct flight *flight;
+
+	setting("PEER_TIMEOUT", HOSTS_TIMEOUT);
+	if (t->rank == SENDER)
+		become_another_user();
+	flight = flight_stall(t);
+	if (t->rank == SENDER)
+		launch_wait_gone(t->job, SENDER);
+
+	rank_stop(t, SENDER);
+	CHECK_EQ(flight_wait(flight), FI_EHOSTUNREACH);
+	rank_resume(t, SENDER);
+	CHECK(test_cq_quiet(flight->sched->cq, 300));
+	launch_kill(t->job, SENDER);
 }
 
 struct inner_job {
@@ -164,6 +187,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(memfd_cannot_be_made, 2, HOSTS_CASE | TEST_QUICK),
 	TEST_CASE(memfd_cannot_be_filled, 2, HOSTS_CASE),
 	TEST_CASE(users_share_no_memory, 2, HOSTS_CASE),
+	TEST_CASE(other_user_is_stopped_halfway, 2, HOSTS_CASE),
 	TEST_CASE(killed_job_leaves_nothing, 1, HOSTS_CASE),
 };
 

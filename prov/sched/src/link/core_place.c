@@ -3,7 +3,8 @@
  *
  * It comes in tagged pieces, of which a few are posted at a time.  A core stops
  * reading a connection at a piece that has no receive.  So if the user wants the
- * buffer back, the pieces that are still to come are received into scrap.
+ * buffer back, the pieces that are still to come are received into scrap.  Those
+ * of a lost peer stay posted until the endpoint closes, since it may yet send them.
  */
 #include <sys/param.h>
 
@@ -270,7 +271,8 @@ void sched_core_doom_places(struct sched_link *link)
 {
 	enum remedy remedy = CUT_CONNECTION;
 
-	if (sched_address_is_local(&link->address, link->links->interfaces))
+	/* Only a lifeline tells that a process is gone.  One that is silent may go on. */
+	if (link->untimed && sched_address_is_local(&link->address, link->links->interfaces))
 		remedy = link->err == FI_EHOSTUNREACH ? FORGET : NO_REMEDY;
 	sched_list_for_each (at, &link->links->core.placements) {
 		struct placement *placement = container_of(at, struct placement, entry);

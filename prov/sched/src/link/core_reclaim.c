@@ -19,8 +19,9 @@ void sched_core_doom(struct sched_link *link)
 		if (transmit->link != link)
 			continue;
 		transmit->doomed = true;
-		/* The kernel has closed the sockets of a process on this host. */
-		transmit->severed = sched_address_is_local(&link->address, links->interfaces);
+		/* The kernel has closed the sockets of a process on this host that is gone. */
+		transmit->severed =
+			!link->silent && sched_address_is_local(&link->address, links->interfaces);
 		transmit->due = now + (transmit->severed ? GRACE : link->silent ? 0 : PATIENCE);
 		sched_list_remove(at);
 		sched_list_append(&links->core.doomed, at);

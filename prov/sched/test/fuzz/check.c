@@ -24,6 +24,20 @@ static void check_message(struct sched_hash_node *node, void *unused)
 	require(msg->received == msg->frame.len || msg->received % SCHED_CUT == 0);
 }
 
+struct abort {
+	const struct sched_peer *peer;
+	uint32_t id;
+};
+
+static void note_abort(struct sched_hash_node *node, void *arg)
+{
+	const struct sched_msg *msg = container_of(node, struct sched_msg, by_id);
+	const struct abort *abort = arg;
+
+	if (msg->early.key.peer == abort->peer && msg->frame.id == abort->id && msg->ticket)
+		mock_aborted_tag = msg->ticket;
+}
+
 static void check_arrival(struct sched_link *link, const struct sched_frame *frame,
 			  const void *payload, size_t size)
 {
@@ -35,6 +49,8 @@ static void check_arrival(struct sched_link *link, const struct sched_frame *fra
 	if (payload)
 		check_payload(frame, payload, size);
 	tally.pieces += !payload;
+	if (frame->type == SCHED_FRAME_ABORT && frame->credit <= peer->spent)
+		sched_hash_walk(&endpoint.inbound, note_abort, &(struct abort){ peer, frame->id });
 	real_ops->frame(link, frame, payload, size);
 
 	send = user_find_send(peer, frame->id);

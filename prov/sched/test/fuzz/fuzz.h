@@ -107,6 +107,8 @@ extern struct fi_info mock_core_info;
 
 /* What the core returns for a send: 0, or an error. */
 extern int mock_core_answer;
+/* No more receives may be posted for it, since nothing would ever end them. */
+extern uint64_t mock_aborted_tag;
 
 /* A packet arrives, or a receive fails with err. */
 void mock_core_deliver(const struct iovec parts[2], int err);

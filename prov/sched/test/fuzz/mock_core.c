@@ -25,6 +25,7 @@ struct queue {
 static struct queue receives, pieces, sends, completions;
 
 int mock_core_answer;
+uint64_t mock_aborted_tag;
 
 static struct entry take(struct queue *queue, unsigned int index)
 {
@@ -159,6 +160,7 @@ static ssize_t post_send(struct fid_ep *ep, const struct fi_msg *msg, uint64_t f
 
 static ssize_t post_piece_recv(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 {
+	require(msg->tag != mock_aborted_tag);
 	if (is_full(&pieces))
 		return -FI_EAGAIN;
 	require(msg->iov_count == 2 && msg->msg_iov[0].iov_len == SCHED_CORE_HEAD);
@@ -284,6 +286,7 @@ static int open_ep(struct fid_domain *domain, struct fi_info *info, struct fid_e
 
 	receives.count = pieces.count = sends.count = completions.count = 0;
 	mock_core_answer = 0;
+	mock_aborted_tag = 0;
 	*out = &ep;
 	return 0;
 }

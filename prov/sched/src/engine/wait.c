@@ -180,11 +180,13 @@ bool sched_engine_await(struct sched_engine *engine, struct sched_waiter *waiter
 static SCHED_NOINLINE void check_for_tight_loop(struct sched_engine *engine, unsigned int polls)
 {
 	uint64_t now = sched_now();
-	bool is_tight = engine->empty_polls > polls && now - engine->last_poll < polls * TIGHT_POLL;
+	bool is_waiting = engine->empty_polls > polls &&
+			  (now - engine->last_poll < polls * TIGHT_POLL ||
+			   (engine->crowded && sched_engine_is_attended(engine)));
 
-	if (!is_tight)
+	if (!is_waiting)
 		engine->polling_since = now;
-	if ((is_tight || sched_engine_is_attended(engine)) &&
+	if ((is_waiting || sched_engine_is_attended(engine)) &&
 	    now - engine->polling_since >= spin_time(engine))
 		yield(engine, now);
 	engine->last_poll = sched_now();

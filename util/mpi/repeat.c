@@ -1,9 +1,49 @@
 #include "repeat.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct run *repeats[1 << REPEAT_BITS];
+#define SLOTS (1 << REPEAT_BITS)
+
+struct run *repeats_by_shape[SLOTS];
+static struct run *by_site[SLOTS];
+/* For each of those slots, the last site that asked for it.  It is only a hint. */
+static atomic_uint_least64_t last_sites[SLOTS];
+
+static uint64_t call_site(uint64_t shape, const struct call *call)
+{
+	return repeat_mix(shape ^ repeat_mix((uintptr_t)call->send.buf) >> 24 ^
+			  (uintptr_t)call->recv.buf);
+}
+
+/* Two sites that share a slot do not recur, so they do not keep taking it from each other. */
+static bool site_recurs(uint64_t site)
+{
+	atomic_uint_least64_t *last = &last_sites[repeat_slot(by_site, site) - by_site];
+	bool recurs = atomic_load_explicit(last, memory_order_relaxed) == site;
+
+	atomic_store_explicit(last, site, memory_order_relaxed);
+	return recurs;
+}
+
+/* In one step under the lock, since an idle run does not hold its communicator. */
+static void retire_locked(struct run **slot)
+{
+	if (*slot)
+		cache_insert(*slot);
+	*slot = NULL;
+}
+
+/* The run will go to this slot when it is released. */
+static void reserve(struct run *run, struct run **slot)
+{
+	layer_lock();
+	retire_locked(slot);
+	layer_unlock();
+	cache_trim();
+	run->repeat = slot;
+}
 
 /* What the handle of a derived type or a user's op stands for may change. */
 static bool is_fixed(const struct view *view, enum spread spread)
@@ -54,9 +94,53 @@ void repeat_remember(struct run *run, const struct call *call, const struct task
 	    !is_fixed(&task->out, shape->recv))
 		return;
 	run->call = *call;
+	run->uses_send = task->in.base;
+	run->uses_recv = task->out.base;
 	/* A schedule with arrays serves only calls with arrays. */
 	if ((!task->in.blocks && !task->out.blocks) || keep_arrays(run, task))
-		run->repeat = repeat_slot(run->key.comm, call);
+		reserve(run, repeat_slot(repeats_by_shape, call_shape(run->key.comm, call)));
+}
+
+/* Only two addresses mean something in themselves, since MPI_BOTTOM is NULL. */
+static bool mean_the_same(const void *kept, const void *given)
+{
+	return kept == given || (kept && given && kept != MPI_IN_PLACE && given != MPI_IN_PLACE);
+}
+
+/* If the run cannot serve these buffers, it is released. */
+static bool move(struct run *run, const struct call *call)
+{
+	const void *send = call->send.buf, *recv = call->recv.buf;
+	void *buffers[] = { run->uses_send ? (void *)send : NULL,
+			    run->uses_recv ? (void *)recv : NULL };
+	struct call *kept = &run->call;
+
+	if (likely(mean_the_same(kept->send.buf, send) && mean_the_same(kept->recv.buf, recv) &&
+		   (kept->send.buf == kept->recv.buf) == (send == recv) &&
+		   !fisched_plan_set_buffers(run->plan, buffers, 2))) {
+		kept->send.buf = send;
+		kept->recv.buf = recv;
+		return true;
+	}
+	run->repeat = NULL;
+	run_release(run);
+	return false;
+}
+
+LAYER_NOINLINE struct run *repeat_take_elsewhere(struct comm *comm, const struct call *call)
+{
+	uint64_t shape = call_shape(comm, call), site = call_site(shape, call);
+	struct run *run = repeat_take_from(repeat_slot(by_site, site), comm, call, false);
+	bool recurs = site_recurs(site);
+
+	if (run)
+		return run;
+	run = repeat_take_from(repeat_slot(repeats_by_shape, shape), comm, call, true);
+	if (!run || !move(run, call))
+		return NULL;
+	if (recurs)
+		reserve(run, repeat_slot(by_site, site));
+	return run;
 }
 
 static bool same_numbers(struct numbers kept, struct numbers given, uint32_t count)
@@ -75,27 +159,14 @@ LAYER_NOINLINE bool repeat_has_same_arrays(const struct run *run, const struct c
 	       same_numbers(run->call.recv.displs, call->recv.displs, size);
 }
 
-/* In one step under the lock, since an idle run does not hold its communicator. */
-static void retire_locked(struct run **slot)
-{
-	if (*slot)
-		cache_insert(*slot);
-	*slot = NULL;
-}
-
-LAYER_NOINLINE void repeat_retire(struct run **slot)
-{
-	layer_lock();
-	retire_locked(slot);
-	layer_unlock();
-	cache_trim();
-}
-
 void repeat_drop(const struct comm *comm)
 {
 	layer_lock();
-	for (size_t i = 0; i < sizeof(repeats) / sizeof(repeats[0]); i++)
-		if (repeats[i] && (!comm || repeats[i]->key.comm == comm))
-			retire_locked(&repeats[i]);
+	for (size_t i = 0; i < SLOTS; i++) {
+		if (repeats_by_shape[i] && (!comm || repeats_by_shape[i]->key.comm == comm))
+			retire_locked(&repeats_by_shape[i]);
+		if (by_site[i] && (!comm || by_site[i]->key.comm == comm))
+			retire_locked(&by_site[i]);
+	}
 	layer_unlock();
 }

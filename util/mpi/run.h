@@ -78,6 +78,8 @@ struct run {
 	struct run **repeat; /* the slot for `call`, or NULL */
 	struct call call;    /* its arrays are copies, in `numbers`, or NULL if they do not count */
 	void *numbers;
+	bool uses_send; /* the plan has that buffer of the call's */
+	bool uses_recv;
 	LIST_ENTRY(run) in_bucket;
 	TAILQ_ENTRY(run) by_age;
 	bool is_new; /* until it has been counted as built */

@@ -285,7 +285,40 @@ static void arrays_change_between_calls(void)
 	}
 }
 
+#define PLACES 300
+
+/* One shape from a few places and from many, which each rank picks for itself. */
+static void buffers_move_between_calls(void)
+{
+	static int in[PLACES], out[PLACES], want[PLACES];
+	uint64_t common = 1, own = rank;
+
+	memset(out, 0, sizeof(out));
+	memset(want, 0, sizeof(want));
+	for (int i = 1; i <= (quick ? 150 : 600); i++) {
+		unsigned int places = i / 50 % 2 ? PLACES : 3, kind = draw(&common, 4);
+		unsigned int from = draw(&own, places), to = draw(&own, places);
+
+		in[from] = out[to] = i * (rank + 1);
+		want[to] = i * world_sum();
+		if (kind < 2) {
+			MPI_Allreduce(kind ? MPI_IN_PLACE : &in[from], &out[to], 1, MPI_INT,
+				      MPI_SUM, MPI_COMM_WORLD);
+		} else if (kind == 2) {
+			/* Only the root's is written, and the others may pass anything. */
+			MPI_Reduce(&in[from], rank && from % 2 ? NULL : &out[to], 1, MPI_INT,
+				   MPI_SUM, 0, MPI_COMM_WORLD);
+			want[to] = rank ? i * (rank + 1) : want[to];
+		} else {
+			MPI_Bcast(&out[to], 1, MPI_INT, 0, MPI_COMM_WORLD);
+			want[to] = i;
+		}
+		CHECK(!memcmp(out, want, sizeof(out)));
+	}
+}
+
 const struct test value_tests[] = {
+	TEST(buffers_move_between_calls),
 	TEST(arrays_change_between_calls),
 	TEST(persistent_gather_sees_changes),
 	TEST(ireduce_in_place),

@@ -14,6 +14,8 @@ struct bench;
 enum shape {
 	SHAPE_NONE,
 	SHAPE_SUM,
+	SHAPE_TWO_SUMS, /* each call takes the next block of both buffers */
+	SHAPE_MANY_SUMS,
 	SHAPE_BCAST,
 	SHAPE_ALLGATHER,
 	SHAPE_ALLTOALL,
@@ -23,6 +25,7 @@ enum shape {
 };
 
 #define PIECES 100
+#define MANY_SUMS 512
 
 struct operation {
 	const char *name;
@@ -41,6 +44,7 @@ struct bench {
 	int *counts;
 	int generation; /* of the input: no two in a row have an element in common */
 	int root;
+	unsigned int calls; /* of the sums that move */
 
 	/* The current case */
 	const struct operation *operation;

@@ -10,13 +10,20 @@
 #define GENERATIONS 1000000
 #define PIECE_ROOM 3 /* in blocks */
 
+static int places(const struct bench *b)
+{
+	enum shape shape = b->operation->shape;
+
+	return shape == SHAPE_TWO_SUMS ? 2 : shape == SHAPE_MANY_SUMS ? MANY_SUMS : 1;
+}
+
 static int input_blocks(const struct bench *b)
 {
 	enum shape shape = b->operation->shape;
 
 	if (shape == SHAPE_PIECES)
 		return PIECES * PIECE_ROOM;
-	return shape == SHAPE_ALLTOALL || shape == SHAPE_REDUCE_SCATTER ? b->ranks : 1;
+	return shape == SHAPE_ALLTOALL || shape == SHAPE_REDUCE_SCATTER ? b->ranks : places(b);
 }
 
 int output_blocks(const struct bench *b)
@@ -35,6 +42,8 @@ size_t output_offset(const struct bench *b, int block)
 {
 	if (b->operation->shape == SHAPE_PIECES)
 		block = block * PIECE_ROOM + block % 2;
+	else if (places(b) > 1)
+		block = (int)(b->calls % places(b));
 	return (size_t)block * b->count;
 }
 
@@ -42,6 +51,8 @@ size_t source_offset(const struct bench *b, int block)
 {
 	if (b->operation->shape == SHAPE_PIECES)
 		return output_offset(b, block * 37 % PIECES);
+	if (places(b) > 1)
+		return output_offset(b, block);
 	return input_blocks(b) > 1 ? (size_t)b->rank * b->count : 0;
 }
 
@@ -88,7 +99,7 @@ static void check_range(const struct bench *b, int block, int first, int end)
 	int offset = b->generation + (int)source_offset(b, block);
 	double factor = block + 1;
 
-	if (shape == SHAPE_SUM || shape == SHAPE_REDUCE_SCATTER)
+	if (shape == SHAPE_SUM || shape == SHAPE_REDUCE_SCATTER || places(b) > 1)
 		factor = b->ranks * (b->ranks + 1.0) / 2;
 	else if (shape == SHAPE_BCAST)
 		factor = b->root + 1;
@@ -103,11 +114,13 @@ static void check_range(const struct bench *b, int block, int first, int end)
 	}
 }
 
-/* Cheap enough for every call. */
+/* Cheap enough for every call, and another one each time. */
 void check_element(const struct bench *b)
 {
+	int element = b->count ? b->generation % b->count : 0;
+
 	if (b->count && output_blocks(b))
-		check_range(b, output_blocks(b) - 1, b->count - 1, b->count);
+		check_range(b, b->generation % output_blocks(b), element, element + 1);
 }
 
 void check_result(const struct bench *b)

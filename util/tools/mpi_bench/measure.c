@@ -10,6 +10,7 @@
 #define MAX_BATCHES 64
 #define BATCH_SHARE 12 /* a batch is at least this fraction of the case's time */
 #define OVERTIME 0.25  /* seconds, after which even MIN_BATCHES gives way */
+#define LATENESS_US 1000
 #define LOOP_STEPS 8000000
 
 static double now(void)
@@ -91,6 +92,34 @@ static int warm_up(struct bench *b)
 	}
 }
 
+/* No rank may leave a barrier before the last has come.  All are on one host, with one clock. */
+static void check_barrier(struct bench *b, int late_rank)
+{
+	double came, left;
+
+	if (b->rank == late_rank)
+		usleep(LATENESS_US);
+	came = now();
+	b->operation->call(b);
+	left = now();
+	if (left < largest(came))
+		fail("wrong result of barrier on rank %d: it left before all had come", b->rank);
+}
+
+/* A call for each rank, as root or as latecomer, whose whole result is checked. */
+static void check_fresh_calls(struct bench *b)
+{
+	for (int rank = 0; rank < b->ranks; rank++) {
+		/* A neighbour may still be checking a halo that is our input. */
+		MPI_Barrier(MPI_COMM_WORLD);
+		write_input(b);
+		run_batch(b, 1);
+		check_result(b);
+		if (!strcmp(b->operation->name, "barrier"))
+			check_barrier(b, rank);
+	}
+}
+
 struct timing time_operation(struct bench *b)
 {
 	double in_mpi[MAX_BATCHES], total[MAX_BATCHES], start;
@@ -110,6 +139,7 @@ struct timing time_operation(struct bench *b)
 	} while (wants_batch(b, ++batches, start));
 
 	check_result(b);
+	check_fresh_calls(b);
 	if (b->request != MPI_REQUEST_NULL)
 		MPI_Request_free(&b->request);
 	if (b->finish)

@@ -20,6 +20,17 @@ static void allreduce(struct bench *b)
 	MPI_Allreduce(b->in, b->out, b->count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
+/* The same call with other buffers each time, which a cache of calls must cope with. */
+static void moving_allreduce(struct bench *b)
+{
+	size_t offset;
+
+	b->calls++;
+	offset = output_offset(b, 0);
+	MPI_Allreduce(b->in + offset, b->out + offset, b->count, MPI_DOUBLE, MPI_SUM,
+		      MPI_COMM_WORLD);
+}
+
 static void start_allreduce(struct bench *b)
 {
 	MPI_Iallreduce(b->in, b->out, b->count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &b->request);
@@ -114,6 +125,8 @@ static const struct operation operations[] = {
 	{ "allreduce", SHAPE_SUM, allreduce, NULL },
 	{ "iallreduce", SHAPE_SUM, iallreduce, NULL },
 	{ "persistent", SHAPE_SUM, persistent, NULL },
+	{ "alternating", SHAPE_TWO_SUMS, moving_allreduce, NULL },
+	{ "moving", SHAPE_MANY_SUMS, moving_allreduce, NULL },
 	{ "bcast", SHAPE_BCAST, bcast, NULL },
 	{ "allgather", SHAPE_ALLGATHER, allgather, NULL },
 	{ "alltoall", SHAPE_ALLTOALL, alltoall, NULL },

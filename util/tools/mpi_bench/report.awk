@@ -197,6 +197,10 @@ NF != 8 || $1 !~ /^[1-9][0-9]?[0-9]?[0-9]?$/ || $8 !~ /^[0-9.]+$/ || $8 <= 0 {
 END {
 	if (broken)
 		exit 2
+	if (!rows) {
+		print "there are no results: none of these cases runs on these links and contestants" > "/dev/stderr"
+		exit 2
+	}
 	for (pass = 1; pass <= 2; pass++) {
 		for (n = 1; n <= rows; n++) {
 			split(order[n], part)

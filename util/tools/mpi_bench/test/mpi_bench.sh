@@ -20,6 +20,9 @@ printf '1 shm 2 halo %s\n' '1024 untouched sched 3' '8 untouched sched 2' '8 rew
 	>"$scratch/halo"
 expect 0 'time at 1K over time at 8: 1.500 +1.1 MISSED$' "$bench" -i "$scratch/halo"
 expect 2 'line 4 is not a result' "$bench" -i "$0"
+expect 2 'cannot read' "$bench" -i "$scratch/none"
+expect 2 'cannot write' "$bench" -o "$scratch/none/raw"
+expect 2 'there are no results' "$bench" -i /dev/null
 expect 2 'cases takes a list' "$bench" -c allreduce,nonesuch
 expect 2 'multiples of 8' "$bench" -s 8,12
 
@@ -42,15 +45,20 @@ elif ! unshare --map-root-user --net true; then
 else
 	cases=barrier,allreduce,iallreduce,persistent,bcast,allgather,alltoall,reduce_scatter
 	expect 0 '^# mpich5: skipped' "$bench" --exec util/mpi/fi_sched_exec -r 1 -t 0 -s 1K \
-		-c $cases,sleep,compute,dup,loop,pattern,pieces,halo,halo_copy -o "$scratch/raw"
+		-c $cases,alternating,moving,sleep,compute,dup,loop,pattern,pieces,halo,halo_copy \
+		-o "$scratch/raw"
 	expect 0 '^reduce_scatter +1K rewritten +[0-9.]+ +- +- +- +[0-9.]+ .* openmpi4 +1 ' \
 		"$bench" -i "$scratch/raw"
 
-	mpicc.openmpi -shared -fPIC -o "$scratch/wrong.so" "${0%/*}/wrong_sum.c"
+	mpicc.openmpi -shared -fPIC -o "$scratch/wrong.so" "${0%/*}/wrong.c"
 	printf '#!/bin/sh\nLD_PRELOAD=%s exec "$@"\n' "$scratch/wrong.so" >"$scratch/spoil"
 	chmod +x "$scratch/spoil"
 	expect 1 'wrong result of allreduce on rank .: element 77 ' \
 		"$bench" --exec "$scratch/spoil" -p sched -c allreduce -s 1K -l shm -r 1 -t 0
+	expect 1 'wrong result of bcast on rank 0: element 77 ' \
+		"$bench" --exec "$scratch/spoil" -p sched -c bcast -s 2K -b untouched -l shm -r 1 -t 5
+	expect 1 'wrong result of barrier' env SKIP_BARRIERS=1 \
+		"$bench" --exec "$scratch/spoil" -p sched -c barrier -l shm -r 1 -t 0
 fi
 
 summary

@@ -31,16 +31,13 @@ static inline uint64_t repeat_mix(uint64_t bits)
 	return bits * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static inline uint64_t side_shape(const struct side *side)
-{
-	return ((uint64_t)side->count << 32) + (uintptr_t)side->type + (side->buf == MPI_IN_PLACE);
-}
-
 static inline uint64_t call_shape(const struct comm *comm, const struct call *call)
 {
-	return repeat_mix(comm->id + ((uint64_t)call->collective << 16) +
-			  ((uint64_t)call->root << 24) + 3 * (uintptr_t)call->op +
-			  5 * side_shape(&call->send) + side_shape(&call->recv));
+	uint64_t handles = 3 * (uintptr_t)call->op + (uintptr_t)call->recv.type;
+
+	return repeat_mix(comm->id + ((uint64_t)(call->send.buf == MPI_IN_PLACE) << 15) +
+			  ((uint64_t)call->collective << 16) + ((uint64_t)call->root << 24) +
+			  ((uint64_t)call->recv.count << 32) + handles);
 }
 
 static inline struct run **repeat_slot(struct run **table, uint64_t hash)

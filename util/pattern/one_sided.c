@@ -16,6 +16,9 @@
 /* The sample of each route. */
 #define SAMPLE_LEN ((size_t)4 << 20)
 #define ROUNDS 3
+/* Small samples take long to warm all of a provider's own buffers. */
+#define SMALL_SAMPLE ((size_t)1 << 20)
+#define SMALL_ROUNDS 10
 #define RUNS_PER_ROUND 2
 /* Requested keys are this, plus the space and a number, to keep clear of the program's own. */
 #define KEY_BASE (1ULL << 63)
@@ -193,7 +196,7 @@ static uint64_t time_round(struct fisched_pattern *pattern, const struct program
 }
 
 /* Collective.  The sums are the ranks' times for messages and for reads. */
-static int measure(struct fisched_pattern *pattern, bool on_host, struct tally *times)
+static int measure(struct fisched_pattern *pattern, bool on_host, int rounds, struct tally *times)
 {
 	struct team *team = &pattern->team;
 	struct program trials[2] = { { .script.team = team }, { .script.team = team } };
@@ -215,7 +218,7 @@ static int measure(struct fisched_pattern *pattern, bool on_host, struct tally *
 	 * the vote broke down here, other ranks may have begun, and the guards release them.
 	 */
 	*times = (struct tally){ .sum = { UINT64_MAX, UINT64_MAX } };
-	for (int i = 0; built && (!ret || team->lost) && i < 2 * ROUNDS; i++) {
+	for (int i = 0; built && (!ret || team->lost) && i < 2 * rounds; i++) {
 		uint64_t ns = time_round(pattern, &trials[i % 2], &tag);
 
 		times->sum[i % 2] = MIN(times->sum[i % 2], ns);
@@ -244,12 +247,14 @@ static int judge(struct fisched_pattern *pattern, bool on_host, uint64_t bytes)
 
 	if (!is_stale(verdict, bytes))
 		return 0;
-	ret = measure(pattern, on_host, &times);
+	ret = measure(pattern, on_host,
+		      bytes / pattern->team.size <= SMALL_SAMPLE ? SMALL_ROUNDS : ROUNDS, &times);
 	if (ret)
 		return ret;
 	times.sum[0] /= pattern->team.size;
 	times.sum[1] /= pattern->team.size;
-	*verdict = (struct verdict){ bytes, times.sum[1] < times.sum[0] };
+	/* So short a trial flatters reads, which need more round trips, by up to a tenth. */
+	*verdict = (struct verdict){ bytes, 5 * times.sum[1] < 4 * times.sum[0] };
 	pattern->stats.two_sided_ns += times.sum[0];
 	pattern->stats.one_sided_ns += times.sum[1];
 	return 0;

@@ -254,7 +254,7 @@ static void commit_measures(struct test *t)
 	CHECK(s->stats->two_sided_ns && s->stats->one_sided_ns);
 	check_same(t, s->stats->two_sided_ns);
 	check_same(t, s->stats->one_sided_ns);
-	reads = s->stats->one_sided_ns < s->stats->two_sided_ns;
+	reads = 5 * s->stats->one_sided_ns < 4 * s->stats->two_sided_ns;
 	CHECK_EQ(s->stats->reads, reads);
 	run_and_check(s);
 

@@ -4,7 +4,8 @@
 #include "process.h"
 
 #define PIECE_LINE "rx DATA .* flags 0x2 "
-#define LEN (300 * TEST_KIB)
+#define WINDOW (512 * TEST_KIB)
+#define LEN (WINDOW + 1)
 /* More than the provider lends to the core at once. */
 #define MANY 140
 
@@ -41,15 +42,23 @@ static void large_messages_come_in_place(struct test *t)
 {
 	const struct op large = { .len = OP_LARGE },
 			scattered = { .len = OP_LARGE, .scattered = true };
-	const struct op frame = { .len = 254 * TEST_KIB };
 
 	need_default_core(t);
 	for (int early = 0; early < 2; early++) {
 		CHECK_EQ(pass(t, large, large, early), t->rank == RECEIVER ? 3 : 0);
 		CHECK_EQ(pass(t, large, scattered, early), 0);
 		CHECK_EQ(pass(t, scattered, large, early), 0);
-		CHECK_EQ(pass(t, frame, large, early), 0);
 	}
+}
+
+/* Going in place would make it wait for its receive. */
+static void a_window_goes_whole(struct test *t)
+{
+	if (t->rank == SENDER)
+		op_sent(SEND(t, RECEIVER, .len = WINDOW));
+	test_barrier(t);
+	if (t->rank == RECEIVER)
+		op_received(RECV(t, SENDER, .len = WINDOW), WINDOW, 0);
 }
 
 static void sender_without_thread_is_copied(struct test *t)
@@ -89,6 +98,7 @@ static void messages_past_the_limit_are_copied(struct test *t)
 static const struct test_case cases[] = {
 	TEST_CASE(large_messages_come_in_place, 2, TEST_OFI_SCHED | TEST_QUICK,
 		  .prepare = over_the_core),
+	TEST_CASE(a_window_goes_whole, 2, TEST_OFI_SCHED, .prepare = over_the_core),
 	TEST_CASE(sender_without_thread_is_copied, 2, TEST_OFI_SCHED | TEST_NO_ENDPOINT,
 		  .prepare = over_the_core),
 	TEST_CASE(messages_past_the_limit_are_copied, 2, TEST_OFI_SCHED, .prepare = over_the_core),

@@ -37,7 +37,7 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 	core->has_fragile_reads = is_rxm && fi_version() < FI_VERSION(1, 18);
 	core->max_payload = core->has_fragile_reads ? RXM_WITHOUT_READS : SCHED_CORE_PAYLOAD;
 	core->is_sockets = core_is(info, "sockets");
-	/* Those two are too slow to gain by it, and fetch or keep pieces in ways of their own. */
+	/* Those two fetch or keep a large message in ways that a cancel cannot rely on. */
 	core->piece = is_rxm || core->is_sockets ? 0 : SCHED_CORE_PIECE;
 	core->serves_rma = info->caps & (FI_RMA | FI_ATOMIC);
 	core->inject_payload =

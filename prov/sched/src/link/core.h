@@ -151,7 +151,7 @@ int sched_core_rma(struct sched_link *link, const struct sched_rma_args *args,
 /* Lost peers: core_reclaim.c */
 
 void sched_core_doom(struct sched_link *link);
-/* Cuts the connections to a lost peer on another host, if they are stuck. */
+/* Cuts the connections to a lost peer, if they are stuck. */
 void sched_core_cut(const struct sched_link *link);
 uint64_t sched_core_reclaim(struct sched_links *links, uint64_t now);
 /* After the core's endpoint has closed. */
@@ -177,7 +177,7 @@ void sched_core_arrived_in_place(struct sched_link *link, uint64_t sequence,
  */
 uint64_t sched_core_place(struct sched_link *link, uint32_t id, char *start, size_t offset,
 			  size_t len, struct sched_loan *loan);
-/* The loan comes back once the piece under way has ended, perhaps before this returns. */
+/* The loan comes back in a later poll, once the piece under way has ended. */
 void sched_core_recall(struct sched_core *core, const struct sched_loan *loan);
 /* The sender has said that no more of this message will come. */
 void sched_core_stop_placing(struct sched_link *link, uint32_t id);

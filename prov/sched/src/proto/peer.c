@@ -101,12 +101,13 @@ static bool pulls_next(const struct sched_peer *peer)
 
 static bool pump_peer(struct sched_peer *peer)
 {
-	/* Otherwise the peer's own PULL waits behind its data, and an exchange goes one way at a
-	 * time. */
+	/*
+	 * Our message goes ahead of our PULL.  Otherwise the peer's PULL for it would
+	 * wait behind the peer's data, and an exchange would go one way at a time.
+	 */
 	bool progress = pulls_next(peer) && sched_send_announce(peer);
 
 	progress |= pump_replies(peer);
-
 	if (!sched_list_empty(&peer->replies))
 		return progress;
 	if (sched_peer_is_up(peer))

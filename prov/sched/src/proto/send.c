@@ -70,12 +70,15 @@ static void requeue(struct sched_send *send)
 	finish_if_done(send);
 }
 
-/* A receiver cannot take back a piece under way, so our thread must be there to finish it. */
+/*
+ * A message that fits the window must not wait for its receive.  And a receiver
+ * cannot take back a piece under way, so our thread must be there to finish it.
+ */
 static bool is_placeable(const struct sched_send *send)
 {
 	const struct sched_link *link = &send->peer->link;
 
-	return send->buffer.len > SCHED_CORE_PAYLOAD && link->places && !link->shared &&
+	return send->buffer.len > WINDOW_CORE && link->places && !link->shared &&
 	       link->links->settings->progress_thread && send->buffer.count == 1 &&
 	       !(send->frame.flags & SCHED_REDUCES) && !send->remote_ready;
 }

@@ -42,10 +42,12 @@ static void large_messages_come_in_place(struct test *t)
 {
 	const struct op large = { .len = OP_LARGE },
 			scattered = { .len = OP_LARGE, .scattered = true };
+	const struct op matched = { .len = WINDOW, .flags = FI_MATCH_COMPLETE };
 
 	need_default_core(t);
 	for (int early = 0; early < 2; early++) {
 		CHECK_EQ(pass(t, large, large, early), t->rank == RECEIVER ? 3 : 0);
+		CHECK_EQ(pass(t, matched, large, early), t->rank == RECEIVER);
 		CHECK_EQ(pass(t, large, scattered, early), 0);
 		CHECK_EQ(pass(t, scattered, large, early), 0);
 	}

@@ -216,6 +216,8 @@ int coll_builder_finish(struct coll_builder *b, struct fisched_graph **graph)
 
 	flush_copy(b);
 	ret = b->error ? b->error : coll_emit(b, graph);
+	if (!ret)
+		(*graph)->collective_ops = (*graph)->num_ops;
 	coll_order_free(&b->order);
 	free(b->ops.items);
 	return ret;

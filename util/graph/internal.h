@@ -1,4 +1,4 @@
-/* A graph's arrays, for the rest of libfisched to read.  Only graph.c writes them. */
+/* A graph's arrays, for the rest of libfisched to read.  Only graph.c fills them. */
 #ifndef FISCHED_GRAPH_INTERNAL_H
 #define FISCHED_GRAPH_INTERNAL_H
 
@@ -17,6 +17,8 @@ struct fisched_graph {
 	uint32_t num_ops, ops_room;
 	uint32_t num_edges, edges_room;
 	uint32_t num_buffers, buffers_room;
+	uint32_t collective_ops; /* the first so many finish even if every send waits for its
+				    receive */
 	int error;
 };
 

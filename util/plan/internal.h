@@ -11,6 +11,7 @@ struct plan_step {
 	struct fi_context command;
 	struct fisched_plan *plan;
 	fi_addr_t peer;
+	bool awaits_match; /* of a plain send */
 	struct fisched_op op;
 };
 

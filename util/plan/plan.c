@@ -11,6 +11,8 @@
 /* About what a provider keeps for one command, and for one edge. */
 #define COMMAND_BYTES 400
 #define EDGE_BYTES 4
+/* A collective's longer sends wait for their receives, which spares the provider a copy. */
+#define LONGEST_EAGER_SEND ((uint64_t)256 * 1024)
 
 /* The throw-away buffers of sends and receives that name none.  Their ids follow the graph's. */
 enum spare {
@@ -49,6 +51,8 @@ static int copy_steps(struct fisched_plan *plan, const struct fisched_graph *gra
 		*step = (struct plan_step){ .plan = plan,
 					    .peer = FI_ADDR_UNSPEC,
 					    .op = graph->ops[i] };
+		step->awaits_match = i < graph->collective_ops && op->len > LONGEST_EAGER_SEND &&
+				     !(attr->setup_flags & FI_SCHEDULE_REMOTE_READY);
 		if (op->flags & FISCHED_OP_USER && !attr->reduce)
 			return fisched_refuse(FI_EINVAL, "operation %u needs a reduce function", i);
 		if (op->kind == FISCHED_SEND)

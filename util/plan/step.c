@@ -67,7 +67,8 @@ static ssize_t prepare_transfer(struct plan_step *step)
 	if (op->flags & FISCHED_OP_REDUCING)
 		return fi_atomic_send(ep, &msg, op->datatype, op->op, FI_SCHEDULE);
 	if (sends)
-		return fi_tsendmsg(ep, &msg, FI_SCHEDULE);
+		return fi_tsendmsg(ep, &msg,
+				   FI_SCHEDULE | (step->awaits_match ? FI_MATCH_COMPLETE : 0));
 	if (op->left.buffer)
 		return fi_atomic_recv(ep, &msg, left_operand(step), FI_SCHEDULE);
 	return fi_trecvmsg(ep, &msg, FI_SCHEDULE);

@@ -71,14 +71,16 @@ static void requeue(struct sched_send *send)
 }
 
 /*
- * A message that fits the window must not wait for its receive.  And a receiver
- * cannot take back a piece under way, so our thread must be there to finish it.
+ * A message that fits the window waits for its receive only if asked to.  And a
+ * receiver cannot take back a piece under way, so our thread must be there to finish it.
  */
 static bool is_placeable(const struct sched_send *send)
 {
 	const struct sched_link *link = &send->peer->link;
+	size_t least =
+		send->frame.flags & SCHED_SEND_AWAIT_MATCH ? SCHED_CORE_PAYLOAD : WINDOW_CORE;
 
-	return send->buffer.len > WINDOW_CORE && link->places && !link->shared &&
+	return send->buffer.len > least && link->places && !link->shared &&
 	       link->links->settings->progress_thread && send->buffer.count == 1 &&
 	       !(send->frame.flags & SCHED_REDUCES) && !send->remote_ready;
 }

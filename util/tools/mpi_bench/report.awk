@@ -126,13 +126,13 @@ function print_growth(    n, part, least, most, small, large, ratio) {
 	printf "\nZero-copy halo, time at %s over time at %s: %.3f%s\n", size_text(most), size_text(least), ratio, verdict(ratio, 1.1)
 }
 
-# Each case has a group of bars, one for each size.
+# Each case has a group of bars, one for each size.  Long names over one bar need more room.
 function plot(part, ratio,    group, bar) {
 	group = part[3]
 	bar = group " " part[4]
 	if (!(bar in place)) {
 		if (!(group in first))
-			first[group] = bars += 1.5
+			first[group] = bars += group ~ /^(alternating|moving)$/ ? 3.3 : 1.5
 		else
 			bars++
 		last[group] = place[bar] = bars

@@ -1,4 +1,4 @@
-/* Arrays whose size is known only at run time.  Unlike utarray's, no memory is not fatal. */
+/* Arrays whose size is known only at run time.  Unlike utarray, they survive a lack of memory. */
 #ifndef GRAPH_ARRAY_H
 #define GRAPH_ARRAY_H
 

@@ -17,8 +17,8 @@ struct fisched_graph {
 	uint32_t num_ops, ops_room;
 	uint32_t num_edges, edges_room;
 	uint32_t num_buffers, buffers_room;
-	uint32_t collective_ops; /* the first so many finish even if every send waits for its
-				    receive */
+	/* The first so many finish even if every send waits for its receive. */
+	uint32_t collective_ops;
 	int error;
 };
 

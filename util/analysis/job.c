@@ -195,7 +195,7 @@ static int index_edges(struct fisched_job *job)
 	}
 	array_sum_up(preds->first, job->num_ops);
 	array_sum_up(succs->first, job->num_ops);
-	for (uint32_t i = 0; i < job->num_edges; i++) {
+	for (uint32_t i = job->num_edges; i--;) {
 		const struct fi_sched_edge *edge = &job->edges[i];
 
 		preds->links[--preds->first[edge->after]] =

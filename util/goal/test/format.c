@@ -47,6 +47,14 @@ Test(format, samples_are_written_as_the_clean_file)
 	}
 }
 
+Test(format, two_edges_between_two_operations_keep_their_order)
+{
+	static const char text[] = "num_ranks 1\n\nrank 0 {\na: calc 1\nb: calc 2\n"
+				   "b requires a\nb irequires a\n}\n";
+
+	expect_text(parse(text), 0, text);
+}
+
 Test(format, a_sample_becomes_graphs)
 {
 	struct fisched_job *job = read_sample("version1.goal");

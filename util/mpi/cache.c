@@ -44,7 +44,7 @@ static inline struct bucket *bucket_of(const struct key *key)
 {
 	uint64_t mixed = (uintptr_t)key->comm + (key->len << 24) + (key->root << 8) + key->kind;
 
-	return &buckets[mixed * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
+	return &buckets[mix_bits(mixed) >> (64 - BUCKET_BITS)];
 }
 
 static inline bool matches(const struct run *run, const struct key *key,

@@ -21,7 +21,7 @@ struct handles {
 
 static inline size_t handles_home(const struct handles *table, uintptr_t handle)
 {
-	return (handle * UINT64_C(0x9e3779b97f4a7c15)) >> 32 & table->mask;
+	return mix_bits(handle) >> 32 & table->mask;
 }
 
 /* The slot that holds the handle, or the free one where it would go. */

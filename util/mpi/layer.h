@@ -27,6 +27,12 @@
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 
+/* The high bits of the result depend on all of the argument's. */
+static inline uint64_t mix_bits(uint64_t bits)
+{
+	return bits * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 /* Returned in place of an MPI error code: the call is for the MPI library. */
 #define LAYER_DECLINED (-1)
 

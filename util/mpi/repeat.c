@@ -13,8 +13,8 @@ static atomic_uint_least64_t last_sites[SLOTS];
 
 static uint64_t call_site(uint64_t shape, const struct call *call)
 {
-	return repeat_mix(shape ^ repeat_mix((uintptr_t)call->send.buf) >> 24 ^
-			  (uintptr_t)call->recv.buf);
+	return mix_bits(shape ^ mix_bits((uintptr_t)call->send.buf) >> 24 ^
+			(uintptr_t)call->recv.buf);
 }
 
 /* Two sites that share a slot do not recur, so they do not keep taking it from each other. */

@@ -26,18 +26,13 @@ void repeat_remember(struct run *run, const struct call *call, const struct task
 bool repeat_has_same_arrays(const struct run *run, const struct call *call);
 struct run *repeat_take_elsewhere(struct comm *comm, const struct call *call);
 
-static inline uint64_t repeat_mix(uint64_t bits)
-{
-	return bits * UINT64_C(0x9e3779b97f4a7c15);
-}
-
 static inline uint64_t call_shape(const struct comm *comm, const struct call *call)
 {
 	uint64_t handles = 3 * (uintptr_t)call->op + (uintptr_t)call->recv.type;
 
-	return repeat_mix(comm->id + ((uint64_t)(call->send.buf == MPI_IN_PLACE) << 15) +
-			  ((uint64_t)call->collective << 16) + ((uint64_t)call->root << 24) +
-			  ((uint64_t)call->recv.count << 32) + handles);
+	return mix_bits(comm->id + ((uint64_t)(call->send.buf == MPI_IN_PLACE) << 15) +
+			((uint64_t)call->collective << 16) + ((uint64_t)call->root << 24) +
+			((uint64_t)call->recv.count << 32) + handles);
 }
 
 static inline struct run **repeat_slot(struct run **table, uint64_t hash)

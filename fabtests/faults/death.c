@@ -1,7 +1,4 @@
 /* A peer on this host is killed. */
-#include <signal.h>
-#include <unistd.h>
-
 #include "flight.h"
 #include "mesh.h"
 #include "process.h"
@@ -131,19 +128,12 @@ static void kill_before_any_message(struct test *t)
 	op_failed(op, FI_EHOSTUNREACH);
 }
 
-/* The child has copies of its parent's sockets, and ends when the survivor has finished. */
 static void kill_leaves_a_child(struct test *t)
 {
 	mesh_check(t, MESH_EVERYONE, 1, 10);
 	if (t->rank == 1) {
-		pid_t child = fork();
-
-		CHECK(child >= 0);
-		if (child)
-			launch_kill(t->job, 1);
-		while (!kill(launch_pid(t->job, 0), 0))
-			test_sleep_ms(10);
-		_exit(0);
+		leave_child(t, 0);
+		launch_kill(t->job, 1);
 	}
 	expect_unreachable(t, 1);
 }

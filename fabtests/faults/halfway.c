@@ -1,8 +1,6 @@
 /* Faults that meet a transfer stuck halfway. */
-#include <signal.h>
-#include <unistd.h>
-
 #include "flight.h"
+#include "process.h"
 
 /* What was left of the last message must not be in the way. */
 static void check_link(struct test *t)
@@ -66,14 +64,9 @@ static void sender_dies_halfway(struct test *t)
 static void sender_dies_halfway_and_leaves_a_child(struct test *t)
 {
 	struct flight *flight = flight_stall(t);
-	pid_t child = t->rank == SENDER ? fork() : 1;
 
-	CHECK(child >= 0);
-	if (!child) {
-		while (!kill(launch_pid(t->job, RECEIVER), 0))
-			test_sleep_ms(10);
-		_exit(0);
-	}
+	if (t->rank == SENDER)
+		leave_child(t, RECEIVER);
 	expect_death(t, flight);
 }
 

@@ -139,6 +139,18 @@ void rank_resume(struct test *t, int rank)
 	CHECK_OK(kill(launch_pid(t->job, rank), SIGCONT));
 }
 
+void leave_child(struct test *t, int survivor)
+{
+	pid_t child = fork();
+
+	CHECK(child >= 0);
+	if (child)
+		return;
+	while (!kill(launch_pid(t->job, survivor), 0))
+		test_sleep_ms(10);
+	_exit(0);
+}
+
 int shell(const char *format, ...)
 {
 	char *argv[] = { "sh", "-c", NULL, NULL };

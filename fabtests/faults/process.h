@@ -30,6 +30,9 @@ int count_entries(const char *path);
 void rank_stop(struct test *t, int rank);
 void rank_resume(struct test *t, int rank);
 
+/* Forks a child that keeps copies of this rank's sockets until the survivor has finished. */
+void leave_child(struct test *t, int survivor);
+
 /* Runs a shell command, and returns its exit status. */
 int shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

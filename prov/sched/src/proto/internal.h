@@ -22,7 +22,6 @@ struct sched_msg {
 	int err;
 	bool matched;
 	bool pulled;
-
 	bool dropped;		/* bytes from `received` on found no room */
 	struct sched_loan loan; /* of the receive's buffer */
 	struct sched_store store;

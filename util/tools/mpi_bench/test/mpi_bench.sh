@@ -24,6 +24,10 @@ expect 2 'cannot read' "$bench" -i "$scratch/none"
 expect 2 'cannot write' "$bench" -o "$scratch/none/raw"
 expect 2 'there are no results' "$bench" -i /dev/null
 expect 2 'cases takes a list' "$bench" -c allreduce,nonesuch
+expect 2 'cpus takes a list' "$bench" --cpus first
+for cpus in 0 0,1,2,3 0-2,4-8:2; do
+	expect 0 '^1 of 2 targets met' "$bench" --cpus $cpus -i "$scratch/known"
+done
 expect 2 'multiples of 8' "$bench" -s 8,12
 
 if command -v gnuplot >/dev/null; then

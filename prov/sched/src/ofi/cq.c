@@ -55,7 +55,7 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr_
 	return ret;
 }
 
-static ssize_t cq_read(struct fid_cq *fid, void *buf, size_t count)
+static SCHED_FLATTEN ssize_t cq_read(struct fid_cq *fid, void *buf, size_t count)
 {
 	return cq_readfrom(fid, buf, count, NULL);
 }

@@ -10,8 +10,18 @@ function sort(list, count,    i, j, moved) {
 	}
 }
 
-# The median over the rounds of a contestant's value ("="), or of the layer's value over it ("/")
-# or less it ("-") in the same round.  Sets low and high.  Gives "" if there is none.
+# The median of a list.  Sets low and high.  Gives "" if the list is empty.
+function middle(list, count) {
+	if (!count)
+		return ""
+	sort(list, count)
+	low = list[1]
+	high = list[count]
+	return (list[int((count + 1) / 2)] + list[int(count / 2) + 1]) / 2
+}
+
+# The middle over the rounds of a contestant's value ("="), or of the layer's value over it ("/")
+# or less it ("-") in the same round.
 function median(row, name, how,    round, list, count, theirs, ours) {
 	for (round = 1; round <= rounds; round++) {
 		if (!((row, name, round) in value) || (how != "=" && !((row, "sched", round) in value)))
@@ -20,12 +30,7 @@ function median(row, name, how,    round, list, count, theirs, ours) {
 		ours = how == "=" ? 0 : value[row, "sched", round]
 		list[++count] = how == "=" ? theirs : how == "/" ? ours / theirs : ours - theirs
 	}
-	if (!count)
-		return ""
-	sort(list, count)
-	low = list[1]
-	high = list[count]
-	return (list[int((count + 1) / 2)] + list[int(count / 2) + 1]) / 2
+	return middle(list, count)
 }
 
 # The peer against which the layer does worst.  The least of each round would pick out noise.
@@ -105,8 +110,8 @@ function print_case(row, part,    i, peer, ratio) {
 	printf "\n"
 }
 
-# The time of a zero-copy halo at the largest size, over that at the smallest.
-function print_growth(    n, part, least, most, small, large, ratio) {
+# The time of a zero-copy halo at the largest size, over that at the smallest in the same round.
+function print_growth(    n, part, least, most, small, large, round, list, count, ratio) {
 	for (n = 1; n <= rows; n++) {
 		split(order[n], part)
 		if (part[3] != "halo" || part[5] != "untouched" || median(order[n], "sched", "=") == "")
@@ -120,9 +125,12 @@ function print_growth(    n, part, least, most, small, large, ratio) {
 			large = order[n]
 		}
 	}
-	if (small == large)
+	for (round = 1; round <= rounds; round++)
+		if ((small, "sched", round) in value && (large, "sched", round) in value)
+			list[++count] = value[large, "sched", round] / value[small, "sched", round]
+	if (small == large || !count)
 		return
-	ratio = median(large, "sched", "=") / median(small, "sched", "=")
+	ratio = middle(list, count)
 	printf "\nZero-copy halo, time at %s over time at %s: %.3f%s\n", size_text(most), size_text(least), ratio, verdict(ratio, 1.1)
 }
 

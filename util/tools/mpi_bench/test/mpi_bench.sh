@@ -16,8 +16,10 @@ printf '1 shm 4 init 0 untouched %s\n' 'openmpi4 100000' 'sched 300000' >>"$scra
 expect 0 '^allreduce +64K untouched +- +- +3.00 +9.00 +3.00 +0.500 0.25-2.00 +ucc +0.6 met$' \
 	"$bench" -i "$scratch/known"
 expect 0 '^init +shm +4 +100 +300 +200 ms +150 MISSED$' "$bench" -i "$scratch/known"
-printf '1 shm 2 halo %s\n' '1024 untouched sched 3' '8 untouched sched 2' '8 rewritten sched 1' \
-	>"$scratch/halo"
+# Likewise these are 1.5, 1 and 2, and the ratio of the medians is 2.
+printf '%s shm 2 halo 1024 untouched sched %s\n' 1 3 2 4 3 4 >"$scratch/halo"
+printf '%s shm 2 halo 8 %s sched %s\n' 1 untouched 2 2 untouched 4 3 untouched 2 1 rewritten 1 \
+	>>"$scratch/halo"
 expect 0 'time at 1K over time at 8: 1.500 +1.1 MISSED$' "$bench" -i "$scratch/halo"
 expect 2 'line 4 is not a result' "$bench" -i "$0"
 expect 2 'cannot read' "$bench" -i "$scratch/none"

@@ -13,8 +13,6 @@
 #define MAX_IOVECS 4
 /* Below this, packing is quicker than iovecs. */
 #define MIN_IOVEC_BATCH ((size_t)1024)
-/* So much leaves as a run starts, and lands sooner than the progress thread could be woken. */
-#define LIGHT_RUN ((size_t)16 * 1024)
 
 enum {
 	TAG_READY,
@@ -235,20 +233,6 @@ int program_add_copies(struct program *program, struct team *team, const struct 
 	return 0;
 }
 
-static bool needs_thread(const struct team *team, const struct vec *moves)
-{
-	size_t bytes[2] = { 0 }; /* by side */
-
-	vec_for_each (const struct move, move, moves) {
-		if (move->peer == team->rank)
-			continue;
-		bytes[move->side] += move->mine.len * move->mine.count;
-		if (move->read || bytes[move->side] > LIGHT_RUN)
-			return true;
-	}
-	return false;
-}
-
 int program_build(struct program *program, struct team *team, const struct vec *moves,
 		  struct counter *counter)
 {
@@ -263,7 +247,6 @@ int program_build(struct program *program, struct team *team, const struct vec *
 	}
 	ret = script_finish(script, counter);
 	program->sched = script->sched;
-	program->run_flags = needs_thread(team, moves) ? 0 : FI_SCHED_RUN_ATTENDED;
 	return ret ? ret : program_add_copies(program, team, moves);
 }
 

@@ -20,7 +20,6 @@ struct program {
 	struct vec copies; /* of struct own_copy */
 	struct script script;
 	struct fisched_plan *plan;
-	uint64_t run_flags;
 	const char *collective;
 	size_t sends, reads;
 };
@@ -49,7 +48,7 @@ static inline int program_start(const struct program *program, uint64_t tag)
 	}
 	for (const struct batch *batch = program->pack_first; batch; batch = batch->next)
 		batch_pack(batch);
-	ret = fi_sched_run_flags(program->sched, tag, program->run_flags);
+	ret = fi_sched_run_offset(program->sched, tag);
 	program_copy(program);
 	return ret;
 }

@@ -4,10 +4,6 @@
 
 #include "halo.h"
 
-/* So much leaves as a round starts, and lands sooner than the progress thread could be woken. */
-#define LIGHT_ROUND ((size_t)16 * 1024)
-#define MESSAGE_OVERHEAD 64
-
 int halo_round_reserve(struct round *round, size_t most)
 {
 	round->run = calloc(1, sizeof(*round->run));
@@ -41,22 +37,6 @@ static struct link *link_at(const struct round *round, size_t i)
 	return i < round->num_sends ? &round->sends[i] : &round->recvs[i - round->num_sends];
 }
 
-/* Any cell may turn out to be copied. */
-static bool is_light(const struct link *links, size_t count)
-{
-	size_t bytes = 0;
-
-	for (const struct link *link = links; link < links + count && bytes <= LIGHT_ROUND; link++)
-		bytes += MESSAGE_OVERHEAD + (link->cell ? link->cell->len : 0);
-	return bytes <= LIGHT_ROUND;
-}
-
-static bool needs_thread(MPI_Halo_ex ex, const struct round *round)
-{
-	return round != &ex->release && !(is_light(round->sends, round->num_sends) &&
-					  is_light(round->recvs, round->num_recvs));
-}
-
 int halo_round_open(MPI_Halo_ex ex, struct round *round)
 {
 	size_t count = round->num_sends + round->num_recvs;
@@ -66,7 +46,7 @@ int halo_round_open(MPI_Halo_ex ex, struct round *round)
 
 	run->key.comm = ex->comm;
 	/* A blocking run tells the progress thread to stay away. */
-	run->form = needs_thread(ex, round) ? PERSISTENT : BLOCKING;
+	run->form = round == &ex->release ? BLOCKING : PERSISTENT;
 	for (size_t i = 0; !ret && i < count; i++) {
 		struct link *link = link_at(round, i);
 

@@ -14,8 +14,6 @@
 #define SHORTEST_REST (100 * SCHED_US)
 #define LONGEST_REST SCHED_MS
 #define DOZE (10 * SCHED_MS)
-/* By then its visits have cost more than the nudge that will end the doze. */
-#define DOZE_AFTER (3 * LONGEST_REST)
 #define QUIET_SPELL (50 * SCHED_MS)
 /* For the next frame of a transfer that is moving. */
 #define SPIN_TIME (40 * SCHED_US)
@@ -111,7 +109,7 @@ static bool begin_doze(struct thread *thread)
 {
 	enum sched_attendance attendance = SCHED_ATTENDED;
 
-	return quiet_time(thread, sched_now()) >= DOZE_AFTER &&
+	return quiet_time(thread, sched_now()) >= QUIET_SPELL &&
 	       (atomic_compare_exchange_strong(&thread->engine->attendance, &attendance,
 					       SCHED_DOZING) ||
 		attendance == SCHED_DOZING);

@@ -359,12 +359,12 @@ static void waiting_keeps_mpi_moving(void)
 }
 
 /* Rank 0 waits in the MPI library for a rank that needs rank 0's part of the exchange first. */
-static void exchange_in_the_background(int count)
+static void exchange_proceeds_in_the_background(void)
 {
-	int *data = allocate(count * sizeof(int));
-	struct ring ring = ring_open(count);
+	int *data = allocate(LARGE * sizeof(int));
+	struct ring ring = ring_open(LARGE);
 
-	fill(data, count, 0);
+	fill(data, LARGE, 0);
 	OK(MPIX_Halo_cell_set(ring.edge, data));
 	OK(MPIX_Halo_exchange_commit(ring.ex));
 	/* So that rank 0 has nothing to answer yet when it starts. */
@@ -377,16 +377,9 @@ static void exchange_in_the_background(int count)
 	OK(MPIX_Halo_iexchange_wait(ring.ex));
 	if (rank == 1)
 		OK(MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD));
-	CHECK(holds(get(ring.ghost), count, LEFT, 0));
+	CHECK(holds(get(ring.ghost), LARGE, LEFT, 0));
 	finish(ring.ex);
 	free(data);
-}
-
-/* A small exchange lets the progress thread doze, and a large one does not. */
-static void exchange_proceeds_in_the_background(void)
-{
-	exchange_in_the_background(COUNT);
-	exchange_in_the_background(LARGE);
 }
 
 static void cells_outlive_their_handles_and_exchanges(void)

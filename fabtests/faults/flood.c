@@ -135,44 +135,9 @@ static void flood_of_large_messages(struct test *t)
 	CHECK_FILL(buf, len, SENDER);
 }
 
-/* Each buffer is freed as its send ends.  The sender makes no call while the last ones go. */
-static void small_sends_back_up(struct test *t)
-{
-	const size_t len = 2 * TEST_KIB;
-	uint64_t count = 0;
-
-	usage_once_connected(t);
-	if (t->rank == SENDER) {
-		struct op *send, *last;
-
-		rank_stop(t, RECEIVER);
-		while (op_done_within(send = SEND(t, RECEIVER, .len = len, .key = count++),
-				      HELD_BACK_MS)) {
-			op_sent(send);
-			CHECK(count * len <= MOST_BYTES_KEPT);
-		}
-		last = SEND(t, RECEIVER, .len = len, .key = count, .data = 1,
-			    .flags = FI_REMOTE_CQ_DATA);
-		rank_resume(t, RECEIVER);
-		test_barrier(t);
-		op_sent(send);
-		op_sent(last);
-		return;
-	}
-	for (bool more = true; more; count++) {
-		struct op *recv = RECV(t, SENDER, .len = len);
-
-		CHECK_OK(-op_wait(recv));
-		more = !(recv->entry.flags & FI_REMOTE_CQ_DATA);
-		op_received(recv, len, count);
-	}
-	test_barrier(t);
-}
-
 static const struct test_case cases[] = {
 	TEST_CASE(flood_past_the_cap, 2, TEST_OFI_SCHED, .timeout = 180),
 	TEST_CASE(flood_of_large_messages, 2, TEST_OFI_SCHED | TEST_QUICK),
-	TEST_CASE(small_sends_back_up, 2, TEST_OFI_SCHED | TEST_QUICK),
 };
 
 TEST_SUITE(flood_suite, cases);

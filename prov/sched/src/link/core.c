@@ -28,7 +28,7 @@ static bool core_is(const struct fi_info *info, const char *name)
 }
 
 int sched_core_open(struct sched_core *core, const struct sched_core_domain *domain,
-		    struct fi_info *info, bool has_thread)
+		    struct fi_info *info)
 {
 	bool is_rxm = core_is(info, "tcp;ofi_rxm");
 	int ret;
@@ -42,10 +42,6 @@ int sched_core_open(struct sched_core *core, const struct sched_core_domain *dom
 	core->serves_rma = info->caps & (FI_RMA | FI_ATOMIC);
 	core->inject_payload =
 		MIN(info->tx_attr->inject_size, SCHED_CORE_MAX_INJECT) - SCHED_CORE_HEAD;
-	/* A copy is done at once, so it must go on by itself.  Only tcp and net write in the call.
-	 */
-	core->copy_payload = has_thread && !is_rxm && !core->is_sockets ? SCHED_CORE_MAX_COPY :
-									  core->inject_payload;
 	core->retry_at = SCHED_NEVER;
 	core->wait_obj = core->is_sockets ? FI_WAIT_NONE : is_rxm ? FI_WAIT_FD : FI_WAIT_POLLFD;
 	sched_list_init(&core->posted);

@@ -18,8 +18,6 @@ struct sched_links;
 
 #define SCHED_CORE_HEAD (sizeof(struct sched_envelope) + sizeof(struct sched_frame))
 #define SCHED_CORE_MAX_INJECT 256
-/* Copying so much costs less than waiting for the core to give it back. */
-#define SCHED_CORE_MAX_COPY ((size_t)2048)
 /* The kernel sends in segments of a little under 64 KiB, and a tiny fifth would cost a full one's
  * work. */
 #define SCHED_CORE_PAYLOAD ((size_t)254 * 1024)
@@ -54,7 +52,6 @@ struct sched_core {
 	uint64_t last_active;
 	uint64_t retry_at; /* the earliest retry of a refused send */
 	size_t inject_payload;
-	size_t copy_payload;
 	size_t max_payload;
 	size_t piece;		/* 0 if it receives nothing in place */
 	bool has_fragile_reads; /* it crashes if it sees a connection end during an RMA read */
@@ -114,7 +111,7 @@ struct sched_core_op {
 
 /* Takes a zeroed core.  After a failure it still needs sched_core_close. */
 int sched_core_open(struct sched_core *core, const struct sched_core_domain *domain,
-		    struct fi_info *info, bool has_thread);
+		    struct fi_info *info);
 int sched_core_enable(struct sched_links *links);
 void sched_core_close(struct sched_links *links);
 bool sched_core_poll(struct sched_links *links);

@@ -21,9 +21,7 @@
 
 int sched_core_transmits_init(struct sched_core *core)
 {
-	return sched_pool_init(&core->transmits,
-			       sizeof(struct transmit) + SCHED_CORE_HEAD + SCHED_CORE_MAX_COPY, 16,
-			       1024);
+	return sched_pool_init(&core->transmits, sizeof(struct transmit), 16, 1024);
 }
 
 static bool connection_broke(int err)
@@ -141,11 +139,11 @@ static int posted(struct transmit *transmit, ssize_t ret)
 	return 0;
 }
 
-static int post_message(struct transmit *transmit, void *head, size_t head_size, void *payload)
+static int post_message(struct transmit *transmit, size_t head_size, void *payload)
 {
-	struct iovec iov[2] = { { head, head_size }, { payload, transmit->size } };
+	struct iovec iov[2] = { { &transmit->head, head_size }, { payload, transmit->size } };
 	struct fi_msg msg = { .msg_iov = iov,
-			      .iov_count = payload ? 2 : 1,
+			      .iov_count = transmit->size ? 2 : 1,
 			      .addr = transmit->link->core.addr,
 			      .context = &transmit->op };
 
@@ -189,21 +187,9 @@ int sched_core_send_hello(struct sched_link *link)
 	if (!transmit)
 		return refused(link, false, -FI_ENOMEM);
 	sched_link_hello(link, &transmit->head.hello);
-	ret = post_message(transmit, &transmit->head, sizeof(transmit->head), NULL);
+	ret = post_message(transmit, sizeof(transmit->head), NULL);
 	link->core.hello_sent = !ret;
 	return ret;
-}
-
-/* Returns the packet's length. */
-static size_t pack(char *packet, const struct sched_envelope *envelope,
-		   const struct sched_frame *frame, const struct sched_buffer *buffer,
-		   size_t offset, size_t size)
-{
-	memcpy(packet, envelope, sizeof(*envelope));
-	memcpy(packet + sizeof(*envelope), frame, sizeof(*frame));
-	if (size)
-		sched_buffer_gather(buffer, offset, packet + SCHED_CORE_HEAD, size);
-	return SCHED_CORE_HEAD + size;
 }
 
 static int inject(struct sched_link *link, const struct sched_envelope *envelope,
@@ -211,32 +197,17 @@ static int inject(struct sched_link *link, const struct sched_envelope *envelope
 		  size_t size)
 {
 	char packet[SCHED_CORE_MAX_INJECT];
-	size_t len = pack(packet, envelope, frame, buffer, offset, size);
-	ssize_t ret = fi_inject(link->links->core.ep, packet, len, link->core.addr);
+	ssize_t ret;
 
+	memcpy(packet, envelope, sizeof(*envelope));
+	memcpy(packet + sizeof(*envelope), frame, sizeof(*frame));
+	if (size)
+		sched_buffer_gather(buffer, offset, packet + SCHED_CORE_HEAD, size);
+	ret = fi_inject(link->links->core.ep, packet, SCHED_CORE_HEAD + size, link->core.addr);
 	if (ret)
 		return refused(link, false, ret);
 	link->core.refusals = 0;
 	return 0;
-}
-
-/* As inject, for more than the core will copy itself. */
-static int copy(struct sched_link *link, const struct sched_envelope *envelope,
-		const struct sched_frame *frame, const struct sched_buffer *buffer, size_t offset,
-		size_t size)
-{
-	struct transmit *transmit;
-	size_t len;
-
-	if (link->core.in_flight >= MAX_IN_FLIGHT)
-		return -FI_EAGAIN;
-	transmit = new_transmit(link, NULL);
-	if (!transmit)
-		return refused(link, false, -FI_ENOMEM);
-	/* All its room counts, so that MAX_IN_FLIGHT bounds the memory too. */
-	transmit->size = SCHED_CORE_MAX_COPY;
-	len = pack(transmit->packet, envelope, frame, buffer, offset, size);
-	return post_message(transmit, transmit->packet, len, NULL);
 }
 
 /* Sends from the caller's memory if enough of it lies together, and may shorten *size. */
@@ -266,9 +237,8 @@ static SCHED_NOINLINE int lend(struct sched_link *link, const struct sched_envel
 	transmit->size = *size;
 	transmit->head.envelope = *envelope;
 	transmit->head.frame = *frame;
-	return goes_in_place(frame) ?
-		       post_piece(transmit, payload) :
-		       post_message(transmit, &transmit->head, SCHED_CORE_HEAD, payload);
+	return goes_in_place(frame) ? post_piece(transmit, payload) :
+				      post_message(transmit, SCHED_CORE_HEAD, payload);
 }
 
 /*
@@ -284,17 +254,14 @@ static bool window_is_open(struct sched_link *link)
 	if (peer->unconfirmed >= MAX_UNCONFIRMED / 2 && !peer->confirming &&
 	    (transmit = new_transmit(link, NULL))) {
 		transmit->confirms = peer->unconfirmed;
-		peer->confirming = !post_message(transmit, &transmit->head,
-						 sizeof(struct sched_envelope), NULL);
+		peer->confirming = !post_message(transmit, sizeof(struct sched_envelope), NULL);
 	}
 	return peer->unconfirmed < MAX_UNCONFIRMED;
 }
 
-SCHED_NOINLINE SCHED_FLATTEN ssize_t sched_core_send(struct sched_link *link,
-						     const struct sched_frame *frame,
-						     const struct sched_buffer *buffer,
-						     size_t offset, size_t size,
-						     struct sched_loan *loan)
+SCHED_NOINLINE ssize_t sched_core_send(struct sched_link *link, const struct sched_frame *frame,
+				       const struct sched_buffer *buffer, size_t offset,
+				       size_t size, struct sched_loan *loan)
 {
 	struct sched_envelope envelope = { .to = link->peer_token, .sequence = link->core.sent };
 	int ret;
@@ -303,12 +270,10 @@ SCHED_NOINLINE SCHED_FLATTEN ssize_t sched_core_send(struct sched_link *link,
 		return -FI_EAGAIN;
 	if (!goes_in_place(frame))
 		size = MIN(size, link->links->core.max_payload);
-	if (size > link->links->core.copy_payload || goes_in_place(frame))
-		ret = lend(link, &envelope, frame, buffer, offset, &size, loan);
-	else if (size > link->links->core.inject_payload)
-		ret = copy(link, &envelope, frame, buffer, offset, size);
-	else
+	if (size <= link->links->core.inject_payload && !goes_in_place(frame))
 		ret = inject(link, &envelope, frame, buffer, offset, size);
+	else
+		ret = lend(link, &envelope, frame, buffer, offset, &size, loan);
 	if (ret)
 		return ret;
 	link->core.sent++;

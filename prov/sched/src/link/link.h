@@ -121,7 +121,7 @@ static inline ssize_t sched_link_send(struct sched_link *link, const struct sche
 /* The largest payload that sched_link_send takes whole, and with no loan. */
 static inline size_t sched_link_copy_limit(const struct sched_link *link)
 {
-	return link->shared ? SCHED_RING_INLINE : link->links->core.copy_payload;
+	return link->shared ? SCHED_RING_INLINE : link->links->core.inject_payload;
 }
 
 bool sched_links_attend(struct sched_links *links);

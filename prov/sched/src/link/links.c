@@ -20,7 +20,7 @@ int sched_links_init(struct sched_links *links, const struct sched_link_ops *ops
 	sched_list_init(&links->pending);
 	sched_neighbourhood_init(&links->neighbourhood);
 
-	ret = sched_core_open(&links->core, core, core_info, settings->progress_thread);
+	ret = sched_core_open(&links->core, core, core_info);
 	if (ret)
 		return ret;
 	/* Keys must differ from those of an earlier endpoint at the same address. */

@@ -25,7 +25,6 @@ struct transmit {
 	bool severed;
 	uint64_t due;
 	struct head head;
-	char packet[]; /* in place of head, for a frame that is copied whole */
 };
 
 static inline void return_loan(struct transmit *transmit, int err)

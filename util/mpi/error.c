@@ -2,8 +2,12 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #define TEXT_SIZE 256
+#define LAST_WORDS_MS 1000
 
 struct fi_provider layer_prov = { .name = "sched_mpi" };
 
@@ -32,6 +36,23 @@ void error_print(const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	fprintf(stderr, "fi_sched_mpi: %s\n", text);
+}
+
+/* When a job aborts, MPICH's launcher drops what it has yet to read from a rank's pipe. */
+static void wait_until_heard(void)
+{
+	int unread;
+
+	for (int ms = 0; ms < LAST_WORDS_MS && !ioctl(STDERR_FILENO, FIONREAD, &unread) && unread;
+	     ms++)
+		usleep(1000);
+}
+
+void error_abort(void)
+{
+	wait_until_heard();
+	PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+	abort();
 }
 
 #ifdef OPEN_MPI
@@ -69,10 +90,12 @@ int error_raise(MPI_Comm comm, const char *function, int class)
 		comm = MPI_COMM_WORLD;
 	PMPI_Comm_get_errhandler(comm, &handler);
 	/* The library's own last words would name neither the call nor the cause. */
-	if (handler == MPI_ERRORS_ARE_FATAL)
+	if (handler == MPI_ERRORS_ARE_FATAL) {
 		error_print("rank %d: %s: %s", layer.world_rank, function, cause);
-	else
+		wait_until_heard();
+	} else {
 		FI_WARN(&layer_prov, FI_LOG_CORE, "%s: %s\n", function, cause);
+	}
 	PMPI_Errhandler_free(&handler);
 	PMPI_Comm_call_errhandler(comm, code);
 	return code;

@@ -39,4 +39,7 @@ int error_raise(MPI_Comm comm, const char *function, int class) __attribute__((c
 /* Prints a line on stderr, at any log level. */
 void error_print(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 
+/* Ends the job, once what was printed is on its way to the user. */
+_Noreturn void error_abort(void) __attribute__((cold));
+
 #endif

@@ -17,8 +17,7 @@ struct layer layer = { .lock = PTHREAD_MUTEX_INITIALIZER };
 static _Noreturn void give_up(void)
 {
 	error_print("rank %d: MPI_Init: %s", layer.world_rank, error_cause());
-	PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-	abort();
+	error_abort();
 }
 
 static int start_here(struct card *card)

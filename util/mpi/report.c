@@ -1,7 +1,6 @@
 #include "report.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include <rdma/providers/fi_prov.h>
 
@@ -42,7 +41,7 @@ LAYER_COLD int report_hand_over(enum collective collective, const char *function
 		error_print(
 			"rank %d: FI_SCHED_MPI_STRICT forbids handing %s to the MPI library: %s",
 			layer.world_rank, function, why);
-		PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+		error_abort();
 	}
 	FI_INFO(&layer_prov, FI_LOG_CORE, "%s goes to the MPI library: %s\n", function, why);
 	report_count(collective, HANDED_OVER);

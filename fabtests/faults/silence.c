@@ -1,4 +1,5 @@
 /* Peers that say nothing for a long time: which of them are lost, and what waiting costs. */
+#include <stdlib.h>
 #include <time.h>
 
 #include "hosts.h"
@@ -38,6 +39,80 @@ static void remote_peers_are_lost(struct test *t)
 	test_barrier(t);
 	if (t->rank == 0 || t->rank == 3)
 		mesh_check(t, 0x9, OP_LARGE / sizeof(uint64_t), 1);
+}
+
+static bool keeps_silent_peers(struct test *t)
+{
+	bool keeps[2];
+	size_t len = sizeof(keeps);
+
+	CHECK_OK(fi_getopt(&t->fab.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_KEEP_SILENT_PEERS, keeps,
+			   &len));
+	CHECK_EQ(len, sizeof(bool));
+	return keeps[0];
+}
+
+static void keep_silent_peers(struct test *t)
+{
+	const bool keep[2] = { true };
+
+	CHECK(!keeps_silent_peers(t));
+	CHECK_EQ(fi_setopt(&t->fab.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_KEEP_SILENT_PEERS, keep,
+			   sizeof(keep)),
+		 -FI_EINVAL);
+	CHECK_OK(fi_setopt(&t->fab.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_KEEP_SILENT_PEERS, keep,
+			   sizeof(bool)));
+	CHECK(keeps_silent_peers(t));
+}
+
+/* Rank 1 is killed and the others are stopped.  Then rank 2 is killed too, and rank 3 goes on. */
+static void kept_peers_are_lost_only_by_death(struct test *t)
+{
+	struct op *ops[4];
+
+	CHECK_OK(unsetenv("FI_OFI_SCHED_PEER_TIMEOUT"));
+	hosts_open(t, 1);
+	keep_silent_peers(t);
+	mesh_check(t, MESH_EVERYONE, 1, 0);
+	test_barrier(t);
+
+	if (t->rank == 0) {
+		launch_kill(t->job, 1);
+		rank_stop(t, 2);
+		rank_stop(t, 3);
+		for (int peer = 1; peer <= 3; peer++)
+			ops[peer] = RECV(t, peer, .len = 8, .tag = TAG);
+		CHECK(!op_done_within(ops[2], HOSTS_GRACE_MS));
+		CHECK(op_done_within(ops[1], HOSTS_GRACE_MS));
+		op_failed(ops[1], FI_EHOSTUNREACH);
+		launch_kill(t->job, 2);
+		op_failed(ops[2], FI_EHOSTUNREACH);
+		rank_resume(t, 3);
+	}
+	test_barrier(t);
+	if (t->rank == 0)
+		op_received(ops[3], 8, 3);
+	else
+		op_sent(SEND(t, 0, .len = 8, .tag = TAG, .key = 3));
+	mesh_check(t, 0x9, OP_LARGE / sizeof(uint64_t), 1);
+}
+
+static void users_timeout_loses_a_kept_peer(struct test *t)
+{
+	uint64_t start;
+
+	setting("PEER_TIMEOUT", HOSTS_TIMEOUT);
+	hosts_open(t, 1);
+	keep_silent_peers(t);
+	start = launch_now_ns();
+	mesh_check(t, MESH_EVERYONE, 1, 0);
+	test_barrier(t);
+	if (t->rank == 0) {
+		rank_stop(t, 1);
+		op_failed(RECV(t, 1, .len = 8), FI_EHOSTUNREACH);
+		hosts_check_timing(start);
+		launch_kill(t->job, 1);
+	}
 }
 
 static int stay_busy(struct fi_context *command, void *arg)
@@ -170,6 +245,8 @@ static void idle_endpoints_use_no_cpu(struct test *t)
 
 static const struct test_case cases[] = {
 	TEST_CASE(remote_peers_are_lost, 4, HOSTS_CASE),
+	TEST_CASE(kept_peers_are_lost_only_by_death, 4, HOSTS_CASE),
+	TEST_CASE(users_timeout_loses_a_kept_peer, 2, HOSTS_CASE),
 	TEST_CASE(quiet_peers_are_not_lost, QUIET_RANKS, HOSTS_CASE),
 	TEST_CASE(waits_on_this_host_are_bounded, 5, HOSTS_CASE),
 	TEST_CASE(idle_endpoints_use_no_cpu, 4, HOSTS_CASE),

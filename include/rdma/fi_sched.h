@@ -37,6 +37,12 @@ extern "C" {
 /* Flag of fi_sched_call: run only inside the application's CQ or counter calls. */
 #define FI_SCHED_CALL_APP_THREAD (1ULL << 0)
 
+/*
+ * An option of fi_setopt and fi_getopt, at the level FI_OPT_ENDPOINT, whose value is a bool:
+ * wait for a peer that is silent, as under a debugger.  A provider's own options are negative.
+ */
+#define FI_SCHED_OPT_KEEP_SILENT_PEERS (-(0x5c4 << 16))
+
 /* libfabric 2's FI_FLOAT16 and FI_BFLOAT16, for programs built on older headers. */
 #define FI_SCHED_FLOAT16 ((enum fi_datatype)16)
 #define FI_SCHED_BFLOAT16 ((enum fi_datatype)17)

@@ -20,6 +20,10 @@ void sched_log(enum fi_log_level level, enum fi_log_subsys subsys, const char *f
 #define sched_info(subsys, ...) sched_log(FI_LOG_INFO, subsys, __func__, __LINE__, __VA_ARGS__)
 #define sched_debug(subsys, ...) sched_log(FI_LOG_DEBUG, subsys, __func__, __LINE__, __VA_ARGS__)
 
+/* A warning that is shown at any log level.  The format ends its own line. */
+#define sched_alert(subsys, ...) \
+	fi_log(&sched_prov, FI_LOG_WARN, subsys, __func__, __LINE__, __VA_ARGS__)
+
 /* Logs why a call is refused, and is the value for it to return. */
 #define sched_refuse(subsys, err, ...) (sched_warn(subsys, __VA_ARGS__), -(err))
 /* The same, for a call that controls an endpoint or a schedule. */

@@ -126,6 +126,7 @@ int sched_settings_read(struct sched_settings *settings)
 
 	*settings = (struct sched_settings){
 		.peer_timeout = DEFAULT_PEER_TIMEOUT * SCHED_SECOND,
+		.peer_timeout_is_set = read_text("peer_timeout"),
 		.trace = read_text("trace"),
 		.log_frames = fi_log_enabled(&sched_prov, FI_LOG_DEBUG, FI_LOG_EP_DATA),
 	};

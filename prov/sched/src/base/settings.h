@@ -11,6 +11,7 @@ struct sched_settings {
 	bool progress_thread;
 	cpu_set_t progress_affinity; /* empty if the thread is not pinned */
 	uint64_t peer_timeout;	     /* 0 for never */
+	bool peer_timeout_is_set;    /* by the user */
 	uint64_t stall_report;	     /* 0 for never */
 	const char *trace;	     /* points into the environment; NULL for none */
 	bool log_frames;

@@ -133,8 +133,7 @@ size_t sched_report_runs(struct sched_port *port, char *buf, size_t len)
 }
 
 /* Whatever the log level: the user has asked for this by name. */
-#define log_stall(...) \
-	fi_log(&sched_prov, FI_LOG_WARN, FI_LOG_EP_DATA, __func__, __LINE__, __VA_ARGS__)
+#define log_stall(...) sched_alert(FI_LOG_EP_DATA, __VA_ARGS__)
 
 static void report_stall(const struct sched_schedule *schedule, uint64_t stalled)
 {

@@ -219,7 +219,7 @@ void sched_core_disarm(struct sched_links *links)
 
 void sched_core_peer_init(struct sched_core_peer *peer)
 {
-	*peer = (struct sched_core_peer){ .addr = FI_ADDR_NOTAVAIL, .knock_fd = -1 };
+	*peer = (struct sched_core_peer){ .addr = FI_ADDR_NOTAVAIL, .knock_fd = -1, .port_fd = -1 };
 }
 
 void sched_core_use(struct sched_link *link)
@@ -227,6 +227,12 @@ void sched_core_use(struct sched_link *link)
 	link->core.carries_frames = true;
 	link->links->core.in_use = true;
 	link->links->core.active = true;
+}
+
+void sched_core_leave_port(struct sched_link *link)
+{
+	sched_fd_close(link->core.port_fd);
+	link->core.port_fd = -1;
 }
 
 void sched_core_part(struct sched_link *link)
@@ -237,8 +243,10 @@ void sched_core_part(struct sched_link *link)
 	sched_core_doom(link);
 	sched_core_doom_places(link);
 	sched_fd_close(peer->knock_fd);
+	sched_fd_close(peer->port_fd);
 	/* The core's address stays: it may still have operations that name it. */
 	*peer = (struct sched_core_peer){ .addr = peer->addr,
 					  .has_own_buffer = peer->has_own_buffer,
-					  .knock_fd = -1 };
+					  .knock_fd = -1,
+					  .port_fd = -1 };
 }

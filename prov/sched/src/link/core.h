@@ -88,6 +88,7 @@ struct sched_core_peer {
 	bool has_called;
 	bool has_own_buffer;
 	int knock_fd;
+	int port_fd; /* an idle connection to a silent peer, which ends when its process does */
 	uint64_t sent;
 	uint64_t received;
 	size_t in_flight;   /* bytes */
@@ -124,6 +125,8 @@ void sched_core_disarm(struct sched_links *links);
 void sched_core_peer_init(struct sched_core_peer *peer);
 /* Frames will pass over the core, one way or both. */
 void sched_core_use(struct sched_link *link);
+/* Closes the connection that sched_core_port_is_closed has made, if any. */
+void sched_core_leave_port(struct sched_link *link);
 /* The link is down: its loans will come back, by force if need be. */
 void sched_core_part(struct sched_link *link);
 
@@ -195,5 +198,7 @@ void sched_core_sever(const struct sched_link *link, uint64_t silence);
 bool sched_core_hang_up_on_callers(const struct sched_links *links);
 /* Whether the peer's port takes connections, found out without blocking. */
 bool sched_core_knock(struct sched_link *link);
+/* Whether the peer's host has refused a connection there.  The answer may take several calls. */
+bool sched_core_port_is_closed(struct sched_link *link);
 
 #endif

@@ -100,23 +100,47 @@ bool sched_core_hang_up_on_callers(const struct sched_links *links)
 	return any;
 }
 
+/* Connects *fd, which starts as -1, to the peer's port.  Gives 0, EINPROGRESS or the failure. */
+static int try_port(const struct sched_link *link, int *fd)
+{
+	struct pollfd port = { .events = POLLOUT | POLLRDHUP };
+	socklen_t size = sizeof(int);
+	int err = 0;
+
+	if (*fd < 0) {
+		*fd = socket(link->address.any.sa_family,
+			     SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+		if (*fd < 0 ||
+		    (connect(*fd, &link->address.any, sched_address_size(&link->address)) &&
+		     errno != EINPROGRESS))
+			return errno;
+	}
+	port.fd = *fd;
+	if (poll(&port, 1, 0) <= 0)
+		return EINPROGRESS;
+	if (port.revents == POLLOUT)
+		return 0;
+	getsockopt(*fd, SOL_SOCKET, SO_ERROR, &err, &size);
+	return err ? err : ECONNRESET;
+}
+
 bool sched_core_knock(struct sched_link *link)
 {
-	struct pollfd door = { .fd = link->core.knock_fd, .events = POLLOUT };
+	int err = try_port(link, &link->core.knock_fd);
 
-	if (door.fd < 0) {
-		door.fd = socket(link->address.any.sa_family,
-				 SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-		if (door.fd < 0)
-			return false;
-		if (connect(door.fd, &link->address.any, sched_address_size(&link->address)) &&
-		    errno != EINPROGRESS)
-			door.revents = POLLERR;
+	if (err != EINPROGRESS) {
+		sched_fd_close(link->core.knock_fd);
+		link->core.knock_fd = -1;
 	}
-	link->core.knock_fd = door.fd;
-	if (!door.revents && poll(&door, 1, 0) <= 0)
-		return false;
-	sched_fd_close(door.fd);
-	link->core.knock_fd = -1;
-	return door.revents == POLLOUT;
+	return !err;
+}
+
+/* The connection is kept, since a new one each time would fill a stopped peer's backlog. */
+bool sched_core_port_is_closed(struct sched_link *link)
+{
+	int err = try_port(link, &link->core.port_fd);
+
+	if (err && err != EINPROGRESS)
+		sched_core_leave_port(link);
+	return err == ECONNREFUSED;
 }

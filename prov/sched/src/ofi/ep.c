@@ -219,32 +219,53 @@ static ssize_t ep_cancel(struct fid *fid, void *context)
 	return sched_ep_unlock(ep, 0);
 }
 
+struct option {
+	void *value; /* NULL if there is no such option */
+	size_t size;
+	const char *usage;
+};
+
+static struct option find_option(struct fid *fid, int level, int name)
+{
+	struct sched_ep *ep = container_of(fid, struct sched_ep, fid.fid);
+
+	if (level == FI_OPT_ENDPOINT && name == FI_OPT_MIN_MULTI_RECV)
+		return (struct option){ &ep->min_multi_recv, sizeof(size_t),
+					"FI_OPT_MIN_MULTI_RECV takes a size_t" };
+	if (level == FI_OPT_ENDPOINT && name == FI_SCHED_OPT_KEEP_SILENT_PEERS)
+		return (struct option){ &ep->port.proto.keeps_silent_peers, sizeof(bool),
+					"FI_SCHED_OPT_KEEP_SILENT_PEERS takes a bool" };
+	return (struct option){ 0 };
+}
+
 static int ep_getopt(struct fid *fid, int level, int name, void *value, size_t *len)
 {
+	struct option option = find_option(fid, level, name);
 	struct sched_ep *ep;
 	size_t room;
 
-	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+	if (!option.value)
 		return -FI_ENOPROTOOPT;
 	room = *len;
-	*len = sizeof(size_t);
-	if (room < sizeof(size_t))
+	*len = option.size;
+	if (room < option.size)
 		return -FI_ETOOSMALL;
 	ep = lock_fid(fid);
-	*(size_t *)value = ep->min_multi_recv;
+	memcpy(value, option.value, option.size);
 	return (int)sched_ep_unlock(ep, 0);
 }
 
 static int ep_setopt(struct fid *fid, int level, int name, const void *value, size_t len)
 {
+	struct option option = find_option(fid, level, name);
 	struct sched_ep *ep;
 
-	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+	if (!option.value)
 		return -FI_ENOPROTOOPT;
-	if (len != sizeof(size_t))
-		return sched_refuse_ctrl(FI_EINVAL, "FI_OPT_MIN_MULTI_RECV takes a size_t");
+	if (len != option.size)
+		return sched_refuse_ctrl(FI_EINVAL, "%s", option.usage);
 	ep = lock_fid(fid);
-	ep->min_multi_recv = *(const size_t *)value;
+	memcpy(option.value, value, len);
 	return (int)sched_ep_unlock(ep, 0);
 }
 

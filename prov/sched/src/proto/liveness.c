@@ -1,11 +1,17 @@
 /* Finding out that a peer on another host is gone, which no core provider reports. */
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "proto/internal.h"
 
 #define SWEEPS_PER_TIMEOUT 8
 #define LONGEST_INTERVAL SCHED_SECOND
+
+/* A peer that is kept has its port tried after this long.  One that is only slow is spared that. */
+#define TRY_PORT_AFTER (3 * SCHED_SECOND)
 
 SCHED_NOINLINE void sched_peer_watch(struct sched_peer *peer)
 {
@@ -36,24 +42,57 @@ static void probe_same_host(struct sched_peer *peer)
 	}
 }
 
+static void give_up(struct sched_peer *peer, const char *why)
+{
+	peer->link.silent = true;
+	sched_link_fail(&peer->link, FI_EHOSTUNREACH, why);
+}
+
+static void warn_of_silence(const struct sched_peer *peer, uint64_t timeout)
+{
+	char number[24] = "";
+
+	if (peer->addr != FI_ADDR_NOTAVAIL)
+		snprintf(number, sizeof(number), " %" PRIu64, peer->addr);
+	sched_alert(FI_LOG_EP_CTRL,
+		    "peer%s (%s) has not answered for %u s; still waiting for it "
+		    "(FI_OFI_SCHED_PEER_TIMEOUT sets a limit)\n",
+		    number, sched_address_str(&peer->link.address),
+		    (unsigned int)(timeout / SCHED_SECOND));
+}
+
+/* The kernel holds the port of a stopped process open, and closes that of a dead one. */
+static void keep(struct sched_peer *peer, uint64_t elapsed, uint64_t timeout)
+{
+	if (peer->silence >= TRY_PORT_AFTER && sched_core_port_is_closed(&peer->link)) {
+		give_up(peer, "its endpoint or its process is gone");
+		return;
+	}
+	if (peer->silence >= timeout && peer->silence - elapsed < timeout)
+		warn_of_silence(peer, timeout);
+	probe(peer);
+}
+
 static void check(struct sched_peer *peer, uint64_t elapsed, uint64_t timeout)
 {
+	const struct sched_proto *proto = peer->proto;
+
 	if (peer->link.heard) {
 		peer->link.heard = false;
 		peer->probed = false;
+		sched_core_leave_port(&peer->link);
 		return;
 	}
 	peer->silence = peer->probed ? peer->silence + elapsed : 0;
 	peer->probed = true;
-	if (peer->silence >= timeout) {
-		peer->link.silent = true;
-		sched_link_fail(&peer->link, FI_EHOSTUNREACH,
-				"it answered no probe for FI_OFI_SCHED_PEER_TIMEOUT");
-	} else if (peer->silence >= timeout / 2) {
+	if (proto->keeps_silent_peers && !proto->links.settings->peer_timeout_is_set)
+		keep(peer, elapsed, timeout);
+	else if (peer->silence >= timeout)
+		give_up(peer, "it answered no probe for FI_OFI_SCHED_PEER_TIMEOUT");
+	else if (peer->silence >= timeout / 2)
 		probe_same_host(peer);
-	} else {
+	else
 		probe(peer);
-	}
 	if (peer->silence)
 		sched_core_suspect(&peer->link);
 }
@@ -74,10 +113,12 @@ static uint64_t sweep(struct sched_proto *proto, uint64_t now)
 	sched_list_for_each_safe (at, &proto->watched) {
 		struct sched_peer *peer = container_of(at, struct sched_peer, in_watched);
 
-		if (!peer->waiting || peer->link.untimed || peer->link.state > SCHED_LINK_UP)
+		if (!peer->waiting || peer->link.untimed || peer->link.state > SCHED_LINK_UP) {
 			sched_list_remove(at);
-		else if (peer->link.state != SCHED_LINK_SEEKING)
+			sched_core_leave_port(&peer->link);
+		} else if (peer->link.state != SCHED_LINK_SEEKING) {
 			check(peer, elapsed, timeout);
+		}
 	}
 	return now + interval;
 }

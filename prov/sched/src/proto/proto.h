@@ -131,6 +131,7 @@ struct sched_proto {
 
 	struct sched_list watched;
 	uint64_t last_sweep;
+	bool keeps_silent_peers; /* unless the user has set a timeout */
 
 	/* Supplied by the layer above. */
 	void (*remote_write)(struct sched_proto *proto, const struct fi_cq_data_entry *entry);

@@ -208,6 +208,11 @@ bool sched_core_knock(struct sched_link *link)
 	return true;
 }
 
+bool sched_core_port_is_closed(struct sched_link *link)
+{
+	return false;
+}
+
 int __wrap_eventfd(unsigned int count, int flags)
 {
 	return open_descriptor();

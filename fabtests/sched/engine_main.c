@@ -4,9 +4,11 @@
 int main(int argc, char **argv)
 {
 	static const struct test_suite *const suites[] = {
-		&dependencies_suite, &events_suite,	  &local_suite,
-		&calls_suite,	     &bad_commands_suite, &bad_schedules_suite,
-		&scale_suite,	     &allocation_suite,	  NULL,
+		&dependencies_suite, &events_suite,
+		&local_suite,	     &calls_suite,
+		&bad_commands_suite, &bad_schedules_suite,
+		&scale_suite,	     &allocation_suite,
+		&caller_suite,	     NULL,
 	};
 
 	return test_main_suites(argc, argv, suites);

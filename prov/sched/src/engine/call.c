@@ -85,6 +85,8 @@ int sched_prepare_call(struct sched_port *port, void *context, fi_sched_call_fn 
 
 static void run(struct sched_engine *engine, struct sched_schedule *schedule, struct call *call)
 {
+	bool switches = sched_fp_mode_is_foreign(&schedule->fp_mode);
+	fenv_t own;
 	int status;
 
 	sched_list_remove(&call->entry);
@@ -94,7 +96,11 @@ static void run(struct sched_engine *engine, struct sched_schedule *schedule, st
 
 	/* The call is active, so neither it nor its schedule can change or go. */
 	sched_engine_unlock(engine);
+	if (switches)
+		sched_fp_mode_enter(&schedule->fp_mode, &own);
 	status = call->fn(call->command.context, call->arg);
+	if (switches)
+		fesetenv(&own);
 	sched_engine_lock(engine);
 
 	schedule->calling = false;

@@ -22,6 +22,7 @@ struct chore {
 	struct fi_sched_strided copy;
 	const char *right;
 	sched_reduce_fn kernel;
+	bool is_floating;
 };
 
 static void start_noop(struct sched_command *command)
@@ -56,6 +57,20 @@ static void copy_blocks(const struct fi_sched_strided *copy, size_t offset, size
 	}
 }
 
+static void reduce(const struct chore *chore, size_t at, size_t size)
+{
+	const struct sched_fp_mode *mode = &chore->command.schedule->fp_mode;
+	bool switches = chore->is_floating && sched_fp_mode_is_foreign(mode);
+	fenv_t own;
+
+	if (switches)
+		sched_fp_mode_enter(mode, &own);
+	chore->kernel((char *)chore->copy.dst + at, (const char *)chore->copy.src + at,
+		      chore->right + at, size);
+	if (switches)
+		fesetenv(&own);
+}
+
 static void work(struct chore *chore)
 {
 	const struct sched_core *core = &chore->command.schedule->port->proto.links.core;
@@ -63,8 +78,7 @@ static void work(struct chore *chore)
 	size_t at = chore->done;
 
 	if (size && chore->kernel)
-		chore->kernel((char *)chore->copy.dst + at, (const char *)chore->copy.src + at,
-			      chore->right + at, size);
+		reduce(chore, at, size);
 	else if (size)
 		copy_blocks(&chore->copy, at, size);
 	chore->done += size;
@@ -137,7 +151,7 @@ static bool overlap_in_part(const void *out, const void *in, size_t len)
 
 static int prepare_chore(struct sched_port *port, void *context,
 			 const struct fi_sched_strided *copy, const void *right,
-			 sched_reduce_fn kernel)
+			 sched_reduce_fn kernel, bool is_floating)
 {
 	static const struct sched_kind copy_kind = CHORE_KIND("copy");
 	static const struct sched_kind reduce_kind = CHORE_KIND("reduce");
@@ -166,12 +180,13 @@ static int prepare_chore(struct sched_port *port, void *context,
 	chore->copy = *copy;
 	chore->right = right;
 	chore->kernel = kernel;
+	chore->is_floating = is_floating;
 	return 0;
 }
 
 int sched_prepare_copy(struct sched_port *port, void *context, const struct fi_sched_strided *copy)
 {
-	return prepare_chore(port, context, copy, NULL, NULL);
+	return prepare_chore(port, context, copy, NULL, NULL, false);
 }
 
 int sched_prepare_reduce(struct sched_port *port, void *context, void *out, const void *left,
@@ -179,5 +194,6 @@ int sched_prepare_reduce(struct sched_port *port, void *context, void *out, cons
 {
 	struct fi_sched_strided block = { .dst = out, .src = left, .len = len, .count = 1 };
 
-	return prepare_chore(port, context, &block, right, sched_reduce_kernel(datatype, op));
+	return prepare_chore(port, context, &block, right, sched_reduce_kernel(datatype, op),
+			     sched_reduce_is_floating(datatype));
 }

@@ -222,6 +222,7 @@ void sched_run(struct sched_schedule *schedule, uint64_t tag_offset)
 	schedule->error.err = 0;
 	schedule->run++;
 	schedule->tag_offset = tag_offset;
+	schedule->fp_mode.is_saved = false;
 	schedule->head = 0;
 	schedule->tail = graph->num_roots;
 	schedule->unfinished = graph->count;
@@ -242,6 +243,8 @@ void sched_run(struct sched_schedule *schedule, uint64_t tag_offset)
 		sched_advance(schedule);
 	else if (sched_unlikely(!graph->count))
 		end_run(schedule);
+	/* Last, since it takes nanoseconds that now pass while the first messages travel. */
+	sched_fp_mode_save(&schedule->fp_mode);
 }
 
 void sched_cancel(struct sched_schedule *schedule)

@@ -46,6 +46,7 @@ struct sched_schedule {
 	bool aborted;
 	uint64_t run;
 	uint64_t tag_offset;
+	struct sched_fp_mode fp_mode; /* of the thread that started the run */
 	uint32_t head;
 	uint32_t tail;
 	uint32_t unfinished; /* vertices */

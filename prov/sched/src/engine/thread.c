@@ -152,11 +152,14 @@ SCHED_NOINLINE void sched_thread_nudge(struct sched_engine *engine)
 	sched_futex_bump(&engine->nudges);
 }
 
-/* Threads must be out of the core provider before libfabric's destructor runs. */
 static struct sched_list engines = { &engines, &engines };
 static pthread_mutex_t engines_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void halt_at_exit(void)
+/*
+ * Threads must be out of the core provider before libfabric's destructor runs.  Ours
+ * runs before that, since we depend on libfabric, and after the program's exit handlers.
+ */
+__attribute__((destructor)) static void halt_at_exit(void)
 {
 	uint64_t deadline = sched_now() + 2 * SCHED_SECOND;
 
@@ -177,15 +180,11 @@ static void halt_at_exit(void)
 	pthread_mutex_unlock(&engines_lock);
 }
 
-static void register_exit(void)
-{
-	atexit(halt_at_exit);
-}
-
 static int create_thread(struct sched_engine *engine)
 {
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
 	const cpu_set_t *cpus = &engine->settings.progress_affinity;
-	sigset_t all, before;
+	sigset_t blocked, before;
 	pthread_attr_t attr;
 	int ret = pthread_attr_init(&attr);
 
@@ -193,9 +192,11 @@ static int create_thread(struct sched_engine *engine)
 		return ret;
 	if (CPU_COUNT(cpus))
 		ret = pthread_attr_setaffinity_np(&attr, sizeof(*cpus), cpus);
-	/* Signals are the application's. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+	/* Signals are the application's, but a fault that is blocked kills without its handler. */
+	sigfillset(&blocked);
+	for (size_t i = 0; i < sizeof(faults) / sizeof(*faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
 	if (!ret)
 		ret = pthread_create(&engine->thread, &attr, thread_main, engine);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -205,7 +206,6 @@ static int create_thread(struct sched_engine *engine)
 
 int sched_thread_start(struct sched_engine *engine)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int ret;
 
 	engine->has_thread = true;
@@ -218,7 +218,6 @@ int sched_thread_start(struct sched_engine *engine)
 						    strerror(ret));
 	}
 	engine->pid = getpid();
-	pthread_once(&once, register_exit);
 	pthread_mutex_lock(&engines_lock);
 	sched_list_append(&engines, &engine->in_process);
 	pthread_mutex_unlock(&engines_lock);

@@ -107,6 +107,7 @@ static struct sched_recv *recv_in_run(struct sched_command *command)
 	pattern->tag = tag_in_run(command, self->tagged, self->tag);
 	pattern->channel = sched_channel(command->schedule->space, self->tagged);
 	self->recv.gated = command->gated && !command->released;
+	self->recv.fp_mode = &command->schedule->fp_mode;
 	return &self->recv;
 }
 

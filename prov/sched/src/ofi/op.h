@@ -27,6 +27,7 @@ struct sched_message_op {
 		};
 		struct {
 			struct sched_recv recv;
+			struct sched_fp_mode fp_mode;
 			struct sched_list in_receives;
 			unsigned int *sharers; /* unfinished parts of an FI_MULTI_RECV buffer */
 		};

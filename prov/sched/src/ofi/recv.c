@@ -62,6 +62,7 @@ static struct sched_recv *carve(struct sched_recv *whole, size_t len)
 	++*part->sharers;
 	sched_list_init(&part->in_receives);
 	part->recv.carve = NULL;
+	part->recv.fp_mode = &part->fp_mode;
 	part->recv.buffer = sched_buffer_of(start, len);
 	whole->buffer = sched_buffer_of(start + len, left - len);
 	return &part->recv;
@@ -138,6 +139,8 @@ static int start(struct sched_ep *ep, struct sched_message_op *op, bool has_oper
 
 	recv->gated = false;
 	recv->discards = flags & FI_DISCARD;
+	sched_fp_mode_save(&op->fp_mode);
+	recv->fp_mode = &op->fp_mode;
 	recv->done = recv_done;
 	recv->carve = NULL;
 	op->sharers = NULL;

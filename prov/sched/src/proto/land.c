@@ -37,6 +37,17 @@ SCHED_NOINLINE void sched_land_in_parts(const struct sched_recv *recv,
 	}
 }
 
+SCHED_NOINLINE void sched_land_in_foreign_mode(const struct sched_recv *recv,
+					       const struct sched_frame *msg, size_t offset,
+					       const void *bytes, size_t size)
+{
+	fenv_t own;
+
+	sched_fp_mode_enter(recv->fp_mode, &own);
+	sched_land_in_own_mode(recv, msg, offset, bytes, size);
+	fesetenv(&own);
+}
+
 /* A kernel fills a block, which is then streamed while the operands of a later one are fetched. */
 #define BLOCK ((size_t)512)
 #define AHEAD (2 * BLOCK)

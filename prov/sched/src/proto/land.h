@@ -11,9 +11,12 @@ void sched_land_in_parts(const struct sched_recv *recv, const struct sched_frame
 void sched_land_past_caches(char *out, const char *left, const struct sched_frame *msg,
 			    const char *bytes, size_t size);
 
-/* `msg` is the message's first frame, which has been checked.  What does not fit is dropped. */
-static inline void sched_land(const struct sched_recv *recv, const struct sched_frame *msg,
-			      size_t offset, const void *bytes, size_t size)
+void sched_land_in_foreign_mode(const struct sched_recv *recv, const struct sched_frame *msg,
+				size_t offset, const void *bytes, size_t size);
+
+static inline void sched_land_in_own_mode(const struct sched_recv *recv,
+					  const struct sched_frame *msg, size_t offset,
+					  const void *bytes, size_t size)
 {
 	char *out;
 
@@ -30,6 +33,17 @@ static inline void sched_land(const struct sched_recv *recv, const struct sched_
 			out, recv->operand ? recv->operand + offset : out, bytes, size);
 	else
 		sched_copy(out, bytes, size);
+}
+
+/* `msg` is the message's first frame, which has been checked.  What does not fit is dropped. */
+static inline void sched_land(const struct sched_recv *recv, const struct sched_frame *msg,
+			      size_t offset, const void *bytes, size_t size)
+{
+	if (msg->flags & SCHED_REDUCES && sched_reduce_is_floating(msg->datatype) &&
+	    sched_fp_mode_is_foreign(recv->fp_mode))
+		sched_land_in_foreign_mode(recv, msg, offset, bytes, size);
+	else
+		sched_land_in_own_mode(recv, msg, offset, bytes, size);
 }
 
 #endif

@@ -9,6 +9,7 @@
 #ifndef SCHED_PROTO_H
 #define SCHED_PROTO_H
 
+#include "base/fp_mode.h"
 #include "link/link.h"
 #include "proto/early.h"
 #include "proto/match.h"
@@ -69,7 +70,8 @@ struct sched_recv {
 	struct sched_posted posted; /* the caller sets its pattern */
 	bool gated;		    /* match, but land nothing until sched_recv_open_gate */
 	bool discards;
-	const char *operand; /* NULL if the buffer is its own left operand */
+	const struct sched_fp_mode *fp_mode; /* for a message that reduces */
+	const char *operand;		     /* NULL if the buffer is its own left operand */
 	void (*done)(struct sched_recv *recv, int err);
 	/* If set, gives a receive for one message and leaves this one posted; or NULL to use it. */
 	struct sched_recv *(*carve)(struct sched_recv *recv, size_t len);

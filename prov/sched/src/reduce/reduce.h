@@ -8,6 +8,7 @@
 #ifndef SCHED_REDUCE_H
 #define SCHED_REDUCE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -46,6 +47,12 @@ static inline sched_reduce_fn sched_reduce_kernel(unsigned int datatype, unsigne
 	if (datatype >= SCHED_REDUCE_DATATYPES || op >= SCHED_REDUCE_OPS)
 		return NULL;
 	return sched_reduce_chosen->kernel[datatype][op];
+}
+
+/* Whether its kernels depend on the floating-point mode. */
+static inline bool sched_reduce_is_floating(unsigned int datatype)
+{
+	return datatype > FI_UINT64 && datatype != FI_INT128 && datatype != FI_UINT128;
 }
 
 /* A power of two, for a datatype that has a kernel. */

@@ -87,6 +87,8 @@ void user_send(struct script *script, enum role role)
 	free_operation(operation);
 }
 
+static const struct sched_fp_mode own_mode;
+
 static void check_landed(const struct sched_recv *recv)
 {
 	size_t offset = 0;
@@ -147,6 +149,7 @@ static struct operation *new_receive(struct script *script, enum role role, uint
 
 	recv->posted.pattern = take_pattern(script, role);
 	recv->done = recv_done;
+	recv->fp_mode = &own_mode;
 	make_buffer(script, &recv->buffer, choice % SCHED_IOV_LIMIT + 1);
 	if (choice & 4 && recv->buffer.len)
 		recv->operand = zeroed(recv->buffer.len);

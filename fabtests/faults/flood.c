@@ -100,6 +100,81 @@ static void sender_resumes_below_the_cap(struct test *t)
 					   test_addr(t, RECEIVER), TAG));
 }
 
+/* Runs of one message each, which the receiver leaves until it has had one in another space. */
+static void run_passes_runs_at_the_cap(struct test *t)
+{
+	const size_t count = 90000;
+	const size_t len = 128;
+	struct test_sched *later = test_sched_open(t, 1);
+	struct fid_sched **runs = test_alloc(t, count * sizeof(struct fid_sched *));
+	struct fi_context *sends = test_alloc(t, count * sizeof(*sends));
+	char *buf = test_alloc(t, count * len);
+	struct fi_cq_err_entry entry;
+
+	for (size_t i = 0; t->rank == SENDER && i < count; i++) {
+		struct fi_context *send = &sends[i];
+
+		test_fill(buf + i * len, len, i);
+		CHECK_OK(test_post_send(t, buf + i * len, len, RECEIVER, TAG, send, FI_SCHEDULE));
+		CHECK_OK(fi_sched_open(t->fab.ep, &runs[i], NULL));
+		CHECK_OK(fi_sched_bind(runs[i], &t->fab.cq->fid, 0));
+		CHECK_OK(fi_sched_setup_graph(runs[i], &send, 1, NULL, 0, 0));
+		CHECK_OK(fi_sched_run(runs[i]));
+	}
+	if (t->rank == SENDER)
+		test_sched_send(later, NULL, 0, RECEIVER, TAG);
+	else
+		test_sched_recv(later, NULL, 0, SENDER, TAG);
+	CHECK_OK(fi_sched_set_space(later->fid, 1));
+	CHECK_OK(test_sched_setup(later, 0));
+	CHECK_OK(-test_sched_run(later));
+
+	for (size_t i = 0; i < count; i++) {
+		if (t->rank == SENDER) {
+			CHECK_OK(-test_cq_next(t->fab.cq, &entry));
+			continue;
+		}
+		CHECK_EQ(test_recv(t, buf, len, SENDER, TAG), len);
+		CHECK_FILL(buf, len, i);
+	}
+	for (size_t i = 0; t->rank == SENDER && i < count; i++)
+		CHECK_OK(fi_close(&runs[i]->fid));
+}
+
+static int refuse(struct fi_context *command, void *arg)
+{
+	(void)command;
+	(void)arg;
+	return -FI_EIO;
+}
+
+/* At the cap, a failure still spreads, and even an empty send is done only once it is matched. */
+static void commands_at_the_cap(struct test *t)
+{
+	struct test_sched *failing = test_sched_open(t, 2);
+	struct test_sched *empty = test_sched_open(t, 1);
+
+	usage_once_connected(t);
+	if (t->rank == RECEIVER) {
+		op_failed(RECV(t, SENDER, .len = 8, .tag = TAG + 1), FI_EREMOTEIO);
+		test_barrier(t);
+		CHECK_EQ(test_recv(t, NULL, 0, SENDER, TAG + 2), 0);
+		return;
+	}
+	send_until_held_back(t);
+	test_sched_send(empty, NULL, 0, RECEIVER, TAG + 2);
+	CHECK_OK(test_sched_setup(empty, 0));
+	CHECK_OK(fi_sched_run(empty->fid));
+	test_sched_call(failing, refuse, NULL);
+	test_sched_edge(failing, failing->cmds,
+			test_sched_send(failing, NULL, 0, RECEIVER, TAG + 1), 0);
+	CHECK_OK(test_sched_setup(failing, 0));
+	CHECK_EQ(test_sched_run(failing), FI_EIO);
+	CHECK(test_cq_quiet(empty->cq, HELD_BACK_MS));
+	test_barrier(t);
+	CHECK_OK(-test_sched_wait(empty));
+}
+
 /* 256 MiB from one buffer.  Most of the sends must wait, since the receiver keeps little. */
 static void flood_of_large_messages(struct test *t)
 {
@@ -146,6 +221,8 @@ TEST_SUITE(flood_suite, cases);
 static const struct test_case long_cases[] = {
 	TEST_CASE(flood_of_a_million, 2, TEST_OFI_SCHED, .timeout = 300),
 	TEST_CASE(sender_resumes_below_the_cap, 2, TEST_OFI_SCHED),
+	TEST_CASE(run_passes_runs_at_the_cap, 2, TEST_OFI_SCHED, .timeout = 180),
+	TEST_CASE(commands_at_the_cap, 2, TEST_OFI_SCHED),
 };
 
 TEST_SUITE(long_flood_suite, long_cases);

@@ -32,7 +32,7 @@ static void release_credit(const struct sched_msg *msg, size_t bytes)
 
 static bool take_credit(struct sched_peer *peer, size_t bytes)
 {
-	if (peer->held + bytes > SCHED_CAP) {
+	if (bytes && peer->held + bytes > SCHED_CAP) {
 		sched_link_reject(&peer->link, "it sent more than its credit");
 		return false;
 	}
@@ -220,7 +220,10 @@ static struct sched_msg *new_msg(struct sched_peer *peer, const struct sched_fra
 	struct sched_proto *proto = peer->proto;
 	struct sched_msg *msg;
 
-	if (!take_credit(peer, SCHED_MSG_CHARGE))
+	/* These pass the cap, or a receive could wait for ever behind messages that have none. */
+	if (!size && frame->flags & (SCHED_WANT_PULL | SCHED_FAILED))
+		peer->held += SCHED_MSG_CHARGE;
+	else if (!take_credit(peer, SCHED_MSG_CHARGE))
 		return NULL;
 	msg = sched_pool_get(&proto->msgs);
 	if (!msg) {

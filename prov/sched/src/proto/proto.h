@@ -17,7 +17,8 @@
 /*
  * Flow control.  A message is charged SCHED_MSG_CHARGE, plus the bytes that the
  * receiver must keep if it has no receive for them.  Payload goes unasked up to
- * the budget, and tiny messages and announcements up to the cap.
+ * the budget, and tiny messages up to the cap.  Past that, ordinary sends are
+ * refused, and any other is only announced and waits for its match.
  */
 #define SCHED_MSG_CHARGE ((size_t)128)
 #define SCHED_TINY ((size_t)128)

@@ -92,6 +92,8 @@ static size_t choose_lead(const struct sched_send *send)
 	size_t room = SCHED_BUDGET - MIN(peer->spent, SCHED_BUDGET);
 	size_t len = send->buffer.len;
 
+	if (!sched_peer_has_credit(peer))
+		return 0;
 	if (send->placeable)
 		return MIN(WINDOW_PLACED, room) / SCHED_CUT * SCHED_CUT;
 	if (len <= SCHED_TINY || (len <= room && (len <= window || send->remote_ready)))
@@ -117,6 +119,9 @@ static inline ssize_t announce(struct sched_send *send)
 		frame.placeable = send->placeable;
 	frame.id = peer->next_id;
 	frame.flags |= lead == len ? SCHED_WHOLE : SCHED_WANT_PULL;
+	/* An empty message must slow its sender too.  Nobody waits for a failure. */
+	if (!sched_peer_has_credit(peer) && !(frame.flags & SCHED_FAILED))
+		frame.flags |= SCHED_WANT_PULL;
 	taken = sched_peer_transmit(peer, &frame, &send->buffer, 0, lead, &send->loan);
 	if (taken < 0)
 		return taken;
@@ -173,7 +178,7 @@ static ssize_t send_next(struct sched_peer *peer)
 
 	if (send && send->announced)
 		return send_data(send);
-	if (send && sched_peer_has_credit(peer))
+	if (send)
 		return announce(send);
 	send = first_of(&peer->streaming);
 	return send ? send_data(send) : -FI_EAGAIN;
@@ -183,7 +188,7 @@ bool sched_send_announce(struct sched_peer *peer)
 {
 	struct sched_send *send = first_of(&peer->fresh);
 
-	return send && !send->announced && sched_peer_has_credit(peer) && announce(send) >= 0;
+	return send && !send->announced && announce(send) >= 0;
 }
 
 bool sched_send_pump(struct sched_peer *peer)
@@ -236,7 +241,7 @@ static SCHED_NOINLINE void start(struct sched_send *send)
 
 	reset(send);
 	if (sched_peer_is_up(peer) && sched_list_empty(&peer->fresh) &&
-	    send->buffer.len <= SEND_AT_ONCE && sched_peer_has_credit(peer) && announce(send) >= 0)
+	    send->buffer.len <= SEND_AT_ONCE && announce(send) >= 0)
 		return;
 	if (sched_peer_is_lost(peer)) {
 		stop(send, peer->link.err);

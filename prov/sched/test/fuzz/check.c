@@ -44,6 +44,7 @@ static void check_arrival(struct sched_link *link, const struct sched_frame *fra
 	const struct sched_peer *peer = container_of(link, struct sched_peer, link);
 	const struct sched_send *send = user_find_send(peer, frame->id);
 	size_t sent = send ? send->sent : 0;
+	size_t most_held = MAX(peer->held, SCHED_CAP);
 
 	/* The peers fill all that a frame may rightly cover, and nothing beyond. */
 	if (payload)
@@ -55,7 +56,13 @@ static void check_arrival(struct sched_link *link, const struct sched_frame *fra
 
 	send = user_find_send(peer, frame->id);
 	require(!send || send->sent == sent || (send->sent < sent && send->sent % SCHED_CUT == 0));
-	require(peer->spent <= SCHED_CAP && peer->held <= SCHED_CAP);
+	/* Only the header of a message that waits for its match, or of a failure, passes the cap.
+	 */
+	if (frame->type == SCHED_FRAME_MSG && !size &&
+	    frame->flags & (SCHED_WANT_PULL | SCHED_FAILED))
+		most_held += SCHED_MSG_CHARGE;
+	require(peer->held <= most_held);
+	require(peer->spent <= SCHED_CAP + (size_t)peer->next_id * SCHED_MSG_CHARGE);
 	if (size)
 		sched_hash_walk(&endpoint.inbound, check_message, NULL);
 }

@@ -128,6 +128,7 @@ static struct sched_recv *carve(struct sched_recv *whole, size_t len)
 	part = &new_operation(false)->recv;
 	part->posted = whole->posted;
 	part->done = recv_done;
+	part->fp_mode = whole->fp_mode;
 	part->buffer = sched_buffer_of(len ? zeroed(len) : NULL, len);
 	return part;
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -94,6 +95,14 @@ static void memfd_cannot_be_filled(struct test *t)
 	expect_link(t, t->rank == 0 ? "link to .*: core provider" : "link to ");
 }
 
+static void files_must_be_small(struct test *t)
+{
+	const rlim_t most = 512 * TEST_KIB;
+
+	CHECK_OK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ most, most }));
+	expect_link(t, "link to .*: core provider");
+}
+
 static void become_another_user(void)
 {
 	if (setuid(NOBODY))
@@ -109,6 +118,30 @@ static void users_share_no_memory(struct test *t)
 	if (t->rank == 1)
 		become_another_user();
 	expect_link(t, "link to .*: core provider");
+}
+
+/*
+ * Rank 0 stays root, ranks 1 and 2 change user with their endpoints open, and rank 3 did so
+ * before.  They meet with the lower rank first, with the higher first, or at once.
+ */
+static void user_changes_after_enable(struct test *t)
+{
+	const int *order = t->arg;
+
+	test_log_capture(FI_LOG_INFO);
+	setting("SHM", "1");
+	if (t->rank == 3)
+		become_another_user();
+	test_open(t);
+	if (t->rank == 1 || t->rank == 2)
+		become_another_user();
+	test_barrier(t);
+	test_sleep_ms((unsigned int)(t->size + *order * t->rank) * OP_QUIET_MS);
+	mesh_check(t, MESH_EVERYONE, COUNT, 0);
+	/* Only rank 3 and those that became its user can find that they are alike. */
+	CHECK(test_log_count("link to .*: core provider") >= (t->rank == 0 ? 3 :
+							      t->rank == 3 ? 1 :
+									     2));
 }
 
 /* It is lost by its silence, with a piece half sent, and then goes on. */
@@ -186,6 +219,13 @@ static const struct test_case cases[] = {
 	TEST_CASE(pid_namespaces_differ, 2, HOSTS_CASE),
 	TEST_CASE(memfd_cannot_be_made, 2, HOSTS_CASE | TEST_QUICK),
 	TEST_CASE(memfd_cannot_be_filled, 2, HOSTS_CASE),
+	TEST_CASE(files_must_be_small, 2, HOSTS_CASE),
+	{ "user_changes_and_is_called", user_changes_after_enable, 4, HOSTS_CASE,
+	  .arg = &(const int){ 1 } },
+	{ "user_changes_and_calls", user_changes_after_enable, 4, HOSTS_CASE,
+	  .arg = &(const int){ -1 } },
+	{ "user_changes_and_all_call", user_changes_after_enable, 4, HOSTS_CASE,
+	  .arg = &(const int){ 0 } },
 	TEST_CASE(users_share_no_memory, 2, HOSTS_CASE),
 	TEST_CASE(other_user_is_stopped_halfway, 2, HOSTS_CASE),
 	TEST_CASE(killed_job_leaves_nothing, 1, HOSTS_CASE),

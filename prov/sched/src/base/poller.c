@@ -1,5 +1,6 @@
 #include "base/poller.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
@@ -60,6 +61,18 @@ bool sched_fd_wait(int fd, uint64_t timeout)
 	struct timespec limit = sched_timespec(timeout);
 
 	return ppoll(&watched, 1, timeout == SCHED_NEVER ? NULL : &limit, NULL) > 0;
+}
+
+/* Two, because peers that call each other at once need a second for a moment. */
+bool sched_fds_are_used_up(void)
+{
+	int fds[2];
+
+	if (pipe2(fds, O_CLOEXEC))
+		return errno == EMFILE;
+	close(fds[0]);
+	close(fds[1]);
+	return false;
 }
 
 void sched_fd_close(int fd)

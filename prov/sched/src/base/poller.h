@@ -34,4 +34,7 @@ bool sched_fd_wait(int fd, uint64_t timeout);
 /* Closes fd unless it is negative. */
 void sched_fd_close(int fd);
 
+/* Whether this process is too near its limit on open files to make a connection. */
+bool sched_fds_are_used_up(void);
+
 #endif

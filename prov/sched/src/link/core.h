@@ -87,6 +87,7 @@ struct sched_core_peer {
 	bool hello_sent;
 	bool has_called;
 	bool has_own_buffer;
+	bool has_done_rma;
 	int knock_fd;
 	int port_fd; /* an idle connection to a silent peer, which ends when its process does */
 	uint64_t sent;
@@ -99,6 +100,11 @@ struct sched_core_peer {
 	uint64_t refused_since;
 	uint64_t retry_at;
 };
+
+static inline bool sched_core_has_transmitted(const struct sched_core_peer *peer)
+{
+	return peer->sent || peer->hello_sent || peer->has_done_rma;
+}
 
 /* What the core is given as the context of an operation. */
 struct sched_core_op {

@@ -35,6 +35,10 @@ static bool connection_broke(int err)
 /* What a failure in the core means for the operation, and for the link. */
 static SCHED_COLD int failed(struct sched_link *link, bool is_rma, int err)
 {
+	if (!sched_core_has_transmitted(&link->core) && sched_fds_are_used_up()) {
+		sched_link_fail_at_limit(link, true);
+		return FI_EMFILE;
+	}
 	if (is_rma && !connection_broke(err))
 		return err;
 	sched_warn(FI_LOG_EP_DATA, "the core cannot transmit to %s: %s",
@@ -287,6 +291,7 @@ int sched_core_rma(struct sched_link *link, const struct sched_rma_args *args,
 		   struct sched_loan *loan)
 {
 	struct transmit *transmit;
+	int ret;
 
 	if (!may_post(link))
 		return -FI_EAGAIN;
@@ -295,6 +300,10 @@ int sched_core_rma(struct sched_link *link, const struct sched_rma_args *args,
 		return -FI_ENOMEM;
 	transmit->is_rma = true;
 	transmit->is_read = args->verb == SCHED_RMA_READ;
-	return posted(transmit,
-		      sched_rma_post(link->links->core.ep, link->core.addr, args, &transmit->op));
+	ret = posted(transmit,
+		     sched_rma_post(link->links->core.ep, link->core.addr, args, &transmit->op));
+	link->core.has_done_rma |= !ret;
+	if (!sched_core_has_transmitted(&link->core))
+		sched_link_await_connection(link);
+	return ret;
 }

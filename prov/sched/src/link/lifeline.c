@@ -85,14 +85,14 @@ static socklen_t socket_name(struct sockaddr_un *path, const union sched_address
 				    SCHED_NAME "/%s", sched_address_str(name)));
 }
 
-static int check_user(struct sched_lifeline *line)
+/* A listener counts as the user that it was when it began to listen. */
+static bool is_same_user(const struct sched_lifeline *line)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 
-	if (getsockopt(line->watch.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
-		return give_up(line, errno);
-	return peer.uid == geteuid() ? 0 : give_up(line, FI_EACCES);
+	return !getsockopt(line->watch.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
+	       peer.uid == geteuid();
 }
 
 int sched_lifeline_listen(struct sched_lifeline *line, const union sched_address *name)
@@ -117,14 +117,14 @@ int sched_lifeline_connect(struct sched_lifeline *line, const union sched_addres
 		return ret;
 	if (connect(line->watch.fd, (struct sockaddr *)&path, size))
 		return give_up(line, errno);
-	return check_user(line);
+	return is_same_user(line) ? 0 : give_up(line, FI_EACCES);
 }
 
 int sched_lifeline_accept(struct sched_lifeline *line, struct sched_lifeline *listener)
 {
 	int ret = open_socket(line, listener);
 
-	return ret ? ret : check_user(line);
+	return ret || is_same_user(line) ? ret : -FI_EACCES;
 }
 
 int sched_lifeline_send(struct sched_lifeline *line, const void *message, size_t size,
@@ -164,6 +164,10 @@ ssize_t sched_lifeline_recv(struct sched_lifeline *line, void *message, size_t s
 		fds[i] = -1;
 	if (got < 0)
 		return errno == EAGAIN ? -FI_EAGAIN : 0;
+	if (msg.msg_flags & MSG_CTRUNC)
+		sched_warn(FI_LOG_EP_CTRL,
+			   "a peer's shared memory does not fit the " SCHED_FILE_LIMIT
+			   ", so using the core provider");
 	header = CMSG_FIRSTHDR(&msg);
 	if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS)
 		memcpy(fds, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));

@@ -13,6 +13,7 @@
 #include "link/address.h"
 
 #define SCHED_LIFELINE_FDS 2
+#define SCHED_FILE_LIMIT "limit on open files (ulimit -n)"
 
 struct sched_lifeline {
 	struct sched_watch watch;
@@ -24,7 +25,7 @@ int sched_lifeline_listen(struct sched_lifeline *line, const union sched_address
 /* -FI_ECONNREFUSED if nobody listens, -FI_EAGAIN if too many wait, -FI_EACCES for another user. */
 int sched_lifeline_connect(struct sched_lifeline *line, const union sched_address *name);
 
-/* -FI_EAGAIN if nobody waits, -FI_EACCES for another user. */
+/* -FI_EAGAIN if nobody waits.  -FI_EACCES for another user, whose line is left open. */
 int sched_lifeline_accept(struct sched_lifeline *line, struct sched_lifeline *listener);
 
 void sched_lifeline_close(struct sched_lifeline *line);

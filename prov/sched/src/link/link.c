@@ -10,6 +10,9 @@
 #define SEEK_LIMIT (5 * SCHED_SECOND)
 #define LONGEST_RETRY (100 * SCHED_MS)
 
+/* The core does not say that it has no descriptor for a connection: it tries for ever. */
+#define CONNECT_PATIENCE (2 * SCHED_SECOND)
+
 /* The core cannot say that a connection is drained, so wait until it has been quiet. */
 #define DRAIN_QUIET (50 * SCHED_MS)
 #define DRAIN_POLLS 8
@@ -20,7 +23,7 @@ void sched_link_schedule(struct sched_link *link, uint64_t due)
 	sched_list_join(&link->links->pending, &link->pending);
 }
 
-static void retry_later(struct sched_link *link)
+void sched_link_retry_later(struct sched_link *link)
 {
 	sched_link_schedule(link, sched_backoff(sched_now(), link->since, LONGEST_RETRY));
 }
@@ -38,6 +41,7 @@ void sched_link_reset(struct sched_link *link)
 	link->untimed = false;
 	link->places = false;
 	link->silent = false;
+	link->limit_signal = 0;
 }
 
 void sched_link_revive(struct sched_link *link)
@@ -48,6 +52,54 @@ void sched_link_revive(struct sched_link *link)
 	}
 }
 
+void sched_links_tell_of_limit(struct sched_links *links)
+{
+	if (!links->told_of_limit)
+		sched_alert(FI_LOG_EP_CTRL,
+			    "cannot connect to every peer: this process is at its " SCHED_FILE_LIMIT
+			    "\n");
+	links->told_of_limit = true;
+}
+
+SCHED_COLD void sched_link_fail_at_limit(struct sched_link *link, bool is_ours)
+{
+	if (link->state >= SCHED_LINK_DRAINING)
+		return;
+	if (is_ours)
+		sched_links_tell_of_limit(link->links);
+	link->limit_signal = is_ours ? SCHED_SIGNAL_MY_LIMIT : SCHED_SIGNAL_YOUR_LIMIT;
+	sched_link_fail(link, FI_EMFILE,
+			is_ours ? "this process is at its " SCHED_FILE_LIMIT :
+				  "its process is at its " SCHED_FILE_LIMIT);
+}
+
+void sched_link_await_connection(struct sched_link *link)
+{
+	if (link->state <= SCHED_LINK_UP && sched_list_empty(&link->pending))
+		sched_link_schedule(link, sched_now() + CONNECT_PATIENCE);
+}
+
+static bool is_connected(const struct sched_link *link)
+{
+	if (link->core.received || link->core.has_called)
+		return true;
+	/* sockets has a connection each way, and fails a send at once if it cannot make its own. */
+	if (link->links->core.is_sockets)
+		return link->neighbour && link->neighbour->reader.ring;
+	return sched_core_has_transmitted(&link->core);
+}
+
+static void check_connection(struct sched_link *link)
+{
+	if (is_connected(link))
+		return;
+	if (sched_fds_are_used_up())
+		sched_link_fail_at_limit(link, true);
+	else if (link->core.refusals && link->neighbour)
+		sched_neighbour_signal(link->neighbour, SCHED_SIGNAL_CANNOT_CONNECT);
+	sched_link_await_connection(link);
+}
+
 void sched_link_up(struct sched_link *link)
 {
 	link->state = SCHED_LINK_UP;
@@ -56,6 +108,8 @@ void sched_link_up(struct sched_link *link)
 		   link->shared ? "shared memory" : "core provider");
 	if (!link->shared)
 		sched_core_use(link);
+	if (link->core.carries_frames && !is_connected(link))
+		sched_link_await_connection(link);
 	link->links->ops->up(link);
 }
 
@@ -68,9 +122,19 @@ void sched_link_call(struct sched_link *link)
 		link->since = sched_now();
 	link->state = SCHED_LINK_CALLING;
 	if (sched_core_send_hello(link) == -FI_EAGAIN && link->state == SCHED_LINK_CALLING)
-		retry_later(link);
+		sched_link_retry_later(link);
 	else if (link->peer_token.key && link->state == SCHED_LINK_CALLING)
 		sched_link_up(link);
+	else
+		sched_link_await_connection(link);
+}
+
+static void call_again(struct sched_link *link, uint64_t now)
+{
+	sched_link_call(link);
+	if (link->state == SCHED_LINK_CALLING && now >= link->since + CONNECT_PATIENCE &&
+	    sched_fds_are_used_up())
+		sched_link_fail_at_limit(link, true);
 }
 
 static void seek(struct sched_link *link)
@@ -85,7 +149,9 @@ static void seek(struct sched_link *link)
 		sched_link_fail(link, FI_EHOSTUNREACH,
 				"no " SCHED_NAME " endpoint on this host has that address");
 	} else if (ret == -FI_ECONNREFUSED || ret == -FI_EAGAIN) {
-		retry_later(link);
+		sched_link_retry_later(link);
+	} else if (ret == -FI_EMFILE) {
+		sched_link_fail_at_limit(link, true);
 	} else if (ret) {
 		sched_link_fail(link, -ret, "no socket to it could be opened");
 	}
@@ -160,7 +226,7 @@ struct sched_link *sched_links_greeted(struct sched_links *links, struct sched_l
 	/* This may be the very peer that we gave up, waiting for what we will never send. */
 	if (!link->peer_token.key && link->state >= SCHED_LINK_DRAINING &&
 	    link->err != FI_ENOPROTOOPT)
-		return NULL;
+		return link->limit_signal ? link : NULL;
 	if (!known && link->peer_token.key != hello->token.key &&
 	    (link->peer_token.key || link->state >= SCHED_LINK_DRAINING)) {
 		sched_link_fail(link, FI_EHOSTUNREACH, "a new endpoint has taken its address");
@@ -245,8 +311,12 @@ SCHED_NOINLINE bool sched_links_attend(struct sched_links *links)
 		sched_list_remove(&link->pending);
 		if (link->state == SCHED_LINK_SEEKING)
 			seek(link);
+		else if (link->state == SCHED_LINK_MEETING)
+			sched_neighbour_greet(link);
 		else if (link->state == SCHED_LINK_CALLING)
-			sched_link_call(link);
+			call_again(link, now);
+		else if (link->state == SCHED_LINK_UP)
+			check_connection(link);
 		else if (link->state == SCHED_LINK_DRAINING && drained(link))
 			sched_link_down(link);
 		else if (link->state == SCHED_LINK_DRAINING)

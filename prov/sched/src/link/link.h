@@ -47,6 +47,7 @@ struct sched_link {
 
 	int err; /* positive, once draining or down */
 	const char *why;
+	uint8_t limit_signal; /* tells a neighbour whose limit on open files ended it; else 0 */
 };
 
 /* Supplied by the layer above. */
@@ -78,6 +79,7 @@ struct sched_links {
 	size_t capacity;
 	uint32_t count;
 	uint32_t last_key;
+	bool told_of_limit;
 };
 
 /* Takes zeroed links.  After a failure they still need the last two calls below. */
@@ -154,6 +156,13 @@ void sched_link_call(struct sched_link *link);
 void sched_link_up(struct sched_link *link);
 struct sched_link *sched_links_by_token(struct sched_links *links, struct sched_token token);
 void sched_link_schedule(struct sched_link *link, uint64_t due);
+void sched_link_retry_later(struct sched_link *link);
+/* The link cannot be made under the limit on open files of this process, or else of the peer's. */
+void sched_link_fail_at_limit(struct sched_link *link, bool is_ours);
+/* Warns, once and at any log level, since the job may end on an error that names no cause. */
+void sched_links_tell_of_limit(struct sched_links *links);
+/* The link needs a connection of the core's.  Fails it later if descriptors are why none comes. */
+void sched_link_await_connection(struct sched_link *link);
 void sched_link_down(struct sched_link *link);
 void sched_link_reset(struct sched_link *link);
 

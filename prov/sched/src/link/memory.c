@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,12 +23,23 @@ void *sched_memory_map(int fd, size_t size)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
+/* The kernel would refuse too, but with a SIGXFSZ. */
+static bool fits_in_a_file(size_t size)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) || size <= limit.rlim_cur)
+		return true;
+	errno = EFBIG;
+	return false;
+}
+
 void *sched_memory_create(size_t size, int *fd)
 {
 	void *memory = NULL;
 
 	/* The pages are allocated now, because a shortage later would be a SIGBUS. */
-	*fd = memfd_create(SCHED_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	*fd = fits_in_a_file(size) ? memfd_create(SCHED_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;
 	if (*fd >= 0 && !fchmod(*fd, S_IRUSR | S_IWUSR) &&
 	    !TEMP_FAILURE_RETRY(fallocate(*fd, 0, 0, (off_t)size)) &&
 	    !fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))

@@ -7,9 +7,12 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "link/link.h"
 #include "link/memory.h"
+
+#define BACKLOG_PATIENCE (10 * SCHED_SECOND)
 
 struct line {
 	struct sched_lifeline socket;
@@ -18,8 +21,22 @@ struct line {
 	struct sched_link *link; /* NULL until a caller has said who it is */
 };
 
+static void send_signal(struct sched_lifeline *line, uint8_t signal)
+{
+	sched_lifeline_send(line, &signal, sizeof(signal), NULL);
+}
+
+void sched_neighbour_signal(struct sched_neighbour *neighbour, enum sched_signal signal)
+{
+	if (neighbour->line)
+		send_signal(neighbour->line, signal);
+}
+
 static void close_line(struct line *line)
 {
+	/* Or the peer would take us for dead. */
+	if (line->link && line->link->limit_signal)
+		send_signal(&line->socket, line->link->limit_signal);
 	sched_poller_remove(line->links->poller, &line->socket.watch);
 	sched_lifeline_close(&line->socket);
 	sched_list_remove(&line->entry);
@@ -37,7 +54,7 @@ static struct sched_neighbour *new_neighbour(struct sched_link *link)
 	sched_list_init(&neighbour->in_readers);
 	sched_list_append(&neighbour->neighbourhood->all, &neighbour->in_all);
 	link->neighbour = neighbour;
-	link->untimed = true;
+	neighbour->ring_fd = -1;
 	if (link->state < SCHED_LINK_UP)
 		link->state = SCHED_LINK_MEETING;
 	return neighbour;
@@ -63,26 +80,61 @@ static int make_ring(struct sched_neighbour *neighbour)
 	return fd;
 }
 
-/* A failure to send means that the peer is gone, which reading the line will tell. */
+static void answer_hello(struct sched_neighbour *neighbour)
+{
+	if (neighbour->has_said_hello && neighbour->greeted)
+		sched_neighbour_signal(neighbour, neighbour->reader.ring ? SCHED_SIGNAL_MAPPED :
+									   SCHED_SIGNAL_NOT_MAPPED);
+}
+
+void sched_neighbour_greet(struct sched_link *link)
+{
+	struct sched_neighbour *neighbour = link->neighbour;
+	struct sched_neighbourhood *neighbourhood = &link->links->neighbourhood;
+	const int fds[SCHED_LIFELINE_FDS] = { neighbour->ring_fd, neighbourhood->slots_fd };
+	struct sched_hello hello;
+	int ret;
+
+	if (neighbour->has_said_hello)
+		return;
+	sched_link_hello(link, &hello);
+	ret = sched_lifeline_send(neighbour->line, &hello, sizeof(hello), fds[0] < 0 ? NULL : fds);
+	/* The kernel limits a user's descriptors in flight, until their receivers take them. */
+	if (ret == -ETOOMANYREFS && sched_now() - link->since < BACKLOG_PATIENCE) {
+		sched_link_retry_later(link);
+		return;
+	}
+	if (ret == -ETOOMANYREFS && !neighbourhood->told_of_backlog) {
+		neighbourhood->told_of_backlog = true;
+		sched_alert(FI_LOG_EP_CTRL,
+			    "this user's descriptors in flight stay above the " SCHED_FILE_LIMIT
+			    ", so using the core provider for %s and perhaps others on this host\n",
+			    sched_address_str(&link->address));
+	}
+	if (ret && fds[0] >= 0)
+		ret = sched_lifeline_send(neighbour->line, &hello, sizeof(hello), NULL);
+	sched_fd_close(neighbour->ring_fd);
+	neighbour->ring_fd = -1;
+	neighbour->has_said_hello = true;
+	/* These two mean that the peer has closed the line, and reading it will tell why. */
+	if (ret && ret != -EPIPE && ret != -ECONNRESET)
+		sched_link_fail(link, -ret, "it could not be greeted");
+	else
+		answer_hello(neighbour);
+}
+
 static int say_hello(struct sched_link *link, struct line *line)
 {
 	struct sched_neighbour *neighbour = new_neighbour(link);
-	int fds[SCHED_LIFELINE_FDS];
-	struct sched_hello hello;
-	int ret;
 
 	if (!neighbour)
 		return -FI_ENOMEM;
 	neighbour->line = &line->socket;
-	fds[0] = link->links->settings->shm ? make_ring(neighbour) : -1;
-	fds[1] = neighbour->neighbourhood->slots_fd;
-	sched_link_hello(link, &hello);
-	ret = sched_lifeline_send(&line->socket, &hello, sizeof(hello), fds[0] < 0 ? NULL : fds);
-	/* The kernel limits descriptors in flight. */
-	if (ret && fds[0] >= 0)
-		ret = sched_lifeline_send(&line->socket, &hello, sizeof(hello), NULL);
-	sched_fd_close(fds[0]);
-	return ret == -EPIPE || ret == -ECONNRESET ? 0 : ret;
+	if (link->links->settings->shm)
+		neighbour->ring_fd = make_ring(neighbour);
+	link->since = sched_now();
+	sched_neighbour_greet(link);
+	return 0;
 }
 
 static bool map_ring(struct sched_neighbour *neighbour, const int *fds)
@@ -105,9 +157,16 @@ static bool map_ring(struct sched_neighbour *neighbour, const int *fds)
 static bool hear_hello(struct line *line, const struct sched_hello *hello, const int *fds)
 {
 	struct sched_link *link = sched_links_greeted(line->links, line->link, hello);
-	uint8_t answer = SCHED_SIGNAL_NOT_MAPPED;
 	int ret;
 
+	if (link && link->limit_signal)
+		line->link = link;
+	/* We took it for another user, though it does not take us for one. */
+	if (link && !link->neighbour && hello->version == SCHED_WIRE_VERSION &&
+	    (link->state == SCHED_LINK_CALLING || link->state == SCHED_LINK_UP)) {
+		send_signal(&line->socket, SCHED_SIGNAL_USE_CORE);
+		return false;
+	}
 	if (!link || link->state >= SCHED_LINK_UP)
 		return false;
 	line->link = link;
@@ -122,23 +181,49 @@ static bool hear_hello(struct line *line, const struct sched_hello *hello, const
 		return false;
 
 	link->neighbour->greeted = true;
-	if (link->links->settings->shm && map_ring(link->neighbour, fds))
-		answer = SCHED_SIGNAL_MAPPED;
-	else
+	link->untimed = true;
+	if (!link->links->settings->shm || !map_ring(link->neighbour, fds))
 		sched_core_use(link);
-	sched_lifeline_send(link->neighbour->line, &answer, sizeof(answer), NULL);
+	answer_hello(link->neighbour);
 	return true;
 }
 
-static void hear_signal(struct sched_link *link, uint8_t signal)
+static void hear_answer(struct sched_link *link, bool mapped)
 {
-	if (signal == SCHED_SIGNAL_BELL || link->state != SCHED_LINK_MEETING)
+	if (link->state != SCHED_LINK_MEETING)
 		return;
-	link->shared = signal == SCHED_SIGNAL_MAPPED && link->neighbour->writer.ring;
+	link->shared = mapped && link->neighbour->writer.ring;
 	if (link->neighbour->greeted)
 		sched_link_up(link);
 	else
 		sched_link_reject(link, "it answered before it said hello");
+}
+
+static void move_to_core(struct line *line)
+{
+	struct sched_link *link = line->link;
+
+	line->link = NULL;
+	link->neighbour->line = NULL;
+	sched_neighbour_part(link);
+	sched_link_call(link);
+}
+
+/* False if the line is of no further use. */
+static bool hear_signal(struct line *line, uint8_t signal)
+{
+	struct sched_link *link = line->link;
+
+	if (signal == SCHED_SIGNAL_MAPPED || signal == SCHED_SIGNAL_NOT_MAPPED)
+		hear_answer(link, signal == SCHED_SIGNAL_MAPPED);
+	else if (signal == SCHED_SIGNAL_MY_LIMIT)
+		sched_link_fail_at_limit(link, false);
+	else if (signal == SCHED_SIGNAL_YOUR_LIMIT ||
+		 (signal == SCHED_SIGNAL_CANNOT_CONNECT && sched_fds_are_used_up()))
+		sched_link_fail_at_limit(link, true);
+	else if (signal == SCHED_SIGNAL_USE_CORE && link->neighbour && !link->neighbour->greeted)
+		move_to_core(line);
+	return line->link;
 }
 
 static void end_line(struct line *line)
@@ -167,7 +252,7 @@ static void read_line(struct sched_watch *watch)
 		if (size == -FI_EAGAIN)
 			return;
 		if (size == sizeof(message.signal) && line->link)
-			hear_signal(line->link, message.signal);
+			open = hear_signal(line, message.signal);
 		else
 			open = size && hear_hello(line, &message.hello, fds);
 		for (int i = 0; i < SCHED_LIFELINE_FDS; i++)
@@ -191,14 +276,22 @@ static int watch_line(struct sched_links *links, struct line *line)
 }
 
 /* A caller left in the backlog would wait for ever. */
-static void turn_away(struct sched_neighbourhood *neighbourhood, int err)
+static void turn_away(struct sched_links *links, int err)
 {
+	struct sched_neighbourhood *neighbourhood = &links->neighbourhood;
 	struct sched_lifeline caller;
+	int ret;
 
 	sched_warn(FI_LOG_EP_CTRL, "cannot take a peer on this host: %s", fi_strerror(err));
+	if (err == FI_EMFILE)
+		sched_links_tell_of_limit(links);
 	sched_fd_close(neighbourhood->spare_fd);
-	if (!sched_lifeline_accept(&caller, &neighbourhood->listener))
+	ret = sched_lifeline_accept(&caller, &neighbourhood->listener);
+	if (!ret || ret == -FI_EACCES) {
+		if (err == FI_EMFILE)
+			send_signal(&caller, SCHED_SIGNAL_MY_LIMIT);
 		sched_lifeline_close(&caller);
+	}
 	neighbourhood->spare_fd = eventfd(0, EFD_CLOEXEC);
 }
 
@@ -210,12 +303,17 @@ static void accept_line(struct sched_watch *watch)
 	int ret = line ? sched_lifeline_accept(&line->socket, &links->neighbourhood.listener) :
 			 -FI_ENOMEM;
 
+	/* It takes us for its own user if we have changed user since we began to listen. */
+	if (ret == -FI_EACCES) {
+		send_signal(&line->socket, SCHED_SIGNAL_USE_CORE);
+		sched_lifeline_close(&line->socket);
+	}
 	if (ret)
 		free(line);
 	else if (!watch_line(links, line))
 		read_line(&line->socket.watch);
 	if (ret && ret != -FI_EAGAIN && ret != -FI_EACCES)
-		turn_away(&links->neighbourhood, -ret);
+		turn_away(links, -ret);
 }
 
 /* A ring in private memory, read by its writer, whatever the settings say. */
@@ -237,6 +335,7 @@ static int meet_self(struct sched_link *link)
 	sched_writer_init(&self->writer, self->reader.ring, &self->own_slots);
 	sched_list_append(&self->neighbourhood->readers, &self->in_readers);
 	link->shared = true;
+	link->untimed = true;
 	sched_link_up(link);
 	return 0;
 }
@@ -290,6 +389,7 @@ void sched_neighbour_part(struct sched_link *link)
 		sched_memory_unmap(neighbour->writer.ring, sizeof(struct sched_ring));
 	sched_memory_unmap(neighbour->reader.ring, sizeof(struct sched_ring));
 	sched_memory_unmap(neighbour->reader.slots, SCHED_SLOTS_SIZE);
+	sched_fd_close(neighbour->ring_fd);
 	sched_list_remove(&neighbour->in_readers);
 	sched_list_remove(&neighbour->in_all);
 	free(neighbour);

@@ -9,11 +9,17 @@
 struct sched_link;
 struct sched_links;
 
-/* What goes over a lifeline after the hello, one byte each. */
+/* What goes over a lifeline besides the hello, one byte each. */
 enum sched_signal {
 	SCHED_SIGNAL_BELL,
 	SCHED_SIGNAL_MAPPED,
 	SCHED_SIGNAL_NOT_MAPPED,
+	SCHED_SIGNAL_USE_CORE, /* in place of a hello: meet me over the core, as another host would
+				*/
+	SCHED_SIGNAL_CANNOT_CONNECT, /* over the core: are you out of descriptors? */
+	SCHED_SIGNAL_MY_LIMIT, /* the link ends at the limit on open files of one side or the other
+				*/
+	SCHED_SIGNAL_YOUR_LIMIT,
 };
 
 struct sched_neighbourhood {
@@ -25,6 +31,7 @@ struct sched_neighbourhood {
 	struct sched_lifeline listener;
 	struct sched_list lines;
 	int spare_fd; /* lets us turn a caller away when descriptors run out */
+	bool told_of_backlog;
 };
 
 struct sched_neighbour {
@@ -38,6 +45,8 @@ struct sched_neighbour {
 	struct sched_list in_all;
 	/* The line that we speak on.  If both sides called at once, we listen on two. */
 	struct sched_lifeline *line;
+	int ring_fd; /* until our hello has taken it */
+	bool has_said_hello;
 	bool greeted;
 	struct sched_slots own_slots; /* of the endpoint's link to itself */
 };
@@ -50,6 +59,9 @@ void sched_neighbourhood_close(struct sched_links *links);
 
 /* Fails as sched_lifeline_connect does. */
 int sched_neighbour_connect(struct sched_link *link);
+/* Says the hello that had to wait, if any. */
+void sched_neighbour_greet(struct sched_link *link);
+void sched_neighbour_signal(struct sched_neighbour *neighbour, enum sched_signal signal);
 /* Delivers what is left in the ring, and frees the neighbour. */
 void sched_neighbour_part(struct sched_link *link);
 

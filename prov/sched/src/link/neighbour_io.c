@@ -14,11 +14,9 @@ static __attribute__((no_sanitize("thread"))) void fence(void)
 
 static SCHED_NOINLINE void ring_bell(struct sched_neighbour *neighbour, _Atomic bool *asleep)
 {
-	const uint8_t bell = SCHED_SIGNAL_BELL;
-
 	/* If the socket is full, the peer has bells enough; if it is closed, we will hear. */
-	if (atomic_exchange(asleep, false) && neighbour->line)
-		sched_lifeline_send(neighbour->line, &bell, sizeof(bell), NULL);
+	if (atomic_exchange(asleep, false))
+		sched_neighbour_signal(neighbour, SCHED_SIGNAL_BELL);
 }
 
 static inline void wake_if_asleep(struct sched_neighbour *neighbour, _Atomic bool *asleep)

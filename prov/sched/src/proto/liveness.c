@@ -87,6 +87,8 @@ static void check(struct sched_peer *peer, uint64_t elapsed, uint64_t timeout)
 	peer->probed = true;
 	if (proto->keeps_silent_peers && !proto->links.settings->peer_timeout_is_set)
 		keep(peer, elapsed, timeout);
+	else if (peer->silence >= timeout && peer->link.state == SCHED_LINK_CALLING)
+		give_up(peer, "it is gone, stopped, or at its " SCHED_FILE_LIMIT);
 	else if (peer->silence >= timeout)
 		give_up(peer, "it answered no probe for FI_OFI_SCHED_PEER_TIMEOUT");
 	else if (peer->silence >= timeout / 2)
@@ -116,7 +118,7 @@ static uint64_t sweep(struct sched_proto *proto, uint64_t now)
 		if (!peer->waiting || peer->link.untimed || peer->link.state > SCHED_LINK_UP) {
 			sched_list_remove(at);
 			sched_core_leave_port(&peer->link);
-		} else if (peer->link.state != SCHED_LINK_SEEKING) {
+		} else if (peer->link.state >= SCHED_LINK_CALLING) {
 			check(peer, elapsed, timeout);
 		}
 	}

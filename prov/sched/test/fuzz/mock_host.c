@@ -54,6 +54,11 @@ void sched_fd_close(int fd)
 	require(fd == -1 || (fd == DESCRIPTOR && descriptors-- > 0));
 }
 
+bool sched_fds_are_used_up(void)
+{
+	return mock_connect_answer == -FI_EMFILE;
+}
+
 void mock_line_call(void)
 {
 	is_calling = num_lines < MAX_LINES;

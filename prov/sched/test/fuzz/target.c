@@ -83,7 +83,8 @@ static void use_credit(struct script *script, struct sched_peer *peer)
 static void change_conditions(struct script *script, enum role role)
 {
 	static const int core_answers[] = { 0, -FI_EAGAIN, -FI_EAGAIN, -FI_ECONNRESET };
-	static const int connect_answers[] = { 0, -FI_ECONNREFUSED, -FI_EAGAIN, -FI_EACCES };
+	static const int connect_answers[] = { 0, -FI_ECONNREFUSED, -FI_EAGAIN, -FI_EACCES,
+					       -FI_EMFILE };
 
 	switch (take_byte(script) % 5) {
 	case 0:
@@ -154,6 +155,8 @@ static void open_endpoint(struct script *script, uint8_t choice)
 	require(!sched_proto_init(&endpoint, &settings, &poller, &mock_core, &mock_core_info));
 	/* So that short messages have many pieces. */
 	endpoint.links.core.piece = choice & 64 ? SCHED_SLOT_SIZE : SCHED_CUT;
+	/* That warning heeds no log level. */
+	endpoint.links.told_of_limit = true;
 	require(!sched_links_enable(&endpoint.links));
 	check_arrivals();
 	for (enum role role = 0; role < ROLES; role++) {

@@ -30,6 +30,54 @@ static void join_waits_for_all(struct test *t)
 	CHECK_EQ(fi_barrier(t->fab.ep, group.addr, NULL), -FI_EINVAL);
 }
 
+static enum fi_progress control_progress(struct test *t, enum fi_progress hint)
+{
+	struct fi_info *info;
+
+	t->attr.hints->domain_attr->control_progress = hint;
+	CHECK_OK(launch_fabric_getinfo(&t->attr, &info));
+	hint = info->domain_attr->control_progress;
+	fi_freeinfo(info);
+	return hint;
+}
+
+static void read_no_event(void *eq)
+{
+	uint32_t event;
+
+	CHECK_EQ(fi_eq_read(eq, &event, NULL, 0, 0), -FI_EAGAIN);
+}
+
+/* Rank 0 blocks on the EQ, rank 1 polls it, and rank 2 asks whether it may sleep. */
+static void reading_the_eq_advances_a_join(struct test *t)
+{
+	struct member *member;
+	struct group group;
+	struct fid *eq;
+	uint32_t event;
+
+	CHECK_OK(setenv("FI_OFI_SCHED_PROGRESS_THREAD", "1", 1));
+	CHECK_EQ(control_progress(t, FI_PROGRESS_UNSPEC), FI_PROGRESS_AUTO);
+	CHECK_OK(setenv("FI_OFI_SCHED_PROGRESS_THREAD", "0", 1));
+	CHECK_EQ(control_progress(t, FI_PROGRESS_AUTO), FI_PROGRESS_MANUAL);
+	CHECK_EQ(control_progress(t, FI_PROGRESS_UNSPEC), FI_PROGRESS_MANUAL);
+	member = member_open(t);
+	eq = &member->eq->fid;
+
+	CHECK_OK(group_start_join(&group, member, all_ranks(t), FI_ADDR_NOTAVAIL));
+	if (t->rank == 0)
+		CHECK_OK(fi_eq_sread(member->eq, &event, NULL, 0, -1, FI_PEEK));
+	while (fi_eq_read(member->eq, &event, NULL, 0, FI_PEEK) == -FI_EAGAIN) {
+		if (t->rank == 2)
+			CHECK_EQ(fi_trywait(t->fab.fabric, &eq, 1), -FI_EAGAIN);
+	}
+	CHECK_OK(group_await_join(&group));
+	CHECK_OK(fi_trywait(t->fab.fabric, &eq, 1));
+	/* With manual progress, a member that stops reading may hold the others up. */
+	launch_barrier_polling(t->job, read_no_event, member->eq);
+	CHECK_OK(fi_close(&group.mc->fid));
+}
+
 static void orders_that_differ_fail_the_join(struct test *t)
 {
 	struct member *member = member_open(t);
@@ -181,6 +229,7 @@ static void a_failed_collective_spares_the_next(struct test *t)
 
 static const struct test_case cases[] = {
 	MEMBER_CASE(join_waits_for_all, 3, OWN),
+	MEMBER_CASE(reading_the_eq_advances_a_join, 3, OWN),
 	MEMBER_CASE(orders_that_differ_fail_the_join, 3, OWN),
 	MEMBER_CASE(groups_stay_apart, 4, TEST_QUICK),
 	MEMBER_CASE(memory_stays_flat, 2, OWN),

@@ -100,6 +100,11 @@ int sched_addon_identify(struct fid_ep *fid, fi_addr_t addr, struct sched_identi
 			sched_refuse_ctrl(FI_EINVAL, "member %" PRIu64 " is not in the AV", addr));
 }
 
+static bool is_manual_join(const struct sched_ep *ep, const struct sched_outcome *outcome)
+{
+	return outcome->joined && !ep->domain->engine.settings.progress_thread;
+}
+
 static void run_finished(struct sched_schedule *schedule)
 {
 	struct sched *sched = container_of(schedule, struct sched, schedule);
@@ -120,14 +125,21 @@ static void run_finished(struct sched_schedule *schedule)
 	    sched_eq_report(ep->eq, FI_JOIN_COMPLETE,
 			    &(struct fi_eq_entry){ outcome.joined, outcome.context, 0 }, err))
 		sched_warn(FI_LOG_EQ, "no memory to report that a join has ended");
+	if (is_manual_join(ep, &outcome))
+		atomic_fetch_sub(&ep->eq->joins, 1);
 }
 
 int sched_addon_run(struct fid_sched *fid, uint64_t tag_offset, struct sched_outcome *outcome)
 {
 	struct sched *sched = container_of(fid, struct sched, fid);
-	struct sched_ep *ep = sched_ep_lock(&sched->ep->fid);
-	int ret = sched_check_run(&sched->schedule);
+	struct sched_ep *ep = sched->ep;
+	bool is_manual = is_manual_join(ep, outcome);
+	int ret;
 
+	if (is_manual)
+		sched_eq_add_joiner(ep);
+	sched_ep_lock(&ep->fid);
+	ret = sched_check_run(&sched->schedule);
 	if (!ret) {
 		sched->event = sched_event_new(ep->domain, SCHED_POOL_RUNS, outcome->context,
 					       FI_COLLECTIVE);
@@ -135,6 +147,8 @@ int sched_addon_run(struct fid_sched *fid, uint64_t tag_offset, struct sched_out
 			ret = sched_refuse_ctrl(FI_ENOMEM, "no memory for a completion");
 	}
 	if (!ret) {
+		if (is_manual)
+			atomic_fetch_add(&ep->eq->joins, 1);
 		sched->outcome = outcome;
 		sched->schedule.finished = run_finished;
 		sched_run(&sched->schedule, tag_offset);

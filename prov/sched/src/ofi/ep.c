@@ -175,6 +175,8 @@ static int ep_close(struct fid *fid)
 
 	if (ret)
 		return ret;
+	if (ep->eq)
+		sched_eq_remove_joiner(ep);
 	sched_ep_lock(&ep->fid);
 	if (!sched_list_empty(&ep->port.schedules))
 		return (int)sched_ep_unlock(
@@ -365,6 +367,7 @@ int sched_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 	ep->rx.op_flags = info->rx_attr ? info->rx_attr->op_flags : 0;
 	ep->min_multi_recv = DEFAULT_MIN_MULTI_RECV;
 	sched_list_init(&ep->receives);
+	sched_list_init(&ep->in_joiners);
 	ret = ep->caps & FI_COLLECTIVE ? sched_addon.open(&ep->fid, &ep->addon) : 0;
 	if (!ret)
 		ret = open_port(ep, info);

@@ -36,8 +36,9 @@ struct sched_ep {
 	struct sched_list receives; /* ordinary ones, for fi_cancel */
 	struct sched_list in_domain;
 	struct sched_port port;
-	/* These two only with FI_COLLECTIVE. */
+	/* These only with FI_COLLECTIVE. */
 	struct sched_eq *eq;
+	struct sched_list in_joiners;
 	void *addon;
 };
 

@@ -5,7 +5,12 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "ofi/ep.h"
 #include "ofi/wait_object.h"
+
+/* The longest sleeps of a reader: while it drives a join, and in case another thread starts one. */
+#define PAUSE_IN_JOIN (2 * SCHED_MS)
+#define PAUSE_OTHERWISE (200 * SCHED_MS)
 
 struct event {
 	struct sched_list entry;
@@ -56,12 +61,42 @@ static void pop(struct sched_eq *eq, struct event *event)
 		eventfd_read(eq->fd, &count);
 }
 
+void sched_eq_add_joiner(struct sched_ep *ep)
+{
+	pthread_mutex_lock(&ep->eq->joiners_lock);
+	sched_list_join(&ep->eq->joiners, &ep->in_joiners);
+	pthread_mutex_unlock(&ep->eq->joiners_lock);
+}
+
+void sched_eq_remove_joiner(struct sched_ep *ep)
+{
+	pthread_mutex_lock(&ep->eq->joiners_lock);
+	sched_list_remove(&ep->in_joiners);
+	pthread_mutex_unlock(&ep->eq->joiners_lock);
+}
+
+/* Even when they have ended here, since the core may still hold their last messages. */
+static void advance_joins(struct sched_eq *eq)
+{
+	pthread_mutex_lock(&eq->joiners_lock);
+	sched_list_for_each (at, &eq->joiners) {
+		struct sched_ep *ep = container_of(at, struct sched_ep, in_joiners);
+
+		sched_ep_lock(&ep->fid);
+		sched_engine_await(&ep->domain->engine,
+				   &(struct sched_waiter){ .driver = SCHED_IN_CONTROL_CALL });
+		sched_ep_unlock(ep, 0);
+	}
+	pthread_mutex_unlock(&eq->joiners_lock);
+}
+
 static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buf, size_t len, uint64_t flags)
 {
 	struct sched_eq *eq = eq_of(fid);
 	struct event *event;
 	ssize_t ret;
 
+	advance_joins(eq);
 	pthread_mutex_lock(&eq->lock);
 	event = front(eq);
 	if (!event || event->err) {
@@ -116,15 +151,19 @@ static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buf, size
 static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buf, size_t len, int timeout,
 			uint64_t flags)
 {
-	uint64_t deadline = sched_now() + (uint64_t)MAX(timeout, 0) * SCHED_MS;
+	struct sched_eq *eq = eq_of(fid);
+	uint64_t start = sched_now();
+	uint64_t deadline = timeout < 0 ? SCHED_NEVER : start + (uint64_t)timeout * SCHED_MS;
 
 	for (;;) {
 		ssize_t ret = eq_read(fid, type, buf, len, flags);
 		uint64_t now = sched_now();
+		uint64_t due = atomic_load(&eq->joins) ? sched_backoff(now, start, PAUSE_IN_JOIN) :
+							 now + PAUSE_OTHERWISE;
 
-		if (ret != -FI_EAGAIN || (timeout >= 0 && now >= deadline))
+		if (ret != -FI_EAGAIN || now >= deadline)
 			return ret;
-		sched_fd_wait(eq_of(fid)->fd, timeout < 0 ? SCHED_NEVER : deadline - now);
+		sched_fd_wait(eq->fd, MIN(due, deadline) - now);
 	}
 }
 
@@ -141,7 +180,8 @@ static const char *eq_strerror(struct fid_eq *fid, int prov_errno, const void *e
 
 int sched_eq_trywait(struct sched_eq *eq)
 {
-	return sched_fd_wait(eq->fd, 0) ? -FI_EAGAIN : 0;
+	/* Nothing would make the descriptor readable for a join that only reading advances. */
+	return atomic_load(&eq->joins) || sched_fd_wait(eq->fd, 0) ? -FI_EAGAIN : 0;
 }
 
 static int eq_control(struct fid *fid, int command, void *arg)
@@ -165,6 +205,7 @@ static int eq_close(struct fid *fid)
 		free(container_of(at, struct event, entry));
 	sched_fd_close(eq->fd);
 	pthread_mutex_destroy(&eq->lock);
+	pthread_mutex_destroy(&eq->joiners_lock);
 	atomic_fetch_sub(&eq->fabric->users, 1);
 	free(eq);
 	return 0;
@@ -206,6 +247,8 @@ int sched_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid
 	eq->fabric = container_of(fabric, struct sched_fabric, fid);
 	pthread_mutex_init(&eq->lock, NULL);
 	sched_list_init(&eq->events);
+	pthread_mutex_init(&eq->joiners_lock, NULL);
+	sched_list_init(&eq->joiners);
 	atomic_fetch_add(&eq->fabric->users, 1);
 	*out = &eq->fid;
 	return 0;

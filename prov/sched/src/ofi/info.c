@@ -105,7 +105,11 @@ static void offer_domain(struct fi_domain_attr *attr, const struct fi_info *hint
 
 	attr->domain = HINT(domain_attr, domain);
 	attr->threading = HINT(domain_attr, threading) ?: FI_THREAD_SAFE;
-	attr->control_progress = HINT(domain_attr, control_progress) ?: FI_PROGRESS_AUTO;
+	attr->control_progress = HINT(domain_attr, control_progress) ?: progress;
+	/* Only a join outlasts its call.  Refusing would stop programs that do read their queues.
+	 */
+	if (attr->control_progress == FI_PROGRESS_AUTO && caps_named(hints) & FI_COLLECTIVE)
+		attr->control_progress = progress;
 	attr->data_progress = HINT(domain_attr, data_progress) ?: progress;
 	attr->resource_mgmt = HINT(domain_attr, resource_mgmt) ?: FI_RM_ENABLED;
 	attr->av_type = HINT(domain_attr, av_type);

@@ -136,10 +136,10 @@ static void rma_target_has_no_descriptor(struct test *t)
 	struct fi_cq_err_entry entry;
 	struct fi_context context;
 	struct hoard hoard = { 0 };
+	/* sockets does not tell that it has not been accepted, so there the write waits. */
+	bool waits = strstr(t->attr.hints->fabric_attr->prov_name, "sockets");
 	char byte = 0;
 
-	if (strstr(t->attr.hints->fabric_attr->prov_name, "sockets"))
-		test_skip("sockets does not tell that its connection has not been accepted");
 	setting("SHM", "1");
 	limit_files(LIMIT);
 	test_open(t);
@@ -151,10 +151,16 @@ static void rma_target_has_no_descriptor(struct test *t)
 	if (t->rank == 1) {
 		CHECK_POSTED(t,
 			     fi_write(t->fab.ep, &byte, 1, NULL, test_addr(t, 0), 0, 0, &context));
-		CHECK_EQ(test_cq_next(t->fab.cq, &entry), FI_EMFILE);
+		if (waits)
+			CHECK(test_cq_quiet(t->fab.cq, OP_QUIET_MS));
+		else
+			CHECK_EQ(test_cq_next(t->fab.cq, &entry), FI_EMFILE);
 	}
 	test_barrier(t);
 	release(&hoard, LIMIT);
+	/* No region has that key. */
+	if (t->rank == 1 && waits)
+		CHECK_EQ(test_cq_next(t->fab.cq, &entry), FI_EACCES);
 }
 
 /* With no connection, rank 1 cannot be told, so it can only suspect. */
@@ -222,7 +228,7 @@ static void fill_flight(int sockets[2])
 static void meet_with_flight_full(struct test *t, bool clears)
 {
 	struct test_sched *s;
-	int sockets[2];
+	int sockets[2] = { -1, -1 };
 
 	test_log_capture(FI_LOG_INFO);
 	setting("SHM", "1");

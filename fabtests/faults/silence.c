@@ -68,7 +68,7 @@ static void keep_silent_peers(struct test *t)
 /* Rank 1 is killed and the others are stopped.  Then rank 2 is killed too, and rank 3 goes on. */
 static void kept_peers_are_lost_only_by_death(struct test *t)
 {
-	struct op *ops[4];
+	struct op *ops[4] = { NULL };
 
 	CHECK_OK(unsetenv("FI_OFI_SCHED_PEER_TIMEOUT"));
 	hosts_open(t, 1);

@@ -192,7 +192,7 @@ static size_t page_size;
 static void open_page(int number)
 {
 	(void)number;
-	/* NOLINTNEXTLINE(bugprone-signal-handler): a bare system call */
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): a bare system call */
 	mprotect(page, page_size, PROT_READ | PROT_WRITE);
 }
 

@@ -20,8 +20,8 @@ void sched_core_doom(struct sched_link *link)
 			continue;
 		transmit->doomed = true;
 		/* The kernel has closed the sockets of a process on this host that is gone. */
-		transmit->severed =
-			!link->silent && sched_address_is_local(&link->address, links->interfaces);
+		transmit->severed = !link->silent && !link->limit_signal &&
+				    sched_address_is_local(&link->address, links->interfaces);
 		transmit->due = now + (transmit->severed ? GRACE : link->silent ? 0 : PATIENCE);
 		sched_list_remove(at);
 		sched_list_append(&links->core.doomed, at);

@@ -91,6 +91,7 @@ struct sched_engine {
 	pthread_t thread;
 	bool has_thread;
 	bool thread_parked;
+	bool thread_joined; /* at exit */
 	atomic_bool stopping;
 	atomic_uint nudges;
 	pid_t pid; /* of the process that started the thread, or 0 */

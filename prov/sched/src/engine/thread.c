@@ -155,6 +155,25 @@ SCHED_NOINLINE void sched_thread_nudge(struct sched_engine *engine)
 static struct sched_list engines = { &engines, &engines };
 static pthread_mutex_t engines_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* Releases the lock. */
+static void tell_to_stop(struct sched_engine *engine)
+{
+	atomic_store(&engine->stopping, true);
+	sched_engine_kick(engine);
+	sched_thread_nudge(engine);
+	sched_engine_unlock(engine);
+}
+
+/* The thread may be inside a call command that never returns. */
+static bool join_briefly(pthread_t thread)
+{
+	struct timespec limit;
+
+	clock_gettime(CLOCK_REALTIME, &limit);
+	limit.tv_sec++;
+	return !pthread_timedjoin_np(thread, NULL, &limit);
+}
+
 /*
  * Threads must be out of the core provider before libfabric's destructor runs.  Ours
  * runs before that, since we depend on libfabric, and after the program's exit handlers.
@@ -174,7 +193,8 @@ __attribute__((destructor)) static void halt_at_exit(void)
 			engine->has_thread = false;
 			if (engine->trace)
 				sched_trace_flush(engine->trace);
-			sched_engine_unlock(engine);
+			tell_to_stop(engine);
+			engine->thread_joined = join_briefly(engine->thread);
 		}
 	}
 	pthread_mutex_unlock(&engines_lock);
@@ -229,13 +249,10 @@ void sched_thread_stop(struct sched_engine *engine)
 	pthread_mutex_lock(&engines_lock);
 	sched_list_remove(&engine->in_process);
 	pthread_mutex_unlock(&engines_lock);
-	if (engine->pid != getpid())
+	if (engine->pid != getpid() || engine->thread_joined)
 		return;
 
 	sched_engine_lock(engine);
-	atomic_store(&engine->stopping, true);
-	sched_engine_kick(engine);
-	sched_thread_nudge(engine);
-	sched_engine_unlock(engine);
+	tell_to_stop(engine);
 	pthread_join(engine->thread, NULL);
 }

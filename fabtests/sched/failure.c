@@ -26,6 +26,28 @@ static void failure_spreads_down_a_chain(struct test *t)
 	CHECK_EQ(word, 42);
 }
 
+static void run_that_is_only_failed(struct test *t)
+{
+	struct test_sched *s = test_sched_open(t, 2);
+	int out = 1, in = 0;
+	struct fi_context *recv;
+
+	test_sched_send(s, &out, sizeof(out), partner(t), 7);
+	recv = test_sched_recv(s, &in, sizeof(in), partner(t), 7);
+	start(s, 0);
+	CHECK_OK(test_sched_wait(s));
+
+	out = 2;
+	CHECK_OK(fi_sched_run_flags(s->fid, 0, t->rank ? 0 : FI_SCHED_RUN_FAIL));
+	check_failure(s, t->rank ? FI_EREMOTEIO : FI_ECANCELED, t->rank ? recv : NULL);
+	CHECK_EQ(in, 1);
+
+	out = 3;
+	CHECK_OK(fi_sched_run(s->fid));
+	CHECK_OK(test_sched_wait(s));
+	CHECK_EQ(in, 3);
+}
+
 static void failure_reaches_a_late_ordinary_receive(struct test *t)
 {
 	struct test_sched *s = test_sched_open(t, 3);
@@ -181,6 +203,7 @@ static void cancel_fails_a_matched_peer(struct test *t)
 static const struct test_case cases[] = {
 	TEST_CASE(failure_spreads_down_a_chain, 4, 0),
 	TEST_CASE(failure_reaches_a_late_ordinary_receive, 2, 0),
+	TEST_CASE(run_that_is_only_failed, 2, 0),
 	TEST_CASE(failed_receives_discard_their_messages, 2, TEST_QUICK),
 	TEST_CASE(short_receive_fails_its_run_alone, 2, 0),
 	TEST_CASE(cancel_leaves_unmatched_transfers_no_trace, 2, 0),

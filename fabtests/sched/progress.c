@@ -64,7 +64,7 @@ static void runs_finish_after_attended_ones(struct test *t)
 	struct allreduce a = open_allreduce(t, HUGE_LEN);
 
 	CHECK_OK(test_sched_setup(empty, 0));
-	CHECK_EQ(fi_sched_run_flags(empty->fid, 0, FI_SCHED_RUN_ATTENDED << 1), -FI_EINVAL);
+	CHECK_EQ(fi_sched_run_flags(empty->fid, 0, FI_SCHED_RUN_FAIL << 1), -FI_EINVAL);
 	for (size_t i = 0; i < sizeof(flags) / sizeof(*flags); i++) {
 		for (int ms = 0; ms < 5 * QUIET_MS; ms++) {
 			CHECK_OK(fi_sched_run_flags(empty->fid, 0, FI_SCHED_RUN_ATTENDED));

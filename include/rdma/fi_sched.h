@@ -33,6 +33,8 @@ extern "C" {
 
 /* Flag of fi_sched_run_flags: the caller reads or waits from now until the run has ended. */
 #define FI_SCHED_RUN_ATTENDED (1ULL << 0)
+/* Another: start no command, and fail the run, here and at the peers that depend on it. */
+#define FI_SCHED_RUN_FAIL (1ULL << 1)
 
 /* Flag of fi_sched_call: run only inside the application's CQ or counter calls. */
 #define FI_SCHED_CALL_APP_THREAD (1ULL << 0)

@@ -210,11 +210,10 @@ static SCHED_NOINLINE void post_receives_early(struct sched_schedule *schedule)
 	}
 }
 
-void sched_run(struct sched_schedule *schedule, uint64_t tag_offset)
+static inline void begin_run(struct sched_schedule *schedule, uint64_t tag_offset)
 {
 	const struct sched_graph *graph = &schedule->graph;
 	struct sched_trace *trace = schedule->port->engine->trace;
-	uint32_t at_once = graph->num_at_once - graph->num_roots;
 
 	schedule->running = true;
 	schedule->port->engine->running++;
@@ -228,7 +227,14 @@ void sched_run(struct sched_schedule *schedule, uint64_t tag_offset)
 	schedule->unfinished = graph->count;
 	if (sched_unlikely(trace))
 		sched_trace_run(trace, schedule, SCHED_TRACE_BEGIN);
+}
 
+void sched_run(struct sched_schedule *schedule, uint64_t tag_offset)
+{
+	const struct sched_graph *graph = &schedule->graph;
+	uint32_t at_once = graph->num_at_once - graph->num_roots;
+
+	begin_run(schedule, tag_offset);
 	while (schedule->head < graph->num_roots && !schedule->error.err)
 		start_vertex(schedule, next_vertex(schedule));
 	if (graph->disjoint)
@@ -245,6 +251,13 @@ void sched_run(struct sched_schedule *schedule, uint64_t tag_offset)
 		end_run(schedule);
 	/* Last, since it takes nanoseconds that now pass while the first messages travel. */
 	sched_fp_mode_save(&schedule->fp_mode);
+}
+
+SCHED_COLD void sched_fail_run(struct sched_schedule *schedule, uint64_t tag_offset)
+{
+	begin_run(schedule, tag_offset);
+	sched_report_failure(schedule, NULL, FI_ECANCELED, NULL);
+	abort_run(schedule, true);
 }
 
 void sched_cancel(struct sched_schedule *schedule)

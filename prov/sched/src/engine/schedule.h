@@ -117,6 +117,8 @@ int sched_disjoint_check(struct sched_graph *graph);
 /* Refuses a run that cannot start.  If it returns 0, sched_run cannot fail. */
 int sched_check_run(struct sched_schedule *schedule);
 void sched_run(struct sched_schedule *schedule, uint64_t tag_offset);
+/* In its place: the run starts nothing, and its failure spreads. */
+void sched_fail_run(struct sched_schedule *schedule, uint64_t tag_offset);
 void sched_cancel(struct sched_schedule *schedule);
 /* err is 0, or positive. */
 void sched_command_done(struct sched_command *command, int err);

@@ -44,11 +44,13 @@ static SCHED_FLATTEN int run_flags(struct fid_sched *fid, uint64_t tag_offset, u
 	bool is_alone = !port->engine->running;
 	int ret = sched_check_run(&sched->schedule);
 
-	if (sched_unlikely(flags & ~FI_SCHED_RUN_ATTENDED))
+	if (sched_unlikely(flags & ~(FI_SCHED_RUN_ATTENDED | FI_SCHED_RUN_FAIL)))
 		ret = sched_refuse_ctrl(FI_EINVAL, "unknown flags 0x%" PRIx64 " for a run", flags);
 	if (!ret)
 		ret = prepare_event(sched);
-	if (!ret)
+	if (!ret && sched_unlikely(flags & FI_SCHED_RUN_FAIL))
+		sched_fail_run(&sched->schedule, tag_offset);
+	else if (!ret)
 		sched_run(&sched->schedule, tag_offset);
 	if (flags == FI_SCHED_RUN_ATTENDED && is_alone)
 		sched_engine_note_attendance(port->engine);

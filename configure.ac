@@ -48,6 +48,7 @@ AC_MSG_NOTICE([$PACKAGE_STRING
   libfabric:   $FABRIC_LIBS
   Open MPI:    $have_openmpi
   MPICH:       $have_mpich
+  MPI 5 ABI:   $have_mpi_abi
   OpenMP:      $have_openmp
   Unit tests:  $have_criterion
   Man pages:   $have_pandoc])

@@ -56,14 +56,40 @@ AS_IF([test -n "$$2_SONAME" && test "$ac_cv_header_uthash_h" = no],
       [test "$with_$1" = no], [have_$1="no, not wanted"],
       [test -z "$with_$1"], [have_$1="no, $3 was not found: skipped"],
       [AC_MSG_ERROR([cannot link a program to a shared library of $3: see config.log])])
-AC_SUBST([$2_SONAME])
 AM_CONDITIONAL([HAVE_$2], [test -n "$$2_SONAME"])
+])
+
+# The standard ABI of MPI 5, which has no pkg-config file.  Sets the same as SCHED_ONE_MPI.
+AC_DEFUN([SCHED_MPI_ABI], [
+AC_ARG_WITH([mpi-abi], [AS_HELP_STRING([--with-mpi-abi=DIR],
+	[use the libmpi_abi installed under DIR (default: that of MPICH, if it has one)])])
+AC_ARG_VAR([MPI_ABI_EXEC], [the mpiexec of libmpi_abi, for the tests])
+AS_CASE([$with_mpi_abi],
+	['' | yes | no],
+	[MPI_ABI_CFLAGS="$MPICH_CFLAGS -DMPI_ABI"
+	 MPI_ABI_LIBS="${MPICH_LIBS% *} -lmpi_abi"
+	 : ${MPI_ABI_EXEC:=$MPICH_EXEC}],
+	[/*],
+	[MPI_ABI_CFLAGS="-isystem $with_mpi_abi/include -DMPI_ABI"
+	 MPI_ABI_LIBS="-L$with_mpi_abi/lib -Wl,-rpath,$with_mpi_abi/lib -lmpi_abi"
+	 : ${MPI_ABI_EXEC:=$with_mpi_abi/bin/mpiexec}],
+	[AC_MSG_ERROR([--with-mpi-abi takes an absolute directory])])
+MPI_ABI_SONAME=
+AS_IF([test "$with_mpi_abi" != no && test "$ac_cv_header_uthash_h" = yes],
+	[SCHED_MPI_SONAME([MPI_ABI], [MPI_ABI_VERSION])])
+AS_IF([test -n "$MPI_ABI_SONAME"], [have_mpi_abi="yes, $MPI_ABI_SONAME"],
+      [test "${with_mpi_abi:-no}" = no], [have_mpi_abi="no, see --with-mpi-abi"; MPI_ABI_EXEC=],
+      [AC_MSG_ERROR([the layer for libmpi_abi needs that library and uthash.h: see config.log])])
+AC_SUBST([MPI_ABI_CFLAGS])
+AC_SUBST([MPI_ABI_LIBS])
+AM_CONDITIONAL([HAVE_MPI_ABI], [test -n "$MPI_ABI_SONAME"])
 ])
 
 AC_DEFUN([SCHED_MPI], [
 SCHED_ONE_MPI([openmpi], [OPENMPI], [Open MPI], [ompi-c], [OMPI_MAJOR_VERSION])
 SCHED_ONE_MPI([mpich], [MPICH], [MPICH], [mpich], [MPICH_NUMVERSION])
-AM_CONDITIONAL([HAVE_MPI], [test -n "$OPENMPI_SONAME$MPICH_SONAME"])
+SCHED_MPI_ABI
+AM_CONDITIONAL([HAVE_MPI], [test -n "$OPENMPI_SONAME$MPICH_SONAME$MPI_ABI_SONAME"])
 dnl GCC 12 takes MPICH's MPI_STATUSES_IGNORE, the address 1, for an array that is too short.
 SCHED_TRY_CFLAGS([--param=min-pagesize=0], [MPICH_WARN_CFLAGS=--param=min-pagesize=0], [:])
 AC_SUBST([MPICH_WARN_CFLAGS])

@@ -11,12 +11,12 @@
 /* Enough for any member that a user's function may load. */
 #define ALIGNMENT 64
 
-#define LOCATION_KERNEL(name, value_type)                                                      \
+#define LOCATION_KERNEL(name, value_type, index_type)                                          \
 	static void name(char *out, const char *left, const char *right, size_t len, bool max) \
 	{                                                                                      \
 		struct __attribute__((packed, may_alias)) pair {                               \
 			value_type value;                                                      \
-			int index;                                                             \
+			index_type index;                                                      \
 		};                                                                             \
                                                                                                \
 		for (size_t at = 0; at < len; at += sizeof(struct pair)) {                     \
@@ -29,15 +29,25 @@
 		}                                                                              \
 	}
 
-LOCATION_KERNEL(locate_short, short)
-LOCATION_KERNEL(locate_int, int)
-LOCATION_KERNEL(locate_long, long)
-LOCATION_KERNEL(locate_float, float)
-LOCATION_KERNEL(locate_double, double)
-LOCATION_KERNEL(locate_long_double, long double)
+LOCATION_KERNEL(locate_short, short, int)
+LOCATION_KERNEL(locate_int, int, int)
+LOCATION_KERNEL(locate_long, long, int)
+LOCATION_KERNEL(locate_float, float, int)
+LOCATION_KERNEL(locate_double, double, int)
+LOCATION_KERNEL(locate_long_double, long double, int)
+LOCATION_KERNEL(locate_two_floats, float, float)
+LOCATION_KERNEL(locate_two_doubles, double, double)
 
-location_fn reduction_location_kernel(MPI_Datatype handle)
+location_fn reduction_location_kernel(const struct type *type)
 {
+	MPI_Datatype handle = type->handle;
+
+	if (handle == MPI_2INTEGER)
+		return type->size == 2 * sizeof(int) ? locate_int : NULL;
+	if (handle == MPI_2REAL || handle == MPI_2DOUBLE_PRECISION)
+		return type->size == 2 * sizeof(float)	? locate_two_floats :
+		       type->size == 2 * sizeof(double) ? locate_two_doubles :
+							  NULL;
 	return handle == MPI_DOUBLE_INT	     ? locate_double :
 	       handle == MPI_FLOAT_INT	     ? locate_float :
 	       handle == MPI_2INT	     ? locate_int :
@@ -105,7 +115,7 @@ static int reduce_by_library(const struct reduction *reduction, char *out, const
 int reduction_apply(void *arg, void *out, const void *left, const void *right, size_t len)
 {
 	const struct reduction *reduction = arg;
-	location_fn kernel = reduction_location_kernel(reduction->type->handle);
+	location_fn kernel = reduction_location_kernel(reduction->type);
 
 	if (reduction->by_library)
 		return len ? reduce_by_library(reduction, out, left, right, len) : 0;

@@ -25,7 +25,7 @@ static inline int begin(struct comm *comm, const struct call *call, enum form fo
 		else if (form != BLOCKING)
 			*request = (*run)->request;
 	}
-	if (unlikely(err))
+	if (unlikely(err) && err != LAYER_DECLINED)
 		refusal_announce(comm, turn);
 	return err;
 }
@@ -54,61 +54,44 @@ int call_start_own(struct comm *comm, const struct call *call, MPI_Request *requ
 	return begin(comm, call, NONBLOCKING, request, run);
 }
 
-/* One rank's buffer may be on a device and another's not, so the ranks have to ask each other. */
-static int vote_on_devices(struct comm *comm, const struct call *call, const char **why)
-{
-	bool used = device_is_used(call, comm);
-	struct side vote = { .buf = &used, .count = 1, .type = MPI_C_BOOL };
-	int err = call_own(comm, &(struct call){ ALLREDUCE, call->function,
-						 .send = { .buf = MPI_IN_PLACE }, .recv = vote,
-						 .op = MPI_LOR });
-
-	if (used)
-		*why = "a buffer is in device memory";
-	return err;
-}
-
-/* Every member comes to the same answer. */
+/* Every member comes to the same answer, or the job ends. */
 static LAYER_COLD int admit_slowly(MPI_Comm handle, const struct call *call, enum form form,
 				   struct comm **comm)
 {
-	const char *why = NULL;
 	int err;
 
-	if (layer.state == LAYER_OFF)
+	if (!layer.is_on)
 		return LAYER_DECLINED;
-	/* Open MPI 4.1 would crash on it, in some calls. */
-	if (handle == MPI_COMM_NULL)
-		return error_raise(handle, call->function,
-				   error_set(MPI_ERR_COMM, "the communicator is null"));
-	if (layer.state == LAYER_FALLBACK)
-		return report_hand_over(call->collective, call->function,
-					"the provider did not start");
-	err = comm_get(handle, form != NONBLOCKING, comm);
+	/* The library knows whose handler is due.  Open MPI 4.1 would crash in some collectives. */
+	if (handle == MPI_COMM_NULL) {
+		PMPI_Comm_size(handle, &err);
+		return MPI_ERR_COMM;
+	}
+	err = comm_get(handle, comm);
+	if (!err && !(*comm)->declined)
+		err = comm_need_id(*comm, form != NONBLOCKING);
 	if (err)
 		return error_raise(handle, call->function, err);
 
-	if ((*comm)->foreign)
-		why = (*comm)->foreign;
-	else if (!(*comm)->id)
-		why = "its communicator was made out of sight, and it may not wait to name it";
-	else if (!layer.device_memory || call->collective == BARRIER)
-		return MPI_SUCCESS;
-	else if (form == NONBLOCKING)
-		why = "a buffer may be in device memory, and it may not wait to find out";
-	else
-		err = vote_on_devices(*comm, call, &why);
-	if (err)
-		return error_raise(handle, call->function, err);
-	return why ? report_hand_over(call->collective, call->function, why) : MPI_SUCCESS;
+	if ((*comm)->declined)
+		return report_hand_over(call, (*comm)->declined);
+	if (!(*comm)->id)
+		return report_hand_over(
+			call,
+			"its communicator was made out of sight, and it may not wait to name it");
+	if ((*comm)->roster->checks_buffers && device_is_used(call, *comm))
+		report_forbid(call, "a buffer is in device memory");
+	return MPI_SUCCESS;
 }
 
 static inline int admit(MPI_Comm handle, const struct call *call, enum form form,
 			struct comm **comm)
 {
 	*comm = handles_get(&comms, (uintptr_t)handle);
-	if (likely(*comm && (*comm)->id && layer.state == LAYER_ON && !layer.device_memory))
+	if (likely(*comm && (*comm)->is_plain))
 		return MPI_SUCCESS;
+	if (*comm && (*comm)->declined)
+		return report_hand_over(call, (*comm)->declined);
 	return admit_slowly(handle, call, form, comm);
 }
 
@@ -147,6 +130,8 @@ LAYER_FLATTEN int call_with_request(MPI_Comm handle, const struct call *call, en
 	if (unlikely(err))
 		return err;
 	err = begin(comm, call, form, request, &run);
+	if (unlikely(err == LAYER_DECLINED))
+		return report_hand_over(call, "its op calls MPI, and needs MPI_THREAD_MULTIPLE");
 	if (unlikely(err))
 		return error_raise(handle, call->function, err);
 	count(run);

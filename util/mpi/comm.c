@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "error.h"
+#include "library.h"
+#include "refusal.h"
 #include "repeat.h"
 
 struct handles comms;
@@ -34,54 +36,68 @@ static struct freeing *find_freeing(MPI_Comm handle)
 
 uint64_t comm_propose_id(void)
 {
-	/* Round 1 is the world's. */
-	static atomic_uint_least64_t round = 2;
+	static atomic_uint_least64_t round = 1;
 
 	return atomic_fetch_add(&round, 1) * layer.world_size + layer.world_rank;
 }
 
-static void world_ranks_of(const struct comm *comm, int *ranks, int *in_world)
+/* `ranks` has room for twice the communicator's size.  Returns those in the roster. */
+static const int *find_in_roster(const struct comm *comm, bool is_first, int *ranks)
 {
-	MPI_Group group, world;
+	MPI_Group group;
 
 	for (uint32_t i = 0; i < comm->size; i++)
-		ranks[i] = in_world[i] = (int)i;
+		ranks[i] = (int)i;
 	/* The search can be quadratic. */
-	if (comm->handle == MPI_COMM_WORLD)
-		return;
+	if (is_first)
+		return ranks;
 	PMPI_Comm_group(comm->handle, &group);
-	PMPI_Comm_group(MPI_COMM_WORLD, &world);
-	PMPI_Group_translate_ranks(group, (int)comm->size, ranks, world, in_world);
+	PMPI_Group_translate_ranks(group, (int)comm->size, ranks, comm->roster->group,
+				   ranks + comm->size);
 	PMPI_Group_free(&group);
-	PMPI_Group_free(&world);
+	return ranks + comm->size;
 }
 
-static int list_members(struct comm *comm)
+/* False if one is not in the roster. */
+static bool look_up_members(const struct comm *comm, const int *ranks, struct members *members)
 {
-	struct members *members = malloc(sizeof(*members) + comm->size * sizeof(fi_addr_t));
-	int *in_world = calloc(comm->size, 2 * sizeof(*in_world));
-	uint32_t *hosts;
-	int ret;
+	bool spans_hosts = false, has_faster_network = false;
 
-	if (!members || !in_world) {
-		free(in_world);
+	for (uint32_t i = 0; i < comm->size; i++) {
+		const struct process *process;
+
+		if (ranks[i] == MPI_UNDEFINED)
+			return false;
+		process = &comm->roster->processes[ranks[i]];
+		members->addrs[i] = process->addr;
+		members->hosts[i] = process->host;
+		spans_hosts |= process->host != members->hosts[0];
+		has_faster_network |= process->has_faster_network;
+	}
+	members->has_faster_network = spans_hosts && has_faster_network;
+	return true;
+}
+
+static int list_members(struct comm *comm, bool is_first)
+{
+	struct members *members =
+		malloc(sizeof(*members) + comm->size * (sizeof(fi_addr_t) + sizeof(uint32_t)));
+	int *ranks = calloc(comm->size, 2 * sizeof(*ranks));
+	int ret = 0;
+
+	if (!members || !ranks) {
+		free(ranks);
 		free(members);
 		return error_no_memory();
 	}
-	hosts = (uint32_t *)in_world + comm->size;
-	world_ranks_of(comm, in_world + comm->size, in_world);
-	for (uint32_t i = 0; i < comm->size && !comm->foreign; i++) {
-		members->addrs[i] = in_world[i];
-		if (in_world[i] == MPI_UNDEFINED)
-			comm->foreign = "it has a process from outside MPI_COMM_WORLD";
-		else
-			hosts[i] = layer.hosts[in_world[i]];
-	}
 	members->refs = 1;
-	ret = comm->foreign ? 0 :
-			      fisched_layout_create(comm->size, hosts, layer.layout_flags,
-						    &members->layout);
-	free(in_world);
+	members->hosts = (uint32_t *)(members->addrs + comm->size);
+	if (look_up_members(comm, find_in_roster(comm, is_first, ranks), members))
+		ret = fisched_layout_create(comm->size, members->hosts, comm->roster->layout_flags,
+					    &members->layout);
+	else
+		comm->foreign = "it has a process from outside MPI_COMM_WORLD";
+	free(ranks);
 	if (ret || comm->foreign)
 		free(members);
 	else
@@ -89,7 +105,20 @@ static int list_members(struct comm *comm)
 	return ret ? error_from_fabric("fisched_layout_create", ret) : MPI_SUCCESS;
 }
 
-static int describe(struct comm *comm, const struct comm *twin)
+static void judge(struct comm *comm)
+{
+	if (comm->roster && comm->roster->failed)
+		comm->foreign = "the provider did not start";
+	if (comm->foreign)
+		comm->declined = comm->foreign;
+	else if (comm->members->has_faster_network)
+		comm->declined = "its hosts have an RDMA network; see FI_SCHED_MPI_OVER_TCP";
+	else
+		comm->declined = comm->roster->declined;
+	comm->is_plain = comm->id && !comm->declined && !comm->roster->checks_buffers;
+}
+
+static int describe(struct comm *comm, const struct comm *twin, bool is_first)
 {
 	int inter, rank, size;
 
@@ -99,12 +128,14 @@ static int describe(struct comm *comm, const struct comm *twin)
 	PMPI_Comm_size(comm->handle, &size);
 	comm->rank = rank;
 	comm->size = size;
-	if (inter) {
+	if (inter)
 		comm->foreign = "it is on an intercommunicator";
+	else if (!comm->roster)
+		comm->foreign = "its communicator was made out of sight";
+	if (comm->foreign || comm->roster->failed)
 		return MPI_SUCCESS;
-	}
 	if (!twin || !twin->members)
-		return list_members(comm);
+		return list_members(comm, is_first);
 	comm->members = twin->members;
 	layer_lock();
 	comm->members->refs++;
@@ -130,17 +161,22 @@ static int enrol(struct comm *comm)
 	return MPI_SUCCESS;
 }
 
-int comm_adopt(MPI_Comm handle, const struct comm *twin, struct comm **out)
+static int adopt(MPI_Comm handle, struct roster *roster, const struct comm *twin, bool is_first,
+		 struct comm **out)
 {
 	struct comm *comm = malloc(sizeof(*comm));
 	int err;
 
 	if (!comm)
 		return error_no_memory();
-	*comm = (struct comm){ .handle = handle, .refs = 1 };
-	err = describe(comm, twin);
-	if (!err)
+	*comm = (struct comm){ .handle = handle, .refs = 1, .roster = roster };
+	if (roster)
+		roster_hold(roster);
+	err = describe(comm, twin, is_first);
+	if (!err) {
+		judge(comm);
 		err = enrol(comm);
+	}
 	if (err)
 		comm_release(comm);
 	else
@@ -148,29 +184,58 @@ int comm_adopt(MPI_Comm handle, const struct comm *twin, struct comm **out)
 	return err;
 }
 
+int comm_adopt(MPI_Comm handle, struct roster *roster, const struct comm *twin, struct comm **comm)
+{
+	return adopt(handle, roster, twin, false, comm);
+}
+
+int comm_adopt_first(MPI_Comm handle, struct roster *roster, struct comm **comm)
+{
+	return adopt(handle, roster, NULL, true, comm);
+}
+
+void comm_fail_roster(struct comm *comm)
+{
+	comm->roster->failed = true;
+	judge(comm);
+}
+
+struct roster *comm_roster_for(const struct comm *parent)
+{
+	return parent && parent->roster && parent->roster->group != MPI_GROUP_NULL ?
+		       parent->roster :
+		       layer.world;
+}
+
+void comm_set_id(struct comm *comm, uint64_t id)
+{
+	comm->id = id;
+	judge(comm);
+}
+
 int comm_agree_id(struct comm *comm)
 {
 	uint64_t id = comm->rank ? 0 : comm_propose_id();
 
-	if (comm->foreign)
-		return MPI_SUCCESS;
-	if (PMPI_Bcast(&id, 1, MPI_UINT64_T, 0, comm->handle))
+	if (library.Bcast(&id, 1, MPI_UINT64_T, 0, comm->handle))
 		return error_set(MPI_ERR_OTHER, "the MPI library's broadcast failed");
-	comm->id = id;
+	comm_set_id(comm, id);
 	return MPI_SUCCESS;
 }
 
-LAYER_COLD int comm_meet(MPI_Comm handle, bool may_block, struct comm **comm)
+int comm_need_id(struct comm *comm, bool may_block)
+{
+	return !comm->id && (may_block || comm->size == 1) ? comm_agree_id(comm) : MPI_SUCCESS;
+}
+
+int comm_get(MPI_Comm handle, struct comm **comm)
 {
 	const struct freeing *freeing = find_freeing(handle);
-	int err;
 
+	*comm = handles_get(&comms, (uintptr_t)handle);
 	if (!*comm && freeing)
 		*comm = freeing->comm;
-	err = *comm ? MPI_SUCCESS : comm_adopt(handle, NULL, comm);
-	if (err || (*comm)->id)
-		return err;
-	return may_block || (*comm)->size == 1 ? comm_agree_id(*comm) : MPI_SUCCESS;
+	return *comm ? MPI_SUCCESS : comm_adopt(handle, layer.world, NULL, comm);
 }
 
 static LAYER_COLD void destroy(struct comm *comm)
@@ -180,6 +245,7 @@ static LAYER_COLD void destroy(struct comm *comm)
 
 	repeat_drop(comm);
 	cache_drop(comm);
+	refusal_forget(comm);
 	layer_lock();
 	unused = members && !--members->refs;
 	layer_unlock();
@@ -187,6 +253,8 @@ static LAYER_COLD void destroy(struct comm *comm)
 		fisched_layout_free(members->layout);
 		free(members);
 	}
+	if (comm->roster)
+		roster_release(comm->roster);
 	free(comm->topology);
 	free(comm);
 }
@@ -241,23 +309,25 @@ static int free_with(int (*function)(MPI_Comm *comm), MPI_Comm *handle)
 
 LAYER_API int MPI_Comm_free(MPI_Comm *comm)
 {
-	return free_with(PMPI_Comm_free, comm);
+	return free_with(library.Comm_free, comm);
 }
 
 LAYER_API int MPI_Comm_disconnect(MPI_Comm *comm)
 {
-	return free_with(PMPI_Comm_disconnect, comm);
+	return free_with(library.Comm_disconnect, comm);
 }
 
-int comms_open(void)
-{
-	struct comm *comm;
-	int err;
+ALSO_AS_PMPI(Comm_free)
+ALSO_AS_PMPI(Comm_disconnect)
 
+void comms_open(void)
+{
 	PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &keyval, NULL);
-	err = comm_adopt(MPI_COMM_WORLD, NULL, &comm);
-	if (err)
-		return err;
-	comm->id = layer.world_size;
-	return MPI_SUCCESS;
+}
+
+/* If MPI starts again, it gives the handles to others. */
+void comms_close(void)
+{
+	handles_clear(&comms);
+	PMPI_Comm_free_keyval(&keyval);
 }

@@ -10,6 +10,7 @@
 #include <fisched/coll.h>
 
 #include "handles.h"
+#include "roster.h"
 
 /* Below the id's part of a tag come the call's number, then the algorithm's own tag. */
 #define COMM_TURN_BITS 28
@@ -20,7 +21,9 @@
 struct members {
 	unsigned int refs;
 	struct fisched_layout *layout;
-	fi_addr_t addrs[]; /* by rank */
+	bool has_faster_network; /* between its hosts, than the layer would use */
+	uint32_t *hosts;	 /* by rank */
+	fi_addr_t addrs[];	 /* likewise */
 };
 
 /* The blocks of the entries are unset, and a rank may be MPI_PROC_NULL. */
@@ -36,34 +39,44 @@ struct comm {
 	unsigned int refs;
 	uint32_t rank;
 	uint32_t size;
-	uint64_t id;	     /* 0 until agreed */
-	uint64_t turns[2];   /* calls so far: ordinary, and persistent */
-	const char *foreign; /* why its collectives go to the MPI library, or NULL */
+	uint64_t id;	       /* 0 until agreed */
+	uint64_t turns[2];     /* calls so far: ordinary, and persistent */
+	bool is_plain;	       /* it has an id, and its calls need no further look */
+	const char *foreign;   /* why it cannot have schedules, or NULL */
+	const char *declined;  /* that, or else why its collectives go to the library even so */
+	struct roster *roster; /* may be NULL if it is foreign */
 	struct members *members;
-	struct topology *topology; /* NULL until it is needed */
-	unsigned int cached;	   /* idle schedules */
+	struct topology *topology;   /* NULL until it is needed */
+	unsigned int cached;	     /* idle schedules */
+	struct abandoned *abandoned; /* see refusal.h */
 };
 
 extern struct handles comms;
 
-int comms_open(void);
+void comms_open(void);
+void comms_close(void);
 
 /* An id that no other process will propose, nor this one again. */
 uint64_t comm_propose_id(void);
 
+/* The roster for a communicator that is made from `parent`, which may be NULL.  NULL if none. */
+struct roster *comm_roster_for(const struct comm *parent);
+
 /* Takes on a communicator, with no id.  `twin` has the same members, or is NULL. */
-int comm_adopt(MPI_Comm handle, const struct comm *twin, struct comm **comm);
+int comm_adopt(MPI_Comm handle, struct roster *roster, const struct comm *twin, struct comm **comm);
+/* The same for the one that the roster was made for. */
+int comm_adopt_first(MPI_Comm handle, struct roster *roster, struct comm **comm);
+/* Schedules have turned out not to work on that one. */
+void comm_fail_roster(struct comm *comm);
+
+void comm_set_id(struct comm *comm, uint64_t id);
 /* One broadcast by the MPI library. */
 int comm_agree_id(struct comm *comm);
 
-/* Finds or adopts, and returns an error class.  Only if `may_block` does it agree a missing id. */
-int comm_meet(MPI_Comm handle, bool may_block, struct comm **comm);
-
-static inline int comm_get(MPI_Comm handle, bool may_block, struct comm **comm)
-{
-	*comm = handles_get(&comms, (uintptr_t)handle);
-	return likely(*comm && (*comm)->id) ? MPI_SUCCESS : comm_meet(handle, may_block, comm);
-}
+/* Finds or adopts, and returns an error class.  It may have no id. */
+int comm_get(MPI_Comm handle, struct comm **comm);
+/* Agrees a missing id, if that takes no waiting or if `may_block`. */
+int comm_need_id(struct comm *comm, bool may_block);
 
 /* Called under the lock. */
 static inline void comm_hold(struct comm *comm)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "error.h"
+#include "library.h"
 #include "reduction.h"
 
 /* Nesting deeper than this is packed, which is always right. */
@@ -26,15 +27,16 @@ struct envelope {
 static struct envelope envelope_of(MPI_Datatype handle)
 {
 	struct envelope e = { 0 };
-#if MPI_VERSION >= 4
-	PMPI_Type_get_envelope_c(handle, &e.ints, &e.addresses, &e.large_counts, &e.types,
-				 &e.combiner);
-#else
 	int ints, addresses, num_types;
 
-	PMPI_Type_get_envelope(handle, &ints, &addresses, &num_types, &e.combiner);
-	e = (struct envelope){ ints, addresses, 0, num_types, e.combiner };
-#endif
+	/* The older call refuses a type that was made with large counts. */
+	if (library.Type_get_envelope_c) {
+		library.Type_get_envelope_c(handle, &e.ints, &e.addresses, &e.large_counts,
+					    &e.types, &e.combiner);
+	} else {
+		PMPI_Type_get_envelope(handle, &ints, &addresses, &num_types, &e.combiner);
+		e = (struct envelope){ ints, addresses, 0, num_types, e.combiner };
+	}
 	return e;
 }
 
@@ -77,13 +79,12 @@ static bool is_dense(const struct type *type, int depth)
 	    (!is_struct && e.combiner != MPI_COMBINER_CONTIGUOUS &&
 	     e.combiner != MPI_COMBINER_DUP && e.combiner != MPI_COMBINER_RESIZED))
 		return false;
-#if MPI_VERSION >= 4
-	PMPI_Type_get_contents_c(type->handle, e.ints, e.addresses, e.large_counts, e.types, ints,
-				 addresses, (MPI_Count[2]){ 0 }, members);
-#else
-	PMPI_Type_get_contents(type->handle, e.ints, e.addresses, e.types, ints, addresses,
-			       members);
-#endif
+	if (library.Type_get_contents_c)
+		library.Type_get_contents_c(type->handle, e.ints, e.addresses, e.large_counts,
+					    e.types, ints, addresses, (MPI_Count[2]){ 0 }, members);
+	else
+		PMPI_Type_get_contents(type->handle, e.ints, e.addresses, e.types, ints, addresses,
+				       members);
 	for (int i = 0; i < e.types; i++) {
 		struct type member;
 
@@ -94,7 +95,7 @@ static bool is_dense(const struct type *type, int depth)
 			next += ints[i + 1] * member.size;
 		}
 		if (member.derived)
-			PMPI_Type_free(&members[i]);
+			library.Type_free(&members[i]);
 	}
 	return dense;
 }
@@ -132,7 +133,7 @@ LAYER_COLD struct type *type_learn(MPI_Datatype handle, int *err)
 	}
 	measure(type, handle);
 	type->dense = !type->size || is_dense(type, 0);
-	reduction_classify(type);
+	reduction_classify(type, envelope_of(handle).combiner);
 
 	/* Another thread may have been quicker. */
 	layer_lock();
@@ -173,7 +174,7 @@ void type_release(struct type *type)
 	if (unused && handle == MPI_DATATYPE_NULL)
 		free(type);
 	while (frees-- && handle != MPI_DATATYPE_NULL)
-		PMPI_Type_free(&(MPI_Datatype){ handle });
+		library.Type_free(&(MPI_Datatype){ handle });
 }
 
 LAYER_API int MPI_Type_free(MPI_Datatype *datatype)
@@ -188,12 +189,27 @@ LAYER_API int MPI_Type_free(MPI_Datatype *datatype)
 		type->frees++;
 	layer_unlock();
 	if (!held)
-		return PMPI_Type_free(datatype);
+		return library.Type_free(datatype);
 	*datatype = MPI_DATATYPE_NULL;
 	return MPI_SUCCESS;
 }
 
+ALSO_AS_PMPI(Type_free)
+
 void types_open(void)
 {
 	PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &keyval, NULL);
+}
+
+void types_close(void)
+{
+	/* A derived one goes with its attribute. */
+	for (size_t i = 0; types.slots && i <= types.mask; i++) {
+		struct type *type = types.slots[i].object;
+
+		if (type && !type->derived && !type->holds)
+			free(type);
+	}
+	handles_clear(&types);
+	PMPI_Type_free_keyval(&keyval);
 }

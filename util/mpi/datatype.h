@@ -30,6 +30,7 @@ struct type {
 extern struct handles types;
 
 void types_open(void);
+void types_close(void);
 
 /* NULL, with the cause set and the class in *err, for a type that cannot be sent. */
 struct type *type_learn(MPI_Datatype handle, int *err);

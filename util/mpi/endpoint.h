@@ -12,13 +12,17 @@ union address {
 	struct sockaddr_in6 in6;
 };
 
-/* Whatever it returns, endpoint_close may follow. */
-int endpoint_open(union address *address);
-/* Gives the next world rank its address. */
-int endpoint_add_peer(const union address *address);
-void endpoint_close(void);
+union address address_of_offer(const struct fi_info *offer);
+/* As memcmp, by family and IP address. */
+int address_compare_ips(const union address *a, const union address *b);
 
-/* In kallsyms.c: spares libfabric a slow file, on this thread. */
-void kallsyms_hide(bool hide);
+/* The provider's offers, for the caller to free. */
+int endpoint_find_offers(struct fi_info **offers);
+/* Opens it unless it is open, and gives its address. */
+int endpoint_open(struct fi_info *offer, union address *address);
+/* Whether the process may open what that many peers on its host will take. */
+int endpoint_check_descriptors(uint32_t local_peers);
+int endpoint_add_peer(const union address *address, fi_addr_t *addr);
+void endpoint_close(void);
 
 #endif

@@ -1,5 +1,6 @@
 /* The entry points of the collectives: each in three forms, and again with large counts. */
 #include "call.h"
+#include "library.h"
 
 /* clang-format off */
 #define NUMBERS(array) { (array), sizeof(*(array)) > sizeof(int) }
@@ -54,39 +55,39 @@
 #define ALL_FIELDS
 
 /* One function.  `more` are its parameters after the communicator, and `how` calls the layer. */
-#define ENTRY(name, id, params, args, fields, more_params, more_args, how)                        \
-	LAYER_API int name(LIST params MPI_Comm comm LIST more_params)                            \
-	{                                                                                         \
-		const struct call call = { id, __func__, LIST fields };                           \
-		int err = how;                                                                    \
-                                                                                                  \
-		return unlikely(err == LAYER_DECLINED) ? P##name(LIST args comm LIST more_args) : \
-							 err;                                     \
-	}
+#define ENTRY(name, id, params, args, fields, more_params, more_args, how)                \
+	LAYER_API int MPI_##name(LIST params MPI_Comm comm LIST more_params)              \
+	{                                                                                 \
+		static __typeof__(MPI_##name) *_Atomic of_library;                        \
+		const struct call call = { id, __func__, LIST fields };                   \
+		int err = how;                                                            \
+                                                                                          \
+		if (likely(err != LAYER_DECLINED))                                        \
+			return err;                                                       \
+		if (!of_library)                                                          \
+			of_library = (__typeof__(&MPI_##name))library_function(__func__); \
+		return of_library(LIST args comm LIST more_args);                         \
+	}                                                                                 \
+	ALSO_AS_PMPI(name)
 
-#define PERSISTENT_ENTRY(name, id, params, args, fields)                                \
-	ENTRY(name, id, params, args, fields, (, MPI_Info info, MPI_Request * request), \
-	      (, info, request), call_with_request(comm, &call, PERSISTENT, request))
-
-#if MPI_VERSION >= 4 || (defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5)
-#define PERSISTENT_ENTRIES(name, ...) PERSISTENT_ENTRY(MPI_##name, __VA_ARGS__)
-#elif defined(OMPI_HAVE_MPI_EXT_PCOLLREQ)
-/* Open MPI 5 has the same ABI but the standard's names, so each library lacks one set. */
-#define PERSISTENT_ENTRIES(name, ...)                               \
-	__typeof__(MPIX_##name) MPI_##name;                         \
-	__typeof__(MPIX_##name) PMPI_##name __attribute__((weak));  \
-	__typeof__(MPIX_##name) PMPIX_##name __attribute__((weak)); \
-	PERSISTENT_ENTRY(MPIX_##name, __VA_ARGS__)                  \
-	PERSISTENT_ENTRY(MPI_##name, __VA_ARGS__)
+/* Open MPI 4 has the persistent collectives under these names only. */
+#ifdef OPEN_MPI
+#define ALSO_AS_EXTENSION(name) ALSO_AS(MPIX, name) ALSO_AS(PMPIX, name)
 #else
-#define PERSISTENT_ENTRIES(name, ...)
+#define ALSO_AS_EXTENSION(name)
 #endif
+#define ALSO_AS_EXTENSION_c(name)
 
-#define FORMS(Name, name, suffix, id, params, args, fields)                                     \
-	ENTRY(MPI_##Name##suffix, id, params, args, fields, (), (), call_blocking(comm, &call)) \
-	ENTRY(MPI_I##name##suffix, id, params, args, fields, (, MPI_Request * request),         \
-	      (, request), call_with_request(comm, &call, NONBLOCKING, request))                \
-	PERSISTENT_ENTRIES(Name##_init##suffix, id, params, args, fields)
+/* clang-format off */
+#define FORMS(Name, name, suffix, id, params, args, fields)                                    \
+	ENTRY(Name##suffix, id, params, args, fields, (), (), call_blocking(comm, &call))      \
+	ENTRY(I##name##suffix, id, params, args, fields, (, MPI_Request *request), (, request),\
+	      call_with_request(comm, &call, NONBLOCKING, request))                            \
+	ENTRY(Name##_init##suffix, id, params, args, fields,                                   \
+	      (, MPI_Info info, MPI_Request *request), (, info, request),                      \
+	      call_with_request(comm, &call, PERSISTENT, request))                             \
+	ALSO_AS_EXTENSION##suffix(Name##_init)
+/* clang-format on */
 
 #define ONE_SET(Name, name, id, set, root, suffix, C, D)                  \
 	FORMS(Name, name, suffix, id, (set##_PARAMS(C, D) root##_PARAMS), \
@@ -130,7 +131,5 @@
 
 ONE_SET(Barrier, barrier, BARRIER, NONE, ALL, , int, int)
 WITH_DATA(, int, int)
-#if MPI_VERSION >= 4
 WITH_DATA(_c, MPI_Count, MPI_Aint)
-#endif
 /* clang-format on */

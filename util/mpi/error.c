@@ -51,7 +51,7 @@ static void wait_until_heard(void)
 void error_abort(void)
 {
 	wait_until_heard();
-	PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+	PMPI_Abort(layer.has_world ? MPI_COMM_WORLD : layer.self, EXIT_FAILURE);
 	abort();
 }
 
@@ -86,8 +86,8 @@ int error_raise(MPI_Comm comm, const char *function, int class)
 	MPI_Errhandler handler;
 
 	/* A request may outlive its communicator. */
-	if (comm == MPI_COMM_NULL)
-		comm = MPI_COMM_WORLD;
+	if (comm == MPI_COMM_NULL || comm == MPI_COMM_WORLD)
+		comm = layer.has_world ? MPI_COMM_WORLD : layer.self;
 	PMPI_Comm_get_errhandler(comm, &handler);
 	/* The library's own last words would name neither the call nor the cause. */
 	if (handler == MPI_ERRORS_ARE_FATAL) {

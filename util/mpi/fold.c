@@ -4,12 +4,16 @@
  * Only the application's thread may apply the op, and it may be blocked in any
  * MPI call, waiting for a rank that waits for this reduction.  So no message may
  * depend on the op: the schedule gathers the operands, and Wait or Test folds them.
+ * That takes memory for each rank, so a large one goes to the library.
  */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "error.h"
 #include "task.h"
+
+#define MOST_GATHERED ((uint64_t)256 * 1024)
 
 struct fold {
 	void *out;
@@ -47,6 +51,16 @@ static enum fisched_coll_kind gathering_for(enum fisched_coll_kind kind)
 	}
 }
 
+/* The same on every rank. */
+static bool is_too_large(const struct fisched_coll *coll, const struct comm *comm)
+{
+	uint64_t longest = coll->len;
+
+	for (uint32_t i = 0; coll->out_blocks && i < comm->size; i++)
+		longest = MAX(longest, coll->out_blocks[i].len);
+	return longest > MOST_GATHERED || longest * comm->size > MOST_GATHERED;
+}
+
 LAYER_NOINLINE int fold_create(struct task *task, const struct comm *comm, struct fold **out)
 {
 	struct fisched_coll *coll = &task->coll;
@@ -56,6 +70,8 @@ LAYER_NOINLINE int fold_create(struct task *task, const struct comm *comm, struc
 	struct fold *fold = NULL;
 	size_t size;
 
+	if (!comm->roster->strict && is_too_large(coll, comm))
+		return LAYER_DECLINED;
 	if (!__builtin_mul_overflow(coll->len, gathered, &size) && size < SIZE_MAX - head)
 		fold = malloc(head + size);
 	if (!fold)

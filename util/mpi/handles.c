@@ -31,9 +31,13 @@ bool handles_add(struct handles *table, uintptr_t handle, void *object)
 
 void handles_remove(struct handles *table, uintptr_t handle)
 {
-	struct handle_slot *slot = handles_slot(table, handle);
-	size_t at = (size_t)(slot - table->slots);
+	struct handle_slot *slot;
+	size_t at;
 
+	if (!handles_find(table, handle))
+		return;
+	slot = handles_slot(table, handle);
+	at = (size_t)(slot - table->slots);
 	*slot = (struct handle_slot){ 0 };
 	table->count--;
 	/* A search stops at a free slot, so those that follow must find their places again. */
@@ -43,4 +47,10 @@ void handles_remove(struct handles *table, uintptr_t handle)
 		table->slots[at] = (struct handle_slot){ 0 };
 		*handles_slot(table, moved.handle) = moved;
 	}
+}
+
+void handles_clear(struct handles *table)
+{
+	free(table->slots);
+	*table = (struct handles){ 0 };
 }

@@ -54,5 +54,6 @@ static inline void *handles_get(const struct handles *table, uintptr_t handle)
 /* The handle is not in the table.  False without memory. */
 bool handles_add(struct handles *table, uintptr_t handle, void *object);
 void handles_remove(struct handles *table, uintptr_t handle);
+void handles_clear(struct handles *table);
 
 #endif

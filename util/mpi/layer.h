@@ -1,5 +1,5 @@
 /*
- * MPI's collectives on schedules, through the profiling interface: see fi_sched_mpi(7).
+ * MPI's collectives on schedules, below the profiling interface: see fi_sched_mpi(7).
  *
  * A call goes from entry.c through call.c, which translates its arguments, takes
  * a schedule from the cache and runs it.  This file has what all parts share.
@@ -10,11 +10,9 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include <mpi.h>
-#ifdef OPEN_MPI
-#include <mpi-ext.h>
-#endif
 
 #include <rdma/fi_sched.h>
 
@@ -24,6 +22,7 @@
 #define LAYER_FLATTEN __attribute__((flatten))
 /* Takes the parentheses off a list that is one argument of a macro. */
 #define LIST(...) __VA_ARGS__
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 
@@ -33,6 +32,14 @@ static inline uint64_t mix_bits(uint64_t bits)
 	return bits * UINT64_C(0x9e3779b97f4a7c15);
 }
 
+static inline double seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 /* Returned in place of an MPI error code: the call is for the MPI library. */
 #define LAYER_DECLINED (-1)
 
@@ -40,30 +47,23 @@ static inline uint64_t mix_bits(uint64_t bits)
  * allows. */
 #define LAYER_UNUSED_TAG 32767
 
-enum layer_state {
-	LAYER_OFF,	/* before MPI_Init, and after MPI_Finalize */
-	LAYER_FALLBACK, /* the provider did not start on some rank */
-	LAYER_ON,
-};
-
 /*
- * `lock` guards the tables of handles, the cache and all reference counts, under
- * MPI_THREAD_MULTIPLE only.  MPI calls us back with its own locks held, so no
- * call into MPI is made under it.  The other fields are set in MPI_Init.
+ * `lock` guards the tables of handles, the cache and all reference counts, if `threaded`.  MPI
+ * calls us back with its own locks held, so no call into MPI is made under it.  The other fields
+ * change only as MPI starts and ends.
  */
 struct layer {
-	enum layer_state state;
-	bool threaded;	    /* this process has MPI_THREAD_MULTIPLE */
-	bool all_threaded;  /* and so has every other */
-	bool device_memory; /* the MPI library of some rank takes it */
+	bool is_on;
+	bool has_world;		   /* from MPI_Init to MPI_Finalize */
+	bool threaded;		   /* several threads may call at once */
+	bool may_call_from_thread; /* the provider's, into MPI */
 	pthread_mutex_t lock;
 
-	struct fid_ep *ep; /* a rank's address is its rank in the world */
+	struct fid_ep *ep; /* NULL until a roster needs it */
 	struct fid_cq *cq;
 	int world_rank;
 	uint32_t world_size;
-	uint32_t *hosts; /* by world rank */
-	uint32_t layout_flags;
+	struct roster *world; /* NULL with sessions only */
 
 	/* A private MPI_COMM_SELF that returns its errors, for asking the library things. */
 	MPI_Comm self;

@@ -1,14 +1,50 @@
 #include "library.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 
-#define LOOK_UP(name) *(void **)&library.name = dlsym(RTLD_NEXT, "PMPI_" #name);
+#include "error.h"
+
+#define LOOK_UP(name) *(void **)&library.name = library_symbol("PMPI_" #name);
 
 struct library library;
 
-/* A program with sessions never calls MPI_Init, and another constructor may call it before this. */
-__attribute__((constructor)) void library_open(void)
+static void *scope = RTLD_NEXT;
+
+/* RTLD_NEXT goes by the return address, which a tail call would leave in another library. */
+LAYER_NOINLINE void *library_symbol(const char *name)
 {
-	REQUEST_CALLS(LOOK_UP)
-	WAIT_CALLS(LOOK_UP)
+	void *volatile symbol = dlsym(scope, name);
+
+	return symbol;
+}
+
+void *library_function(const char *name)
+{
+	/* Open MPI 4 has the persistent collectives as an extension. */
+	static const char *const prefixes[] = { "PMPI", "PMPIX" };
+	void *function = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(prefixes) && !function; i++) {
+		char full[64];
+
+		snprintf(full, sizeof(full), "%s%s", prefixes[i], name + sizeof("MPI") - 1);
+		function = library_symbol(full);
+	}
+	if (function)
+		return function;
+	error_print("rank %d: the MPI library has no %s", layer.world_rank, name);
+	error_abort();
+}
+
+void library_open(void *handle)
+{
+	scope = handle;
+	LIBRARY_CALLS(LOOK_UP)
+}
+
+/* For a program that links the layer. */
+static __attribute__((constructor)) void open_next(void)
+{
+	library_open(scope);
 }

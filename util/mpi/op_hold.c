@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "error.h"
+#include "library.h"
 #include "reduction.h"
 
 struct hold {
@@ -50,7 +51,7 @@ void reduction_release(const struct reduction *reduction)
 	if (!unused)
 		return;
 	if (hold->freed)
-		PMPI_Op_free(&op);
+		library.Op_free(&op);
 	free(hold);
 }
 
@@ -64,7 +65,9 @@ LAYER_API int MPI_Op_free(MPI_Op *op)
 		hold->freed = true;
 	layer_unlock();
 	if (!hold)
-		return PMPI_Op_free(op);
+		return library.Op_free(op);
 	*op = MPI_OP_NULL;
 	return MPI_SUCCESS;
 }
+
+ALSO_AS_PMPI(Op_free)

@@ -5,6 +5,7 @@
 
 #include "datatype.h"
 #include "error.h"
+#include "library.h"
 
 /* MPI_Pack counts bytes in an int. */
 #define MOST_AT_ONCE (1 << 30)
@@ -20,7 +21,7 @@ static MPI_Datatype bytes_type(MPI_Count size)
 	PMPI_Type_contiguous(MOST_AT_ONCE, MPI_BYTE, &parts[0]);
 	PMPI_Type_create_struct(2, counts, offsets, parts, &whole);
 	PMPI_Type_commit(&whole);
-	PMPI_Type_free(&parts[0]);
+	library.Type_free(&parts[0]);
 	return whole;
 }
 
@@ -35,7 +36,7 @@ static int move_by_message(const struct type *type, void *buf, int count, void *
 			 PMPI_Sendrecv(packed, 1, bytes, 0, tag, buf, count, type->handle, 0, tag,
 				       layer.self, MPI_STATUS_IGNORE);
 
-	PMPI_Type_free(&bytes);
+	library.Type_free(&bytes);
 	return err;
 }
 

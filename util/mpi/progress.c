@@ -1,10 +1,18 @@
 #include "progress.h"
 
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
 #include "library.h"
 #include "refusal.h"
 #include "run.h"
 
 #define BATCH 16
+#define SECONDS_PER_NUDGE 100e-6
+#define MOST_RUNS_PER_NUDGE 128
+
+atomic_int progress_runs_to_nudge;
 
 static inline void deliver(void *context, uint64_t flags, enum run_event event)
 {
@@ -56,4 +64,33 @@ LAYER_NOINLINE void progress_nudge_library(void)
 	int done;
 
 	library.Request_get_status(never_done, &done, MPI_STATUS_IGNORE);
+}
+
+/* A small run cannot afford to read the clock, so the last runs' pace sets the next count. */
+LAYER_NOINLINE void progress_nudge_for_runs(void)
+{
+	static _Thread_local double last;
+	static _Thread_local int runs = 1;
+	double now = seconds_now();
+
+	runs = (int)MIN(1 + runs * SECONDS_PER_NUDGE / (now - last), MOST_RUNS_PER_NUDGE);
+	last = now;
+	atomic_store_explicit(&progress_runs_to_nudge, runs, memory_order_relaxed);
+	progress_nudge_library();
+}
+
+/* With one among them that is never done, the test completes none. */
+void progress_nudge_requests(int count, const MPI_Request *array)
+{
+	MPI_Request *all = malloc((count + 1) * sizeof(MPI_Request));
+	int done;
+
+	if (!all) {
+		progress_nudge_library();
+		return;
+	}
+	memcpy(all, array, count * sizeof(MPI_Request));
+	all[count] = never_done;
+	library.Testall(count + 1, all, &done, MPI_STATUSES_IGNORE);
+	free(all);
 }

@@ -2,10 +2,18 @@
 #ifndef LAYER_PROGRESS_H
 #define LAYER_PROGRESS_H
 
+#include <stdatomic.h>
+
 #include "layer.h"
 
-/* A wait that ends sooner never enters the library, which can cost a system call. */
-#define POLLS_PER_NUDGE 256
+/*
+ * The library would keep its own transfers moving in any call.  Entering it can cost as much as a
+ * small collective, so a wait does that only after this many polls.  Runs that never wait so long
+ * enter it as they start, unless they follow each other closely.
+ */
+#define POLLS_BEFORE_NUDGING 64
+
+extern atomic_int progress_runs_to_nudge;
 
 void progress_open(void);
 void progress_close(void);
@@ -13,13 +21,29 @@ void progress_close(void);
 /* Drives the provider once, and tells the runs that have ended. */
 void progress_poll(void);
 void progress_nudge_library(void);
+/* The same, for requests that the library moves only when it is asked about them. */
+void progress_nudge_requests(int count, const MPI_Request *array);
 
-/* One step of a wait, whose count of polls starts at 0. */
-static inline void progress_wait(unsigned int *polls)
+void progress_nudge_for_runs(void);
+
+/* Threads may lose each other's counts, which only puts a nudge off. */
+static inline void progress_count_run(void)
+{
+	int left = atomic_load_explicit(&progress_runs_to_nudge, memory_order_relaxed) - 1;
+
+	atomic_store_explicit(&progress_runs_to_nudge, left, memory_order_relaxed);
+	if (unlikely(left <= 0))
+		progress_nudge_for_runs();
+}
+
+/* One step of a wait, whose count of polls starts at 0.  True if a nudge is due. */
+static inline bool progress_wait(unsigned int *polls)
 {
 	progress_poll();
-	if (unlikely(!(++*polls % POLLS_PER_NUDGE)))
-		progress_nudge_library();
+	if (unlikely(*polls == POLLS_BEFORE_NUDGING))
+		return true;
+	++*polls;
+	return false;
 }
 
 #endif

@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "error.h"
+#include "library.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define BIT(op) (1U << (op))
 
 #define ORDER (BIT(FI_MIN) | BIT(FI_MAX))
@@ -35,6 +35,7 @@ static const struct arithmetic c_signed = { ORDER | SUMS | LOGIC | BITS, SIGNED_
 static const struct arithmetic c_unsigned = { ORDER | SUMS | LOGIC | BITS, UNSIGNED_SIZES };
 static const struct arithmetic integer = { ORDER | SUMS | BITS, SIGNED_SIZES };
 static const struct arithmetic boolean = { LOGIC, UNSIGNED_SIZES };
+static const struct arithmetic logical = { LOGIC, UNSIGNED_SIZES };
 static const struct arithmetic byte = { BITS, UNSIGNED_SIZES };
 static const struct arithmetic real = { ORDER | SUMS, { { 4, FI_FLOAT }, { 8, FI_DOUBLE } } };
 static const struct arithmetic pair = { SUMS,
@@ -89,21 +90,58 @@ static const struct {
 	{ MPI_DOUBLE_COMPLEX, &pair },
 	{ MPI_C_LONG_DOUBLE_COMPLEX, &long_pair },
 	{ MPI_CXX_LONG_DOUBLE_COMPLEX, &long_pair },
+	{ MPI_LOGICAL, &logical },
+/* A library has Fortran's sized types as far as its compiler had them. */
+#ifdef MPI_INTEGER8
+	{ MPI_INTEGER1, &integer },
+	{ MPI_INTEGER2, &integer },
+	{ MPI_INTEGER4, &integer },
+	{ MPI_INTEGER8, &integer },
+#endif
+#ifdef MPI_REAL8
+	{ MPI_REAL4, &real },
+	{ MPI_REAL8, &real },
+	{ MPI_COMPLEX8, &pair },
+	{ MPI_COMPLEX16, &pair },
+#endif
+#ifdef MPI_LOGICAL8
+	{ MPI_LOGICAL1, &logical },
+	{ MPI_LOGICAL2, &logical },
+	{ MPI_LOGICAL4, &logical },
+	{ MPI_LOGICAL8, &logical },
+#endif
 };
 
-void reduction_classify(struct type *type)
+static const struct arithmetic *family_of(MPI_Datatype handle, int combiner)
 {
-	for (size_t i = 0; i < COUNT_OF(families); i++) {
-		const struct arithmetic *arithmetic = families[i].arithmetic;
+	if (combiner == MPI_COMBINER_F90_INTEGER)
+		return &integer;
+	if (combiner == MPI_COMBINER_F90_REAL)
+		return &real;
+	if (combiner == MPI_COMBINER_F90_COMPLEX)
+		return &pair;
+	for (size_t i = 0; i < COUNT_OF(families); i++)
+		if (families[i].handle == handle)
+			return families[i].arithmetic;
+	return NULL;
+}
 
-		for (size_t j = 0; j < COUNT_OF(arithmetic->sizes); j++) {
-			if (families[i].handle == type->handle && type->size &&
-			    arithmetic->sizes[j].size == type->size) {
-				type->arithmetic = arithmetic;
-				type->datatype = arithmetic->sizes[j].datatype;
-			}
+void reduction_classify(struct type *type, int combiner)
+{
+	const struct arithmetic *arithmetic = family_of(type->handle, combiner);
+
+	for (size_t i = 0; arithmetic && i < COUNT_OF(arithmetic->sizes); i++) {
+		if (type->size && arithmetic->sizes[i].size == type->size) {
+			type->arithmetic = arithmetic;
+			type->datatype = arithmetic->sizes[i].datatype;
 		}
 	}
+}
+
+/* Fortran's .true. is 1 or -1, by the compiler.  The ops on bits keep either. */
+static int on_bits(int number)
+{
+	return number == FI_LOR ? FI_BOR : number == FI_LAND ? FI_BAND : FI_BXOR;
 }
 
 static inline int number_of(MPI_Op op)
@@ -136,7 +174,7 @@ static bool library_allows(struct type *type, MPI_Op op, int number)
 	if (atomic_load(&type->library_ops) & BIT(number))
 		return true;
 	pthread_mutex_lock(&asking);
-	err = PMPI_Allreduce(in, out, !type->derived, type->handle, op, layer.self);
+	err = library.Allreduce(in, out, !type->derived, type->handle, op, layer.self);
 	pthread_mutex_unlock(&asking);
 	if (!err)
 		atomic_fetch_or(&type->library_ops, BIT(number));
@@ -146,7 +184,7 @@ static bool library_allows(struct type *type, MPI_Op op, int number)
 static LAYER_NOINLINE int choose_function(struct type *type, MPI_Op op, int number,
 					  struct reduction *reduction, struct fisched_coll *coll)
 {
-	bool is_ours = number >= MINLOC && reduction_location_kernel(type->handle);
+	bool is_ours = number >= MINLOC && reduction_location_kernel(type);
 	int commutes = true;
 
 	if (op == MPI_OP_NULL || op == MPI_REPLACE || op == MPI_NO_OP ||
@@ -169,6 +207,6 @@ int reduction_choose(struct type *type, MPI_Op op, struct reduction *reduction,
 		     !(type->arithmetic->ops & BIT(number))))
 		return choose_function(type, op, number, reduction, coll);
 	coll->datatype = type->datatype;
-	coll->op = number;
+	coll->op = type->arithmetic == &logical ? on_bits(number) : number;
 	return MPI_SUCCESS;
 }

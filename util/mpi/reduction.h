@@ -14,7 +14,7 @@ struct reduction {
 };
 
 /* Fills in the type's arithmetic and datatype. */
-void reduction_classify(struct type *type);
+void reduction_classify(struct type *type, int combiner);
 
 /* Checks the pair, and fills in `reduction` and the fields of `coll` that describe it. */
 int reduction_choose(struct type *type, MPI_Op op, struct reduction *reduction,
@@ -27,10 +27,10 @@ int reduction_apply(void *arg, void *out, const void *left, const void *right, s
 int reduction_hold(const struct reduction *reduction);
 void reduction_release(const struct reduction *reduction);
 
-/* MINLOC or MAXLOC over packed pairs of a value and an int. */
+/* MINLOC or MAXLOC over packed pairs of a value and an index. */
 typedef void (*location_fn)(char *out, const char *left, const char *right, size_t len, bool max);
 
-/* NULL unless the type is one of C's pairs. */
-location_fn reduction_location_kernel(MPI_Datatype handle);
+/* NULL unless the type is one of C's pairs, or of Fortran's with its usual size. */
+location_fn reduction_location_kernel(const struct type *type);
 
 #endif

@@ -17,8 +17,17 @@ int refusal_listen(void);
 /* That receive has completed. */
 void refusal_received(bool succeeded);
 
-void refusal_announce(const struct comm *comm, uint64_t turn);
+/* Tells the others, and abandons the turn. */
+void refusal_announce(struct comm *comm, uint64_t turn);
 /* A rank that has refused that turn, or -1. */
 int refusal_find(const struct comm *comm, uint64_t turn);
+
+/*
+ * This rank will not receive what was sent for that turn.  Such messages use up their senders'
+ * credit, so they are discarded: now, and again for latecomers at the next few such turns.
+ */
+void refusal_abandon(struct comm *comm, uint64_t turn);
+/* The communicator is going: discards them for the last time. */
+void refusal_forget(struct comm *comm);
 
 #endif

@@ -2,8 +2,7 @@
 #ifndef LAYER_REPORT_H
 #define LAYER_REPORT_H
 
-#include "collectives.h"
-#include "layer.h"
+#include "args.h"
 
 enum outcome {
 	RAN,
@@ -21,13 +20,13 @@ static inline void report_count(enum collective collective, enum outcome outcome
 	layer_unlock();
 }
 
-/* An error class if a setting is bad. */
-int report_read_settings(void);
+/* Ends the job, as strict mode does in place of handing a call over. */
+_Noreturn void report_forbid(const struct call *call, const char *why) __attribute__((cold));
 
-/* Returns LAYER_DECLINED, or aborts the job in strict mode. */
-int report_hand_over(enum collective collective, const char *function, const char *why);
+/* Returns LAYER_DECLINED, or aborts the job in strict mode.  `why` is a constant. */
+int report_hand_over(const struct call *call, const char *why);
 
-/* Collective over the world.  No rank returns before all have come. */
+/* Collective over the world, if there is one.  No rank returns before all have come. */
 void report_finish(void);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "error.h"
 #include "library.h"
-#include "refusal.h"
 #include "report.h"
 
 struct handles requests;
@@ -88,7 +87,7 @@ static inline int start(struct run *run)
 		return raise_for(run, error_set(MPI_ERR_REQUEST, "its request is active already"));
 	err = run_start(run);
 	if (unlikely(err)) {
-		refusal_announce(run->key.comm, run->turn);
+		run_fail(run);
 		return raise_for(run, err);
 	}
 	report_count(run->collective, RAN);

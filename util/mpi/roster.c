@@ -6,35 +6,85 @@
 #include <fisched/coll.h>
 #include <uthash.h>
 
+#include "attach.h"
 #include "device.h"
 #include "error.h"
+#include "interface.h"
+#include "library.h"
+#include "settings.h"
 
-/* It is the provider's parameter, which only the provider can ask libfabric for. */
-static bool shm_is_off(void)
+struct roster *roster_create(MPI_Comm handle)
 {
-	const char *value = getenv("FI_OFI_SCHED_SHM");
+	struct roster *roster;
+	int size;
 
-	return value && (!strcmp(value, "0") || !strcasecmp(value, "no") ||
-			 !strcasecmp(value, "off") || !strcasecmp(value, "false"));
+	PMPI_Comm_size(handle, &size);
+	roster = calloc(1, sizeof(*roster) + size * sizeof(roster->processes[0]));
+	if (!roster) {
+		error_no_memory();
+		return NULL;
+	}
+	roster->refs = 1;
+	roster->size = size;
+	PMPI_Comm_group(handle, &roster->group);
+	return roster;
 }
 
-void roster_describe(struct card *card)
+void roster_hold(struct roster *roster)
+{
+	layer_lock();
+	roster->refs++;
+	layer_unlock();
+}
+
+void roster_release(struct roster *roster)
+{
+	bool unused;
+
+	layer_lock();
+	unused = !--roster->refs;
+	layer_unlock();
+	if (!unused)
+		return;
+	if (roster->group != MPI_GROUP_NULL)
+		PMPI_Group_free(&roster->group);
+	free(roster);
+}
+
+/* Only the library knows that a communicator is revoked, or which deaths have been agreed on. */
+static bool survives_faults(void)
+{
+	const bool *ulfm = library_symbol("ompi_ftmpi_enabled");
+
+	return ulfm ? *ulfm : setting_is_on("MPIR_CVAR_ENABLE_FT", false);
+}
+
+void roster_describe(struct card *card, const struct fi_info *offer)
 {
 	const char *algorithms = getenv("FI_SCHED_COLL_ALGORITHM");
 
-	if (algorithms && *algorithms)
-		HASH_VALUE(algorithms, strlen(algorithms), card->algorithms);
+	card->machine = interface_machine();
+	if (offer)
+		card->address = address_of_offer(offer);
 	/* It fails only where there are more CPUs than a set holds. */
 	if (sched_getaffinity(0, sizeof(card->cpus), &card->cpus))
 		memset(&card->cpus, 0xff, sizeof(card->cpus));
-	card->threaded = layer.threaded;
-	card->device_memory = device_is_supported();
-	card->no_shm = shm_is_off();
+	if (algorithms && *algorithms)
+		HASH_VALUE(algorithms, strlen(algorithms), card->algorithms);
+	card->world_rank = layer.world_rank;
+	card->may_call_from_thread = layer.may_call_from_thread;
+	/* It is the provider's parameter, which only the provider can ask libfabric for. */
+	card->no_shm = !setting_is_on("FI_OFI_SCHED_SHM", true);
+	card->strict = settings.strict;
+	card->over_tcp = settings.over_tcp;
+	card->has_rdma = device_has_rdma();
+	card->has_gpu_buffers = !settings.host_buffers && device_has_gpu();
+	card->survives_faults = survives_faults();
 }
 
-int roster_find_misfit(const struct card *cards)
+int roster_find_misfit(const struct card *cards, int size)
 {
-	for (uint32_t i = 0; i < layer.world_size; i++) {
+	for (int i = 0; i < size; i++) {
 		if (cards[i].failed)
 			return i;
 		if (cards[i].algorithms != cards[0].algorithms)
@@ -49,58 +99,79 @@ int roster_find_misfit(const struct card *cards)
 	return -1;
 }
 
-/* Ranks share a host if they share an IP address. */
+/* Hosts may have an address in common, and clones of a virtual machine their identity. */
 static int compare_hosts(const void *left, const void *right, void *cards)
 {
-	const union address *a = &((const struct card *)cards)[*(const int *)left].address;
-	const union address *b = &((const struct card *)cards)[*(const int *)right].address;
+	const struct card *a = (const struct card *)cards + *(const int *)left;
+	const struct card *b = (const struct card *)cards + *(const int *)right;
+	int order = address_compare_ips(&a->address, &b->address);
 
-	if (a->any.sa_family == AF_INET)
-		return memcmp(&a->in.sin_addr, &b->in.sin_addr, sizeof(a->in.sin_addr));
-	return memcmp(&a->in6.sin6_addr, &b->in6.sin6_addr, sizeof(a->in6.sin6_addr));
+	return order ? order : (a->machine > b->machine) - (a->machine < b->machine);
 }
 
-static void number_hosts(const struct card *cards, int *ranks)
+static void number_hosts(struct roster *roster, const struct card *cards, int *ranks)
 {
-	uint32_t host = 0;
-
-	for (uint32_t i = 0; i < layer.world_size; i++)
+	for (uint32_t i = 0; i < roster->size; i++)
 		ranks[i] = i;
-	qsort_r(ranks, layer.world_size, sizeof(*ranks), compare_hosts, (void *)cards);
-	for (uint32_t first = 0, at = 0; first < layer.world_size; first = at, host++) {
+	qsort_r(ranks, roster->size, sizeof(*ranks), compare_hosts, (void *)cards);
+	for (uint32_t first = 0, at = 0; first < roster->size; first = at, roster->num_hosts++) {
 		cpu_set_t cpus;
 
 		CPU_ZERO(&cpus);
-		for (; at < layer.world_size &&
-		       !compare_hosts(&ranks[first], &ranks[at], (void *)cards);
+		for (;
+		     at < roster->size && !compare_hosts(&ranks[first], &ranks[at], (void *)cards);
 		     at++) {
-			layer.hosts[ranks[at]] = host;
+			roster->processes[ranks[at]].host = roster->num_hosts;
 			CPU_OR(&cpus, &cpus, &cards[ranks[at]].cpus);
 		}
 		if (at - first > (uint32_t)CPU_COUNT(&cpus))
-			layer.layout_flags |= FISCHED_LAYOUT_CROWDED;
+			roster->layout_flags |= FISCHED_LAYOUT_CROWDED;
 	}
 }
 
-int roster_apply(const struct card *cards)
+/* What one rank has, or has been told, decides for all. */
+static void decide(struct roster *roster, const struct card *cards)
 {
-	int *ranks = calloc(layer.world_size, sizeof(*ranks));
-	int err = MPI_SUCCESS;
+	struct card any = { 0 };
 
-	layer.hosts = calloc(layer.world_size, sizeof(*layer.hosts));
-	if (!ranks || !layer.hosts) {
-		free(ranks);
+	roster->all_may_call_from_thread = true;
+	for (uint32_t i = 0; i < roster->size; i++) {
+		roster->all_may_call_from_thread &= cards[i].may_call_from_thread;
+		any.no_shm |= cards[i].no_shm;
+		any.strict |= cards[i].strict;
+		any.over_tcp |= cards[i].over_tcp;
+		any.has_gpu_buffers |= cards[i].has_gpu_buffers;
+		any.survives_faults |= cards[i].survives_faults;
+	}
+	if (any.no_shm)
+		roster->layout_flags |= FISCHED_LAYOUT_NO_SHM;
+	roster->strict = any.strict;
+	roster->checks_buffers = any.has_gpu_buffers;
+	/* To serve the buffers on the host, the ranks would have to ask each other in every call.
+	 */
+	if (any.has_gpu_buffers && !any.strict)
+		roster->declined = "buffers may be on a GPU; see FI_SCHED_MPI_HOST_BUFFERS";
+	if (any.survives_faults)
+		roster->declined = "the MPI library's fault tolerance is on";
+
+	roster->only_on_hosts = true;
+	for (uint32_t i = 0; i < roster->size; i++) {
+		struct process *process = &roster->processes[i];
+
+		process->world_rank = cards[i].world_rank;
+		process->has_faster_network = cards[i].has_rdma && !any.over_tcp && !any.strict;
+		roster->only_on_hosts &= process->has_faster_network || roster->declined;
+	}
+}
+
+int roster_apply(struct roster *roster, const struct card *cards)
+{
+	int *ranks = calloc(roster->size, sizeof(*ranks));
+
+	if (!ranks)
 		return error_no_memory();
-	}
-	number_hosts(cards, ranks);
+	number_hosts(roster, cards, ranks);
 	free(ranks);
-	layer.all_threaded = true;
-	for (uint32_t i = 0; i < layer.world_size && !err; i++) {
-		layer.all_threaded &= cards[i].threaded;
-		layer.device_memory |= cards[i].device_memory;
-		if (cards[i].no_shm)
-			layer.layout_flags |= FISCHED_LAYOUT_NO_SHM;
-		err = endpoint_add_peer(&cards[i].address);
-	}
-	return err;
+	decide(roster, cards);
+	return MPI_SUCCESS;
 }

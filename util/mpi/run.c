@@ -48,7 +48,7 @@ static inline int take_schedule(struct comm *comm, enum form form, struct task *
 	int err = MPI_SUCCESS;
 	int ret;
 
-	if (unlikely(by_library) && form != BLOCKING && !layer.all_threaded)
+	if (unlikely(by_library) && form != BLOCKING && !comm->roster->all_may_call_from_thread)
 		err = fold_create(task, comm, &fold);
 	if (likely(!err))
 		err = cache_take(comm, &task->coll, by_library && form == BLOCKING, &run);
@@ -120,7 +120,17 @@ int run_start(struct run *run)
 	if (unlikely(ret))
 		return error_from_fabric("starting the schedule", ret);
 	run->state = RUN_STARTED;
+	progress_count_run();
 	return MPI_SUCCESS;
+}
+
+/* Each start has the same tags, so no message may be left over, as after a refusal. */
+LAYER_COLD void run_fail(struct run *run)
+{
+	atomic_store_explicit(&run->event, RUN_PENDING, memory_order_relaxed);
+	run->refuser = -1;
+	if (!fi_sched_run_flags(run->sched, comm_tag(run->key.comm, run->turn), FI_SCHED_RUN_FAIL))
+		run_wait(run);
 }
 
 static LAYER_COLD void cancel_if_refused(struct run *run)
@@ -154,7 +164,16 @@ void run_wait(struct run *run)
 	unsigned int polls = 0;
 
 	while (!run_is_over(run))
-		progress_wait(&polls);
+		if (progress_wait(&polls))
+			progress_nudge_library();
+}
+
+static int world_rank_of(const struct roster *roster, fi_addr_t addr)
+{
+	for (uint32_t i = 0; i < roster->size; i++)
+		if (roster->processes[i].addr == addr)
+			return roster->processes[i].world_rank;
+	return -1;
 }
 
 static LAYER_COLD int explain_failure(const struct run *run)
@@ -162,8 +181,10 @@ static LAYER_COLD int explain_failure(const struct run *run)
 	struct fi_sched_error error;
 	int class;
 
-	if (run->refuser >= 0)
+	if (run->refuser >= 0) {
+		refusal_abandon(run->key.comm, run->turn);
 		return error_set(MPI_ERR_OTHER, "the same call failed on rank %d", run->refuser);
+	}
 	if (fi_sched_query_error(run->sched, &error))
 		return error_set(MPI_ERR_INTERN, "the schedule failed with no cause");
 	class = error.err == FI_ETRUNC ? MPI_ERR_TRUNCATE :
@@ -171,8 +192,8 @@ static LAYER_COLD int explain_failure(const struct run *run)
 					 MPI_ERR_OTHER;
 	if (error.peer == FI_ADDR_NOTAVAIL)
 		return error_set(class, "%s", error.text);
-	return error_set(class, "with rank %ju of MPI_COMM_WORLD: %s", (uintmax_t)error.peer,
-			 error.text);
+	return error_set(class, "with rank %d of MPI_COMM_WORLD: %s",
+			 world_rank_of(run->key.comm->roster, error.peer), error.text);
 }
 
 static LAYER_NOINLINE int finish_extras(struct run *run, int err)

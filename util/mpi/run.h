@@ -94,6 +94,8 @@ struct run {
 int run_prepare(struct comm *comm, const struct call *call, enum form form, uint64_t turn,
 		struct run **run);
 int run_start(struct run *run);
+/* In place of a start that has failed: fails the peers' runs that depend on this one. */
+void run_fail(struct run *run);
 /* Whether a started run is over.  It makes no progress. */
 bool run_is_over(struct run *run);
 void run_wait(struct run *run);

@@ -24,7 +24,7 @@ void task_free(struct task *task);
 
 /*
  * In fold.c.  Turns a reduction into the gathering of its operands, for
- * fold_finish to reduce.  The fold is freed with free().
+ * fold_finish to reduce.  The fold is freed with free().  It may return LAYER_DECLINED.
  */
 int fold_create(struct task *task, const struct comm *comm, struct fold **fold);
 int fold_finish(const struct fold *fold, struct reduction *reduction);

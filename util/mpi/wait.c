@@ -54,6 +54,18 @@ static int complete_all(const struct batch *batch, MPI_Status *statuses, int res
 	return result;
 }
 
+/* With one of ours still under way. */
+static void nudge_for(const struct batch *batch)
+{
+	for (int i = 0; i < batch->count; i++) {
+		if (batch->array[i] != MPI_REQUEST_NULL && !request_active(batch->array[i])) {
+			progress_nudge_requests(batch->count, batch->array);
+			return;
+		}
+	}
+	progress_nudge_library();
+}
+
 static int test_all(const struct batch *batch, int *flag, MPI_Status *statuses)
 {
 	int result;
@@ -67,7 +79,7 @@ static int test_all(const struct batch *batch, int *flag, MPI_Status *statuses)
 			*flag = false;
 	}
 	if (!*flag) {
-		progress_nudge_library();
+		nudge_for(batch);
 		return MPI_SUCCESS;
 	}
 	result = batch->only_look ? library.Request_get_status_all(batch->count, batch->array, flag,
@@ -168,16 +180,19 @@ LAYER_API int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status 
 
 LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
 {
+	const struct batch batch = { count, array, false };
+	unsigned int polls = 0;
+
 	if (!has_ours(count, array))
 		return library.Waitall(count, array, statuses);
 	for (int i = 0; i < count; i++) {
 		struct run *run = request_active(array[i]);
 
-		if (run)
-			run_wait(run);
+		while (run && !run_is_over(run))
+			if (progress_wait(&polls))
+				nudge_for(&batch);
 	}
-	return complete_all(&(struct batch){ count, array, false }, statuses,
-			    library.Waitall(count, array, statuses));
+	return complete_all(&batch, statuses, library.Waitall(count, array, statuses));
 }
 
 LAYER_API int MPI_Testall(int count, MPI_Request array[], int *flag, MPI_Status *statuses)

@@ -36,8 +36,8 @@ for mpi in openmpi mpich; do
 	expect 0 'rank 2 exited with status 5' sh -c "! $run -n 3 $job fail"
 	expect 0 'still ran at the time limit of 1 s' sh -c "! $run -n 3 $job hang"
 	if unshare --map-root-user --net --uts --mount true; then
-		expect 0 '^Every result was complete' unshare --map-root-user --net --uts --mount \
-			"${srcdir:-.}/util/launch/test/two_hosts.sh" $mpi "$run" $demo
+		expect 0 '^Every result was complete' env FI_OFI_SCHED_SHM=0 \
+			"${srcdir:-.}/util/launch/test/on_hosts.sh" 2 2 $mpi "$run" $demo
 	else
 		skip "$mpi on two hosts" 'cannot make a network namespace'
 	fi

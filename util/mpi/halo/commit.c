@@ -121,10 +121,10 @@ static int write_requests(struct commit *commit)
 
 static void answer_requests(struct commit *commit)
 {
-	const fi_addr_t *world_ranks = commit->comm->members->addrs;
+	const uint32_t *hosts = commit->comm->members->hosts;
 
 	for (uint32_t peer = 0; peer < commit->comm->size; peer++) {
-		bool near = layer.hosts[world_ranks[peer]] == layer.hosts[layer.world_rank];
+		bool near = hosts[peer] == hosts[commit->comm->rank];
 
 		for_each_request (&commit->theirs, peer) {
 			MPI_Halo cell = halo_find_local(commit->ex, request->owner_name);

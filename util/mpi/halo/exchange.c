@@ -5,14 +5,11 @@
 
 int halo_check_layer(const char *function)
 {
-	if (layer.state == LAYER_ON)
+	if (layer.is_on)
 		return MPI_SUCCESS;
-	if (layer.state == LAYER_FALLBACK)
-		return halo_return(NULL, function,
-				   halo_refuse("halos need the ofi_sched provider, "
-					       "which did not start on every rank"));
 	/* There may be no error handler to call. */
-	error_print("%s: MPI is not initialised, or the MPI library is linked ahead of this one",
+	error_print("%s: MPI is not initialised, FI_SCHED_MPI_DISABLE is set, "
+		    "or the MPI library is linked ahead of this one",
 		    function);
 	return MPI_ERR_OTHER;
 }
@@ -23,10 +20,15 @@ int halo_get_comm(MPI_Comm handle, bool collective, struct comm **comm)
 
 	if (handle == MPI_COMM_NULL)
 		return halo_refuse("the communicator is null, or has been freed");
-	err = comm_get(handle, collective, comm);
-	if (!err && (*comm)->foreign)
+	err = comm_get(handle, comm);
+	if (err)
+		return err;
+	if ((*comm)->roster && (*comm)->roster->failed)
+		return halo_refuse("halos need the ofi_sched provider, "
+				   "which did not start on every rank");
+	if ((*comm)->foreign)
 		return halo_refuse("this cannot have halos: %s", (*comm)->foreign);
-	return err;
+	return comm_need_id(*comm, collective);
 }
 
 static int create(MPI_Halo_ex *ex, MPI_Comm handle)

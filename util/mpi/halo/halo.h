@@ -46,8 +46,8 @@ struct MPIX_Halo_cell {
 /* One end of a message. */
 struct link {
 	struct fi_context command;
-	MPI_Halo cell;	/* NULL if it has no data, and only says that a reader has finished */
-	fi_addr_t peer; /* its rank in the world */
+	MPI_Halo cell; /* NULL if it has no data, and only says that a reader has finished */
+	fi_addr_t peer;
 	bool may_share;
 	/* What it was last prepared with. */
 	const void *buf;
@@ -116,8 +116,8 @@ void halo_uncommit(MPI_Halo_ex ex);
 
 /* In memory.c: changes with each allocation and each free. */
 extern atomic_uint halo_memory_version;
-/* Where that rank of the world sees these bytes, or 0 if it does not. */
-uint64_t halo_memory_translate(const void *data, size_t len, fi_addr_t world_rank);
+/* Where that peer sees these bytes, or 0 if it does not. */
+uint64_t halo_memory_translate(const void *data, size_t len, fi_addr_t peer);
 
 /* In ghost.c: gives the cells their part of ex->area. */
 int halo_ghosts_open(MPI_Halo_ex ex);

@@ -8,6 +8,7 @@
 #include <utlist.h>
 
 #include "halo.h"
+#include "util/mpi/library.h"
 
 #define ALIGNMENT 64
 
@@ -16,12 +17,13 @@ struct block {
 	size_t size;
 	MPI_Win win;
 	struct block *next;
-	uint64_t seen_at[]; /* by world rank: the base in that process, or 0 */
+	size_t num_addrs;
+	uint64_t seen_at[]; /* by address: the base in that process, or 0 */
 };
 
 /* What a process tells each other on its host about that one's block. */
 struct sighting {
-	uint64_t world_rank;
+	uint64_t rank;
 	uint64_t base;
 };
 
@@ -29,7 +31,7 @@ struct sighting {
 static struct block *blocks;
 atomic_uint halo_memory_version;
 
-uint64_t halo_memory_translate(const void *data, size_t len, fi_addr_t world_rank)
+uint64_t halo_memory_translate(const void *data, size_t len, fi_addr_t peer)
 {
 	const struct block *block;
 	uint64_t address = 0;
@@ -39,8 +41,9 @@ uint64_t halo_memory_translate(const void *data, size_t len, fi_addr_t world_ran
 		size_t offset = (uintptr_t)data - block->base;
 
 		if (offset < block->size) {
-			if (len <= block->size - offset && block->seen_at[world_rank])
-				address = block->seen_at[world_rank] + offset;
+			if (len <= block->size - offset && peer < block->num_addrs &&
+			    block->seen_at[peer])
+				address = block->seen_at[peer] + offset;
 			break;
 		}
 	}
@@ -88,7 +91,7 @@ static int check_room(MPI_Comm host, uint64_t size)
 	int ranks;
 
 	PMPI_Comm_size(host, &ranks);
-	PMPI_Allreduce(MPI_IN_PLACE, &total, 1, MPI_UINT64_T, MPI_SUM, host);
+	library.Allreduce(MPI_IN_PLACE, &total, 1, MPI_UINT64_T, MPI_SUM, host);
 	if (!folder)
 		folder = "/dev/shm";
 	if (ranks > 1 && !statvfs(folder, &room) &&
@@ -118,7 +121,8 @@ static int open_window(struct block *block, MPI_Comm host)
 }
 
 /* `sightings` has room for two for each rank. */
-static int swap_sightings(struct block *block, MPI_Comm host, struct sighting *sightings)
+static int swap_sightings(struct block *block, const struct comm *comm, MPI_Comm host,
+			  struct sighting *sightings)
 {
 	struct sighting *theirs;
 	int ranks, code;
@@ -130,21 +134,22 @@ static int swap_sightings(struct block *block, MPI_Comm host, struct sighting *s
 		int unit;
 
 		PMPI_Win_shared_query(block->win, i, &size, &unit, &base);
-		sightings[i] = (struct sighting){ layer.world_rank, align(base) };
+		sightings[i] = (struct sighting){ comm->rank, align(base) };
 	}
 	theirs = sightings + ranks;
-	code = PMPI_Alltoall(sightings, 2, MPI_UINT64_T, theirs, 2, MPI_UINT64_T, host);
+	code = library.Alltoall(sightings, 2, MPI_UINT64_T, theirs, 2, MPI_UINT64_T, host);
 	if (code)
 		return library_failed("MPI_Alltoall", code);
 	for (int i = 0; i < ranks; i++)
-		block->seen_at[theirs[i].world_rank] = theirs[i].base;
+		block->seen_at[comm->members->addrs[theirs[i].rank]] = theirs[i].base;
 	return MPI_SUCCESS;
 }
 
 static int map(struct block *block, struct comm *comm, struct sighting *sightings)
 {
 	MPI_Comm host;
-	int err = PMPI_Comm_split_type(comm->handle, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+	int err = library.Comm_split_type(comm->handle, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
+					  &host);
 
 	if (err)
 		return library_failed("MPI_Comm_split_type", err);
@@ -154,12 +159,12 @@ static int map(struct block *block, struct comm *comm, struct sighting *sighting
 	if (!err)
 		err = halo_agree(comm, open_window(block, host));
 	if (!err) {
-		err = swap_sightings(block, host, sightings);
+		err = swap_sightings(block, comm, host, sightings);
 		err = halo_agree(comm, err ? err : populate(block));
 		if (err)
 			PMPI_Win_free(&block->win);
 	}
-	PMPI_Comm_free(&host);
+	library.Comm_free(&host);
 	return err;
 }
 
@@ -174,9 +179,19 @@ static int check_size(MPI_Aint size)
 	return MPI_SUCCESS;
 }
 
+static size_t count_addrs(const struct comm *comm)
+{
+	size_t count = 0;
+
+	for (uint32_t i = 0; i < comm->size; i++)
+		count = MAX(count, comm->members->addrs[i] + 1);
+	return count;
+}
+
 static int allocate(MPI_Aint size, struct comm *comm, void **baseptr)
 {
-	struct block *block = calloc(1, sizeof(*block) + layer.world_size * sizeof(uint64_t));
+	size_t num_addrs = count_addrs(comm);
+	struct block *block = calloc(1, sizeof(*block) + num_addrs * sizeof(uint64_t));
 	struct sighting *sightings = calloc(comm->size, 2 * sizeof(*sightings));
 	int err;
 
@@ -188,6 +203,7 @@ static int allocate(MPI_Aint size, struct comm *comm, void **baseptr)
 		return baseptr ? MPI_ERR_NO_MEM : MPI_ERR_OTHER;
 	}
 	block->size = size;
+	block->num_addrs = num_addrs;
 	err = halo_agree(comm, check_size(size));
 	if (!err)
 		err = map(block, comm, sightings);

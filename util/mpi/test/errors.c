@@ -179,6 +179,26 @@ static void invalid_communicator(void)
 	MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
 }
 
+/* That is MPI_COMM_SELF's since MPI 4, and was the world's before. */
+static void null_communicator_has_the_librarys_handler(void)
+{
+	MPI_Errhandler handler;
+	MPI_Comm expected;
+
+	MPI_Comm_create_errhandler(record, &handler);
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+	MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+	MPI_Errhandler_free(&handler);
+	handled = 0;
+	LIBRARY(Barrier)(MPI_COMM_NULL);
+	CHECK(handled == 1);
+	expected = last_comm;
+	handled = 0;
+	CHECK(class_handled(MPI_Barrier(MPI_COMM_NULL), expected) == MPI_ERR_COMM);
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+	MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+}
+
 /* Here the classes are the library's own, which differ between libraries. */
 static void misplaced_buffers(void)
 {
@@ -317,8 +337,81 @@ static void misused_requests(void)
 	MPI_Comm_free(&comm);
 }
 
+/* The root's messages would use up its credit, and its later broadcasts wait for their receiver. */
+static void refused_messages_are_dropped(void)
+{
+	MPI_Comm comm = watched_comm();
+
+	for (int i = 0; i < 100; i++) {
+		MPI_Bcast(out, rank == 1 ? -1 : LARGE / 2, MPI_BYTE, 0, comm);
+		CHECK(handled || rank != 1);
+		handled = 0;
+		LIBRARY(Barrier)(comm);
+	}
+	if (rank == 1)
+		MPI_Recv(NULL, 0, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+	CHECK(!MPI_Bcast(out, LARGE / 2, MPI_BYTE, 0, comm));
+	if (rank == 0)
+		MPI_Send(NULL, 0, MPI_INT, 1, 0, comm);
+	MPI_Comm_free(&comm);
+}
+
+static bool packing_fails;
+
+/* Overrides the library's. */
+int PMPI_Pack(const void *data, int count, MPI_Datatype type, void *packed, int room, int *position,
+	      MPI_Comm comm)
+{
+	static __typeof__(&PMPI_Pack) _Atomic pack;
+
+	if (!pack)
+		pack = LIBRARY(Pack);
+	return packing_fails ? MPI_ERR_INTERN :
+			       pack(data, count, type, packed, room, position, comm);
+}
+
+static void start_after_a_failed_start(void)
+{
+	MPI_Comm comm = watched_comm();
+	MPI_Datatype with_hole;
+	MPI_Request request;
+	int own[3];
+
+	MPI_Type_vector(2, 1, 2, MPI_INT, &with_hole);
+	MPI_Type_commit(&with_hole);
+	PERSISTENT(Allgather)(own, 1, with_hole, in, 2, MPI_INT, comm, MPI_INFO_NULL, &request);
+	for (int round = 0; round < 4; round++) {
+		bool is_spoilt = round % 2 == 0;
+		int error;
+
+		own[0] = own[2] = 100 * round + rank;
+		packing_fails = is_spoilt && rank == 1;
+		error = MPI_Start(&request);
+		packing_fails = false;
+		if (!error)
+			error = MPI_Wait(&request, MPI_STATUS_IGNORE);
+		CHECK(class_handled(error, comm) == (!is_spoilt ? MPI_SUCCESS :
+						     rank == 1	? MPI_ERR_INTERN :
+								  MPI_ERR_OTHER));
+		for (int i = 0; !is_spoilt && i < 2 * size; i++)
+			CHECK(in[i] == 100 * round + i / 2);
+	}
+	MPI_Request_free(&request);
+	MPI_Type_free(&with_hole);
+	MPI_Comm_free(&comm);
+}
+
 const struct test error_tests[] = {
-	TEST(invalid_everywhere),  TEST(invalid_communicator), TEST(misplaced_buffers),
-	TEST(invalid_on_one_rank), TEST(many_failures),	       TEST(truncation),
-	TEST(error_in_status),	   TEST(misused_requests),     { 0 },
+	TEST(invalid_everywhere),
+	TEST(invalid_communicator),
+	TEST(null_communicator_has_the_librarys_handler),
+	TEST(misplaced_buffers),
+	TEST(invalid_on_one_rank),
+	TEST(many_failures),
+	TEST(truncation),
+	TEST(error_in_status),
+	TEST(misused_requests),
+	TEST(refused_messages_are_dropped),
+	TEST(start_after_a_failed_start),
+	{ 0 },
 };

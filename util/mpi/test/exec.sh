@@ -1,80 +1,84 @@
 #!/bin/sh
-# fi_sched_exec: which libraries it picks, what it keeps, and its errors.
+# fi_sched_exec and the library that it preloads: what they change, what they keep, and their errors.
 set -u
 
-here=$(dirname "$0")
-# shellcheck source=../../launch/test/expect.sh
-. "$here/../../launch/test/expect.sh"
-# shellcheck source=mpi.sh
-. "$here/mpi.sh"
+here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=jobs.sh
+. "$here/jobs.sh"
 
-wrapper=$PWD/util/mpi/fi_sched_exec
-scratch=$(mktemp -d) || exit 1
-trap 'rm -rf "$scratch"' EXIT
-unset OMPI_COMM_WORLD_RANK PMI_RANK
+libs=$PWD/util/mpi/.libs
+preload=$libs/libfisched-preload.so
 
 own_errors() {
+	mkdir "$scratch/a b"
+	: >"$scratch/a b/libmpi.so.12"
 	expect 0 '^Usage' "$wrapper" --help
 	expect 125 '^Usage' "$wrapper"
 	expect 125 'unrecognized option' "$wrapper" --bogus true
 	expect 125 "not 'lam'" "$wrapper" --mpi=lam true
-	expect 125 'no MPI library for true' "$wrapper" true
 	expect 125 'missing/libmpi.so.12: No such file' "$wrapper" -m missing/libmpi.so.12 true
 	expect 125 'ABI of neither' "$wrapper" -m "$wrapper" true
+	expect 125 'cannot hold a space' "$wrapper" -m "$scratch/a b/libmpi.so.12" true
 	expect 126 'Permission denied' "$wrapper" "$here/Makefile.include"
 	expect 127 'no-such-program: No such file' "$wrapper" no-such-program
 }
 
-# by_launcher MPI VARIABLE: programs that link no MPI.
-by_launcher() {
-	layer="[^:]*/libfisched-$1.so.0"
-	expect 0 "^$layer" env "$2=0" "$wrapper" printenv LD_PRELOAD
-	expect 0 "^$layer:libm.so.6\$" env LD_PRELOAD=libm.so.6 "$wrapper" -m "$1" printenv LD_PRELOAD
+without_mpi() {
+	expect 0 "^libm.so.6:$preload\$" env LD_PRELOAD=libm.so.6 "$wrapper" printenv LD_PRELOAD
 	expect 0 '^/my own:[^:]*/prov/sched/.libs$' env 'FI_PROVIDER_PATH=/my own' \
-		"$wrapper" -m "$1" "$wrapper" -m "$1" printenv FI_PROVIDER_PATH
+		"$wrapper" "$wrapper" printenv FI_PROVIDER_PATH
+	expect 0 'provider: .*;ofi_sched' env -u FI_PROVIDER_PATH "$wrapper" fi_info -p ofi_sched
 	# shellcheck disable=SC2016 # the inner shell expands these
-	expect 7 '^--help,a b,$' "$wrapper" -m "$1" sh -c 'echo "$1,$2,$3"; exit 7' - --help 'a b' ''
+	expect 7 '^--help,a b,$' "$wrapper" sh -c 'echo "$1,$2,$3"; exit 7' - --help 'a b' ''
+	expect 0 "$preload" env PMI_RANK=0 OMPI_COMM_WORLD_RANK=0 "$wrapper" cat /proc/self/maps
+	printed 0 'libfabric|libmpi|libfisched-(openmpi|mpi)'
 }
 
-by_program() {
-	expect 125 "is linked to $1" "$wrapper" -m "$2" "util/mpi/test/layer-$1"
-	expect 0 '^fi_sched_mpi: 15 collectives ran' "$(mpiexec_of "$1")" -n 1 \
-		env FI_SCHED_MPI_REPORT=1 "PATH=$PWD/util/mpi/test:$PATH" "$wrapper" "layer-$1" counted
+# A program that has no loader needs only the text to count as one with MPI inside.
+static_program() {
+	echo 'int puts(const char *); int main(void) { return puts("MPII_Init_thread") < 0; }' |
+		cc -static -o "$scratch/static" -xc -
+	expect 125 'STRICT fails the job, .*static is linked statically' \
+		env PATH="$scratch:$PATH" "$wrapper" static
+	expect 0 'warning: .*linked statically' env FI_SCHED_MPI_STRICT=0 "$wrapper" "$scratch/static"
 }
 
-# This MPICH has another soname than Debian's, and a libfabric of its own.
-other_mpich() {
-	mkdir "$scratch/a b"
-	: >"$scratch/a b/libmpi.so.12"
-	expect 125 'cannot hold a space' "$wrapper" -m "$scratch/a b/libmpi.so.12" true
-
-	if [ -z "${FI_SCHED_TEST_MPICH:-}" ]; then
-		skip 'a second MPICH' 'FI_SCHED_TEST_MPICH does not name the prefix of one'
-		return
-	fi
-	lib=$(realpath "$FI_SCHED_TEST_MPICH/lib")
-	# shellcheck disable=SC2016 # for awk
-	expect 0 "^( $lib/lib(mpi|fabric)[^ ]*){2}\$" "$FI_SCHED_TEST_MPICH/bin/mpiexec" -n 1 \
-		env -u LD_LIBRARY_PATH "$wrapper" \
-		awk '$6 ~ /lib(mpi|fabric)[^/]*$/ && !seen[$6]++ { printf " %s", $6 }' /proc/self/maps
+# As serial builds of LAMMPS and MUMPS have.
+stubs_for_mpi() {
+	echo 'int MPI_Init(void) { return 0; } int MPI_Barrier(int comm) { return comm + 1; }' |
+		cc -shared -fPIC -o "$scratch/libstubs.so" -xc -
+	echo 'int MPI_Init(void), MPI_Barrier(int), printf(const char *, ...);
+		int main(void) { MPI_Init(); return printf("%d", MPI_Barrier(41)) < 0; }' |
+		cc -o "$scratch/serial" -xc - -xnone "$scratch/libstubs.so"
+	expect 0 '^42$' "$wrapper" "$scratch/serial"
 }
 
-# test_mpi MPI OTHER VARIABLE
-test_mpi() {
-	if [ -z "$(mpiexec_of "$1")" ]; then
-		skip "$1" 'configure did not find it'
-		return
-	fi
-	by_program "$1" "$2"
-	if [ -n "${SANITIZE_CFLAGS:-}" ]; then
-		skip "other programs on $1" 'they cannot load a layer that is built with a sanitizer'
-		return
-	fi
-	by_launcher "$1" "$3"
-	[ "$1" != mpich ] || other_mpich
+exported() {
+	nm -D --defined-only "$1" | awk '$3 ~ /^P?MPI/ { print $3 }' | sort
 }
 
-[ ! -x "$wrapper" ] || own_errors
-test_mpi openmpi mpich OMPI_COMM_WORLD_RANK
-test_mpi mpich openmpi PMI_RANK
+with_mpi() {
+	ran=$(report 15 2 0)
+	output=$(exported "$libs/libfisched-$mpi.so" | grep -Fxv "$(exported "$preload")")
+	holds "the preloaded library has every name of the layer for $mpi" [ -z "$output" ]
+	job 0 "$ran" 1 "PATH=${program%/*}:$PATH" "$wrapper" "${program##*/}" counted
+	for guess in openmpi mpich; do
+		job 0 "$ran" 1 "$wrapper" -m $guess "$program" counted
+	done
+	# As from a modulefile, and in a container that has the installation in another place.
+	rm -rf "${scratch:?}/lib" && cp -RL "$libs" "$scratch/lib"
+	job 0 "$ran" 1 -u FI_PROVIDER_PATH LD_PRELOAD="$scratch/lib/${preload##*/}" "$program" counted
+	rm "$scratch/lib/libfisched-$mpi".so*
+	job 0 "warning: .*--with-$mpi cannot be loaded" 1 FI_SCHED_MPI_STRICT=0 \
+		LD_PRELOAD="$scratch/lib/${preload##*/}" "$program" counted
+	printed 1 '^PASS'
+}
+
+if [ -x "$wrapper" ]; then
+	own_errors
+	without_mpi
+	static_program
+	stubs_for_mpi
+fi
+for_each_mpi with_mpi
 summary

@@ -59,11 +59,11 @@
 
 #if MPI_VERSION >= 4
 /* With int counts, MPICH 4.0's MPI_Neighbor_alltoallw can deliver nothing. */
-#define REFERENCE_FORM(name, args) PMPI_##name##_c(args(_c), call->comm)
+#define REFERENCE_FORM(name, args) LIBRARY(name##_c)(args(_c), call->comm)
 #define LARGE_FORM(name, iname, args) \
 	IN_FORM(MPI_##name##_c, MPI_##iname##_c, MPI_##name##_init_c, args(_c), call->comm)
 #else
-#define REFERENCE_FORM(name, args) PMPI_##name(args(), call->comm)
+#define REFERENCE_FORM(name, args) LIBRARY(name)(args(), call->comm)
 #define LARGE_FORM(name, iname, args) \
 	IN_FORM(MPI_##name, MPI_##iname, PERSISTENT(name), args(), call->comm)
 #endif
@@ -83,7 +83,7 @@ COLLECTIVES(DEFINE)
 static int invoke_barrier(const struct call *call, enum form form, MPI_Request *request)
 {
 	if (form == REFERENCE)
-		return PMPI_Barrier(call->comm);
+		return LIBRARY(Barrier)(call->comm);
 	return IN_FORM(MPI_Barrier, MPI_Ibarrier, PERSISTENT(Barrier), call->comm);
 }
 

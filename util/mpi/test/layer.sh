@@ -1,74 +1,29 @@
 #!/bin/sh
 # The MPI layer under each MPI that configure found: see fi_sched_mpi(7).
-# Usage: layer.sh [openmpi|mpich]...
+# Usage: layer.sh [openmpi|mpich|mpi-abi]...
 set -u
 
 here=$(cd "$(dirname "$0")" && pwd)
-# shellcheck source=../../launch/test/expect.sh
-. "$here/../../launch/test/expect.sh"
-# shellcheck source=mpi.sh
-. "$here/mpi.sh"
-
-wrapper=$PWD/util/mpi/fi_sched_exec
-scratch=$(mktemp -d) || exit 1
-trap 'rm -rf "$scratch"' EXIT
-export FI_SCHED_MPI_STRICT=1 FI_SCHED_MPI_REPORT=1
-# The libraries' own results are the reference, but their tuned allgatherv fails if ranks use
-# different datatypes, and Open MPI's treematch can hang in MPI_Dist_graph_create.
-export OMPI_MCA_coll=basic,libnbc,self,inter OMPI_MCA_topo=basic
-export MPIR_CVAR_ALLGATHERV_PIPELINE_MSG_SIZE=0
-# MPICH 4.0's other algorithm for ops that do not commute overruns a buffer on a padded type.
-export MPIR_CVAR_REDUCE_SCATTER_INTRA_ALGORITHM=recursive_doubling
-export MPIR_CVAR_REDUCE_SCATTER_BLOCK_INTRA_ALGORITHM=recursive_doubling
-all_ran='^fi_sched_mpi: [1-9][0-9]* collectives ran as schedules \([1-9][0-9]* built\), 0 went'
-
-# holds TEXT COMMAND...: a case of its own, about what the last job left behind.
-holds() {
-	text=$1
-	shift
-	if "$@"; then
-		passed=$((passed + 1))
-		echo "PASS: $text"
-	else
-		failed=$((failed + 1))
-		printf 'FAIL: %s, in:\n%s\n' "$text" "$output"
-	fi
-}
-
-prints_lines() {
-	[ "$(printf '%s\n' "$output" | grep -Ec -- "$2")" -eq "$1" ]
-}
-
-# printed COUNT PATTERN
-printed() {
-	holds "$1 lines match /$2/" prints_lines "$@"
-}
-
-# job STATUS PATTERN RANKS [VARIABLE=VALUE]... PROGRAM [ARGUMENT]...
-job() {
-	want=$1 pattern=$2 ranks=$3
-	shift 3
-	expect "$want" "$pattern" "$mpiexec" -n "$ranks" env "$@" </dev/null
-}
+# shellcheck source=jobs.sh
+. "$here/jobs.sh"
 
 # suites RANKS SETTING SUITE...: each test of the suites counts as a case.
 suites() {
 	ranks=$1 setting=$2
 	shift 2
 	job 0 "$all_ran" "$ranks" "$setting" "$wrapper" "$program" "$@"
-	passed=$((passed + $(printf '%s\n' "$output" | grep -c '^PASS ')))
-}
-
-report() {
-	echo "^fi_sched_mpi: $1 collectives ran as schedules \\($2 built\\), $3 went to the MPI library\$"
+	count_cases
 }
 
 results() {
-	suites 4 FI_OFI_SCHED_SHM=1 values random requests progress errors
+	suites 4 FI_OFI_SCHED_SHM=1 values random requests progress errors caller
 	suites 3 FI_OFI_SCHED_SHM=0 --threads threads every_collective mixed_waitsome \
 		user_op_while_blocked invalid_on_one_rank
 	suites 2 FI_OFI_SCHED_SHM=1 scale
-	[ "$(subset quick full)" = full ] || return
+	suites 2 FI_OFI_SCHED_SHM=1 --at-exit large_while_blocked
+	is_full || return
+	suites 2 FI_OFI_SCHED_SHM=1 many_early_broadcasts
+	suites 3 FI_OFI_SCHED_SHM=0 caller
 	suites 1 FI_OFI_SCHED_SHM=1 random
 	suites 2 FI_OFI_SCHED_SHM=1 random requests progress
 	suites 2 FI_OFI_SCHED_SHM=1 huge
@@ -83,16 +38,63 @@ settings() {
 	printed 1 'allreduce +30 ran +3 built +0 to'
 	printed 1 'barrier +15 ran +3 built +0 to'
 	job 0 "$(report 3 3 18)" 3 FI_SCHED_MPI_STRICT=0 "$wrapper" "$program" intercommunicator
-	[ "$(subset quick full)" = full ] || return
+	is_full || return
 
 	job 0 '^PASS' 2 -u FI_SCHED_MPI_REPORT "$wrapper" "$program" counted
 	printed 0 fi_sched_mpi
-	# shellcheck disable=SC2016 # the inner shell expands these
-	expect 0 'STRICT forbids handing MPI_Allreduce .*intercommunicator' sh -c '! "$@"' - \
-		"$mpiexec" -n 2 "$wrapper" "$program" intercommunicator </dev/null
-	# shellcheck disable=SC2016
-	expect 0 'rank 0: MPI_Bcast: the root is 2, of 2 ranks' sh -c '! "$@"' - \
-		"$mpiexec" -n 2 "$wrapper" "$program" fatal_error </dev/null
+	fails 'STRICT forbids handing MPI_Allreduce .*intercommunicator' \
+		"$mpiexec" -n 2 "$wrapper" "$program" intercommunicator
+	fails 'rank 0: MPI_Bcast: the root is 2, of 2 ranks' \
+		"$mpiexec" -n 2 "$wrapper" "$program" fatal_error
+	job 0 "$(report 6 6 3)" 3 FI_SCHED_MPI_STRICT=0 "$wrapper" "$program" user_op_while_blocked
+	printed 1 'because its op calls MPI'
+}
+
+gpus() {
+	job 0 "$(report 30 4 0)" 2 FI_SCHED_MPI_STRICT=0 FI_SCHED_TEST_DEVICE=1 "$wrapper" "$program" \
+		counted
+	may_unshare "a GPU under $mpi" || return
+	# The second of two ranks has an MPI library that takes the memory of the host's GPU.
+	set -- "$here/with_device.sh" nvidia0 "$mpiexec" -n 1 "$wrapper" "$program"
+	second="-n 1 env FI_SCHED_TEST_DEVICE=1"
+	# shellcheck disable=SC2086 # several words
+	{
+		expect 0 "$(report 0 0 18)" env FI_SCHED_MPI_STRICT=0 \
+			"$@" device : $second "$wrapper" "$program" device
+		expect 0 "$(report 30 4 0)" env FI_SCHED_MPI_STRICT=0 FI_SCHED_MPI_HOST_BUFFERS=1 \
+			"$@" counted : $second "$wrapper" "$program" counted
+		expect 0 "$(report 30 4 0)" "$@" counted : $second "$wrapper" "$program" counted
+		fails 'rank 1: .*STRICT forbids .*in device memory' \
+			"$@" device : $second "$wrapper" "$program" device
+	} </dev/null
+}
+
+# limited PATTERN RANKS FILES TEST: with that limit, and as a user who is not root.
+limited() {
+	expect 0 "$1" unshare --map-user=1000 --map-group=1000 "$mpiexec" -n "$2" \
+		env FI_SCHED_MPI_STRICT=0 prlimit --nofile="$3" "$wrapper" "$program" "$4" </dev/null
+}
+
+limits() {
+	is_full && may_unshare "limits under $mpi" || return
+	limited 'warning: .*limit on open files \(ulimit -n\) of 64' 32 64 alltoall
+	printed 1 '^PASS'
+	fails 'MPI_Alltoall: .*limit on open files' unshare --map-user=1000 --map-group=1000 \
+		"$mpiexec" -n 8 prlimit --nofile=1024 "$wrapper" "$program" alltoall_with_few_files
+	printed 0 'is gone'
+	[ "$mpi" = openmpi ] || return
+	limited "$(report 64 64 0)" 64 1024 alltoall_without_tcp
+}
+
+# Open MPI 5's.
+fault_tolerance() {
+	"$mpiexec" --version | grep -q ' [5-9]\.[0-9]' || return
+	for fault in revoked_barrier barrier_with_the_dead; do
+		expect 0 '^the barrier gave the right error' env -u OMPI_MCA_coll -u OMPI_MCA_btl \
+			FI_SCHED_MPI_STRICT=0 "$mpiexec" --with-ft ulfm -n 3 "$wrapper" "$program" $fault \
+			</dev/null
+		printed 2 '^the barrier gave the right error'
+	done
 }
 
 # What one rank has must decide for all.
@@ -101,9 +103,7 @@ one_rank_differs() {
 		-n 1 env FI_SCHED_MPI_STRICT=0 FI_PROVIDER=^ofi_sched "$wrapper" "$program" counted
 	printed 1 'warning'
 	printed 1 'warning: .* on rank 2: no provider'
-	job 0 "$(report 4 '[0-9]+' 14)" 1 FI_SCHED_MPI_STRICT=0 "$wrapper" "$program" device : \
-		-n 1 env FI_SCHED_MPI_STRICT=0 FI_SCHED_TEST_DEVICE=1 "$wrapper" "$program" device
-	[ "$(subset quick full)" = full ] || return
+	is_full || return
 	job 0 "$all_ran" 2 "$wrapper" "$program" every_collective user_op_while_blocked : \
 		-n 1 "$wrapper" "$program" --threads every_collective user_op_while_blocked
 }
@@ -113,7 +113,8 @@ python_script() {
 		skip mpi4py 'install python3-mpi4py'
 		return
 	fi
-	job 0 "$all_ran" 3 "$wrapper" /usr/bin/python3 "$here/collectives.py"
+	# As Slurm sets it, whatever the MPI.
+	job 0 "$all_ran" 3 PMI_RANK=0 "$wrapper" /usr/bin/python3 "$here/collectives.py"
 }
 
 # hpcc reads one value from the start of each line.  This is a matrix of order 300 on 2x2 ranks.
@@ -135,30 +136,30 @@ benchmark() {
 
 # Debian builds these for Open MPI, and its MPICH cannot spawn.
 only_on_openmpi() {
-	if [ "$(subset quick full)" = full ]; then
+	if is_full; then
 		# Only TCP reaches a spawned process.
 		OMPI_MCA_btl=self,vader,tcp
 		job 0 "$(report 2 2 8)" 2 FI_SCHED_MPI_STRICT=0 "$wrapper" "$program" spawn
 		OMPI_MCA_btl=self,vader
 	fi
+	is_full && fault_tolerance
+	[ "${mpiexec#/usr/bin/}" != "$mpiexec" ] || return
 	if [ -n "${SANITIZE_CFLAGS:-}" ]; then
 		skip 'hpcc and mpi4py' 'they cannot load a layer that is built with a sanitizer'
 		return
 	fi
 	python_script
-	[ "$(subset quick full)" = quick ] || benchmark
+	! is_full || benchmark
 }
 
-[ $# -gt 0 ] || set -- openmpi mpich
-for mpi; do
-	mpiexec=$(mpiexec_of "$mpi") program=$PWD/util/mpi/test/layer-$mpi
-	if [ -z "$mpiexec" ]; then
-		skip "$mpi" 'configure did not find it'
-		continue
-	fi
+all_cases() {
 	results
 	settings
 	one_rank_differs
+	gpus
+	limits
 	[ "$mpi" != openmpi ] || only_on_openmpi
-done
+}
+
+for_each_mpi all_cases "$@"
 summary

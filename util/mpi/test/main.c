@@ -29,6 +29,19 @@ void fail(const char *format, ...)
 	_exit(EXIT_FAILURE);
 }
 
+void *library_symbol(const char *name)
+{
+	Dl_info library;
+	void *handle, *symbol;
+
+	CHECK(dladdr(dlsym(RTLD_NEXT, "PMPI_Initialized"), &library));
+	handle = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+	symbol = dlsym(handle, name);
+	dlclose(handle);
+	CHECK(symbol);
+	return symbol;
+}
+
 void *allocate(size_t bytes)
 {
 	void *memory = calloc(1, bytes ? bytes : 1);
@@ -91,7 +104,7 @@ unsigned int draw(uint64_t *state, unsigned int limit)
 	return (unsigned int)((bits >> 32) * limit >> 32);
 }
 
-#ifdef MPICH
+#ifndef OPEN_MPI
 /* MPICH waits by spinning on this.  With more ranks than cores, each wait took a time slice. */
 unsigned int ucp_worker_progress(void *worker)
 {
@@ -115,7 +128,7 @@ static void run_test(const struct test *test)
 	/* A rank may outlive a launcher that is killed. */
 	alarm(SECONDS_PER_TEST);
 	test->run();
-	PMPI_Barrier(MPI_COMM_WORLD);
+	LIBRARY(Barrier)(MPI_COMM_WORLD);
 	if (!rank)
 		printf("PASS %s on %d ranks (%.2f s)\n", running, size, MPI_Wtime() - start);
 	fflush(stdout);
@@ -128,6 +141,7 @@ static void run_named(const char *name)
 	for (size_t i = 0; suites[i].name; i++) {
 		for (const struct test *test = suites[i].tests; test->name; test++) {
 			if (!strcmp(name, suites[i].name) || !strcmp(name, test->name)) {
+				CHECK(size <= MAX_RANKS || !strcmp(suites[i].name, "scenarios"));
 				run_test(test);
 				found = true;
 			}
@@ -137,27 +151,38 @@ static void run_named(const char *name)
 		fail("no suite or test is called %s", name);
 }
 
-/* Usage: [--threads] SUITE|TEST...  FI_SCHED_TEST_SEED picks other random cases. */
+static char **names;
+
+static void run_all_and_finalize(void)
+{
+	while (*names)
+		run_named(*names++);
+	MPI_Finalize();
+}
+
+/* Usage: [--threads|--at-exit] SUITE|TEST...  FI_SCHED_TEST_SEED picks other random cases. */
 int main(int argc, char **argv)
 {
 	const char *subset = getenv("FI_SCHED_TEST_QUICK");
 	const char *seed = getenv("FI_SCHED_TEST_SEED");
 	bool threads = argc > 1 && !strcmp(argv[1], "--threads");
+	bool at_exit = argc > 1 && !strcmp(argv[1], "--at-exit");
 	int level = MPI_THREAD_MULTIPLE;
 
 	program = argv[0];
+	names = argv + 1 + (threads || at_exit);
 	quick = subset && *subset && strcmp(subset, "0");
 	first_seed = seed ? strtoull(seed, NULL, 0) << 32 : 0;
+	if (at_exit)
+		atexit(run_all_and_finalize);
 	if (threads)
 		MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
 	else
 		MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
-	CHECK(size <= MAX_RANKS && level == MPI_THREAD_MULTIPLE);
-
-	for (int i = 1 + threads; i < argc; i++)
-		run_named(argv[i]);
-	MPI_Finalize();
+	CHECK(level == MPI_THREAD_MULTIPLE);
+	if (!at_exit)
+		run_all_and_finalize();
 	return EXIT_SUCCESS;
 }

@@ -8,6 +8,8 @@ export OMPI_MCA_oob_tcp_if_include=lo PMIX_MCA_ptl_tcp_if_include=lo
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_tcp_if_include=lo
 export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
 export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
+export PRTE_MCA_rmaps_default_mapping_policy=slot:oversubscribe
+export MPIR_CVAR_CH4_PROGRESS_THROTTLE=1 MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=1
 export HYDRA_IFACE=lo UCX_NET_DEVICES=lo
 
 # A preloaded layer comes before the sanitizer's library.  Both MPIs leak, from plug-ins that they
@@ -20,10 +22,11 @@ export TSAN_OPTIONS="suppressions=$suppressions:${TSAN_OPTIONS:-}"
 # With UCX's memory hooks, any MPICH program that has threads crashes under ThreadSanitizer.
 export UCX_MEM_EVENTS=no
 
-# mpiexec_of openmpi|mpich: prints the launcher, or nothing if configure did not find that MPI.
+# mpiexec_of openmpi|mpich|mpi-abi: prints the launcher, or nothing if configure did not find that MPI.
 mpiexec_of() {
 	case $1 in
 	openmpi) echo "${OPENMPI_EXEC:-}" ;;
 	mpich) echo "${MPICH_EXEC:-}" ;;
+	mpi-abi) echo "${MPI_ABI_EXEC:-}" ;;
 	esac
 }

@@ -40,7 +40,7 @@ static void completes_while_asleep(void)
 	MPI_Request request;
 	int done;
 
-	PMPI_Barrier(MPI_COMM_WORLD);
+	LIBRARY(Barrier)(MPI_COMM_WORLD);
 	MPI_Iallreduce(MPI_IN_PLACE, data, MIB_OF_INTS, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
 	pause_for(1000);
 	MPI_Test(&request, &done, MPI_STATUS_IGNORE);
@@ -96,6 +96,21 @@ static void user_op_while_blocked(void)
 	MPI_Type_free(&type);
 }
 
+static void large_while_blocked(void)
+{
+	int *data = ints_of(4 * MIB_OF_INTS, rank + 1);
+	MPI_Request request;
+
+	MPI_Iallreduce(MPI_IN_PLACE, data, 4 * MIB_OF_INTS, MPI_INT, MPI_SUM, MPI_COMM_WORLD,
+		       &request);
+	if (rank == 0)
+		wait_for(1);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	if (rank == 1)
+		signal_to(0);
+	check_and_free(data, 4 * MIB_OF_INTS, world_sum());
+}
+
 static void started_in_opposite_orders(void)
 {
 	MPI_Request requests[2];
@@ -140,6 +155,26 @@ static void nothing_blocks_around_idup(void)
 		check_allreduce(comms[i]);
 		MPI_Comm_free(&comms[i]);
 	}
+}
+
+/* Open MPI 5 has it, though it declares MPI 3.1. */
+static void idup_with_info(void)
+{
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#define IDUP(comm, copy, request) MPI_Comm_idup_with_info(comm, MPI_INFO_NULL, copy, request)
+#else
+#define IDUP MPI_Comm_idup
+#endif
+	MPI_Request request;
+	int sum = rank + 1;
+	MPI_Comm comm;
+
+	IDUP(MPI_COMM_WORLD, &comm, &request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm, &request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	CHECK(sum == world_sum());
+	MPI_Comm_free(&comm);
 }
 
 static void wildcard_receive_sees_nothing(void)
@@ -214,7 +249,7 @@ static void collective_in_inherited_callback(void)
 	dying = comm;
 	MPI_Comm_free(&comm);
 	/* The layer does not see this one made, and it is likely to get the same handle. */
-	PMPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &comm);
+	LIBRARY(Comm_split)(MPI_COMM_WORLD, rank % 2, 0, &comm);
 	check_allreduce(comm);
 	MPI_Comm_free(&comm);
 	dying = parent;
@@ -226,8 +261,10 @@ const struct test progress_tests[] = {
 	TEST(completes_while_asleep),
 	TEST(barrier_moves_pending_send),
 	TEST(user_op_while_blocked),
+	TEST(large_while_blocked),
 	TEST(started_in_opposite_orders),
 	TEST(nothing_blocks_around_idup),
+	TEST(idup_with_info),
 	TEST(wildcard_receive_sees_nothing),
 	TEST(root_runs_ahead),
 	TEST(collectives_in_callbacks),

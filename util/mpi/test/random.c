@@ -175,7 +175,7 @@ static void graph(void)
 }
 
 /* MPICH 4.0 delivers along parallel edges in the wrong order. */
-#ifdef MPICH
+#ifndef OPEN_MPI
 #define MOST_EDGES 1
 #else
 #define MOST_EDGES 2

@@ -102,7 +102,11 @@ static void by_get_status(struct batch *batch)
 		if (!done || !batch->slots[i].active)
 			continue;
 		check_result(batch, &batch->slots[i], 0);
-		MPI_Test(&batch->requests[i], &done, one_status(batch));
+		/* MPICH 5.0 gives the status of a persistent receive only once. */
+		MPI_Test(&batch->requests[i], &done,
+			 MPI_VERSION >= 5 && batch->slots[i].kind == PERSISTENT_RECEIVE ?
+				 MPI_STATUS_IGNORE :
+				 one_status(batch));
 		CHECK(done);
 		completed(batch, i, 0);
 	}
@@ -339,7 +343,11 @@ static void request_as_integer(void)
 	int sum = rank + 1;
 
 	MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+#ifdef MPI_ABI_VERSION
+	request = MPI_Request_fromint(MPI_Request_toint(request));
+#else
 	request = MPI_Request_f2c(MPI_Request_c2f(request));
+#endif
 	MPI_Wait(&request, MPI_STATUS_IGNORE);
 	CHECK(sum == world_sum());
 }
@@ -401,11 +409,11 @@ static void thousand_in_flight(void)
 		trial_refill(trials[i]);
 	}
 	if (!rank)
-		PMPI_Barrier(MPI_COMM_WORLD);
+		LIBRARY(Barrier)(MPI_COMM_WORLD);
 	for (int i = 0; i < IN_FLIGHT; i++)
 		trial_begin(trials[i], NONBLOCKING, &requests[i]);
 	if (rank)
-		PMPI_Barrier(MPI_COMM_WORLD);
+		LIBRARY(Barrier)(MPI_COMM_WORLD);
 	for (int i = 0; i < IN_FLIGHT; i++) {
 		int index = rank % 2 ? IN_FLIGHT - 1 - i : i;
 

@@ -21,11 +21,24 @@ static long heap_bytes(void)
 			      heap.uordblks + heap.hblkhd);
 }
 
+/* MPICH 5 takes 1 MiB for the first message that comes before its receive. */
+static void receive_one_early(void)
+{
+	int from = (rank + size - 1) % size, word;
+	MPI_Request request;
+
+	MPI_Isend(&rank, 1, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD, &request);
+	MPI_Probe(from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	MPI_Recv(&word, 1, MPI_INT, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 /* The first rounds fill the pools and caches. */
 static void check_flat(void (*round)(int number), int warm_up, int rounds)
 {
 	long before = 0, growth;
 
+	receive_one_early();
 	for (int i = 0; i < rounds; i++) {
 		if (i == warm_up)
 			before = heap_bytes();
@@ -78,7 +91,7 @@ static void ever_new_sizes(void)
 }
 
 /* MPICH 4.0 itself loses 64 bytes for each type that it has packed. */
-#ifdef MPICH
+#ifndef OPEN_MPI
 #define LEAKLESS_LAYOUTS 1
 #else
 #define LEAKLESS_LAYOUTS NUM_LAYOUTS

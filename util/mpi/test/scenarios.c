@@ -1,11 +1,16 @@
 /* Each is a job of its own, whose report or last words layer.sh checks. */
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "invoke.h"
 
 #define DEVICE_BYTES 4096
+#define EARLY_BROADCASTS 90000
 
 /* For each rank: 15 collectives, of which 10 are allreduces of one shape. */
 static void counted(void)
@@ -97,7 +102,7 @@ static void open_device(int number)
 }
 
 /*
- * For each rank: 2 as schedules, and 7 by the library.  The last rank's input and then its output
+ * For each rank: 9 by the library.  The last rank's input and then its output
  * is in memory that cannot be touched, as a device's cannot.
  */
 static void device(void)
@@ -130,6 +135,177 @@ static void fatal_error(void)
 	MPI_Bcast(&rank, 1, MPI_INT, rank ? 0 : size, MPI_COMM_WORLD);
 }
 
+/* For each rank: 2 on its host, and 3 between hosts. */
+static void on_and_between_hosts(void)
+{
+	MPI_Comm host, copy;
+	MPI_Request request;
+
+	MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+	MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	check_allreduce(MPI_COMM_WORLD);
+	check_allreduce(copy);
+	MPI_Ibarrier(copy, &request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	check_allreduce(host);
+	check_allreduce(host);
+	MPI_Comm_free(&copy);
+	MPI_Comm_free(&host);
+}
+
+/* Rank 1 is stopped for FI_SCHED_TEST_STOP seconds, as by a debugger. */
+static void stopped(void)
+{
+	const char *seconds = getenv("FI_SCHED_TEST_STOP");
+	struct sigevent resume = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
+	struct itimerspec later = { 0 };
+	MPI_Request request;
+	timer_t timer;
+
+	CHECK(seconds && !timer_create(CLOCK_MONOTONIC, &resume, &timer));
+	later.it_value.tv_sec = strtol(seconds, NULL, 10);
+	if (rank == 1) {
+		timer_settime(timer, 0, &later, NULL);
+		raise(SIGSTOP);
+	}
+	MPI_Ibarrier(MPI_COMM_WORLD, &request);
+	for (int done = false; !done; pause_for(20))
+		MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+
+/* More than the provider keeps for one sender. */
+static void many_early_broadcasts(void)
+{
+	MPI_Request *requests = allocate(EARLY_BROADCASTS * sizeof(MPI_Request));
+	int(*data)[32] = allocate(EARLY_BROADCASTS * sizeof(*data));
+	MPI_Comm other;
+
+	MPI_Comm_dup(MPI_COMM_WORLD, &other);
+	if (rank)
+		MPI_Barrier(other);
+	for (int i = 0; i < EARLY_BROADCASTS; i++) {
+		data[i][31] = rank ? -1 : i;
+		MPI_Ibcast(data[i], 32, MPI_INT, 0, MPI_COMM_WORLD, &requests[i]);
+	}
+	if (!rank)
+		MPI_Barrier(other);
+	MPI_Waitall(EARLY_BROADCASTS, requests, MPI_STATUSES_IGNORE);
+	for (int i = 0; i < EARLY_BROADCASTS; i++)
+		CHECK(data[i][31] == i);
+	MPI_Comm_free(&other);
+	free(data);
+	free(requests);
+}
+
+/* With blocks so long that each pair of ranks exchanges its own. */
+static int exchange_with_all(void)
+{
+	enum {
+		BLOCK = 4096
+	};
+	int(*out)[BLOCK] = allocate(2 * sizeof(*out) * size), (*in)[BLOCK] = out + size;
+	int error;
+
+	for (int i = 0; i < size; i++)
+		out[i][BLOCK - 1] = rank * size + i;
+	error = MPI_Alltoall(out, BLOCK, MPI_INT, in, BLOCK, MPI_INT, MPI_COMM_WORLD);
+	for (int i = 0; !error && i < size; i++)
+		CHECK(in[i][BLOCK - 1] == i * size + rank);
+	free(out);
+	return error;
+}
+
+static void alltoall(void)
+{
+	CHECK(!exchange_with_all());
+}
+
+static int count_ip_sockets(void)
+{
+	int count = 0;
+
+	for (int fd = 0; fd < sysconf(_SC_OPEN_MAX); fd++) {
+		int domain;
+
+		count += !getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain,
+				     &(socklen_t){ sizeof(domain) }) &&
+			 domain != AF_UNIX;
+	}
+	return count;
+}
+
+static void alltoall_without_tcp(void)
+{
+	int before = count_ip_sockets();
+
+	LIBRARY(Barrier)(MPI_COMM_WORLD);
+	alltoall();
+	CHECK(count_ip_sockets() == before);
+}
+
+/* The program leaves itself one descriptor, so the job must fail. */
+static void alltoall_with_few_files(void)
+{
+	int last = -1;
+
+	LIBRARY(Barrier)(MPI_COMM_WORLD);
+	for (int fd; (fd = dup(STDOUT_FILENO)) >= 0;)
+		last = fd;
+	close(last);
+	exchange_with_all();
+}
+
+#ifdef OMPI_HAVE_MPI_EXT_FTMPI
+static void expect_from_barrier(MPI_Comm comm, int class)
+{
+	CHECK(class_of(MPI_Barrier(comm)) == class);
+	puts("the barrier gave the right error");
+}
+
+static void revoked_barrier(void)
+{
+	MPI_Comm comm;
+
+	MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+	MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+	if (rank) {
+		expect_from_barrier(comm, MPIX_ERR_REVOKED);
+	} else {
+		pause_for(100);
+		MPIX_Comm_revoke(comm);
+	}
+}
+
+/* It ends the program, since the world has no barrier left. */
+static void barrier_with_the_dead(void)
+{
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	if (rank == 1) {
+		pause_for(100);
+		raise(SIGKILL);
+	}
+	expect_from_barrier(MPI_COMM_WORLD, MPIX_ERR_PROC_FAILED);
+	MPI_Finalize();
+	exit(EXIT_SUCCESS);
+}
+#endif
+
 const struct test scenarios[] = {
-	TEST(counted), TEST(intercommunicator), TEST(spawn), TEST(device), TEST(fatal_error), { 0 },
+	TEST(counted),
+	TEST(intercommunicator),
+	TEST(spawn),
+	TEST(device),
+	TEST(fatal_error),
+	TEST(on_and_between_hosts),
+	TEST(stopped),
+	TEST(many_early_broadcasts),
+	TEST(alltoall),
+	TEST(alltoall_without_tcp),
+	TEST(alltoall_with_few_files),
+#ifdef OMPI_HAVE_MPI_EXT_FTMPI
+	TEST(revoked_barrier),
+	TEST(barrier_with_the_dead),
+#endif
+	{ 0 },
 };

@@ -1,6 +1,6 @@
 /*
  * Tests of the MPI layer.  This is a plain MPI program, which layer.sh runs under fi_sched_exec.
- * Collectives spelt PMPI_ go to the MPI library alone, and are the reference.
+ * Calls through LIBRARY go to the MPI library alone, and are the reference.
  */
 #ifndef MPI_TEST_H
 #define MPI_TEST_H
@@ -11,12 +11,17 @@
 
 #include <mpi.h>
 
-#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+#ifdef OPEN_MPI
 #include <mpi-ext.h>
+#endif
+
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
 #define PERSISTENT(name) MPIX_##name##_init
 #else
 #define PERSISTENT(name) MPI_##name##_init
 #endif
+
+#define LIBRARY(name) ((__typeof__(&PMPI_##name))library_symbol("PMPI_" #name))
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define MAX_RANKS 16
@@ -47,6 +52,8 @@ extern char *program;
 
 /* Ends the job. */
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+void *library_symbol(const char *name);
 
 /* Zeroed, and never NULL. */
 void *allocate(size_t bytes);

@@ -45,7 +45,7 @@ static void choose_type_and_op(struct trial *trial)
 	}
 }
 
-#ifdef MPICH
+#ifndef OPEN_MPI
 static bool is_padded(MPI_Datatype type)
 {
 	int bytes;
@@ -76,7 +76,7 @@ struct trial *trial_create(MPI_Comm comm, uint64_t seed, struct wishes wishes)
 	trial->in_place = wishes.collective->send != NO_BLOCK &&
 			  !(wishes.collective->traits & NEIGHBORS) && !draw(random, 3);
 	choose_type_and_op(trial);
-#ifdef MPICH
+#ifndef OPEN_MPI
 	/* MPICH 4.0 loses bytes of a padded pair where a message is cut into fragments. */
 	if (is_padded(trial->chosen.type->handle))
 		trial->chosen.most_units %= 64;

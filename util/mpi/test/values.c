@@ -98,7 +98,7 @@ static void same_bits_everywhere(void)
 			reduce("Allreduce", run % NUM_FORMS, in, out, count, MPI_DOUBLE, MPI_SUM);
 			if (!run) {
 				memcpy(first, out, sizeof(first));
-				PMPI_Bcast(first, count, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+				LIBRARY(Bcast)(first, count, MPI_DOUBLE, 0, MPI_COMM_WORLD);
 			}
 			CHECK(out[0] >= 0 && out[0] <= 2);
 			CHECK(!memcmp(out, first, count * sizeof(*out)));

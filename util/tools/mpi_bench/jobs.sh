@@ -187,7 +187,15 @@ build_with_libfabric() {
 
 	# shellcheck disable=SC2046 # one word for each flag
 	build "$1" "$1" "${sources[@]/#/$here/}" -I"$here/../../../include" \
-		$(pkg-config --cflags --libs libfabric)
+		$(pkg-config --cflags --libs libfabric) ${fisched:+"$fisched" -Wl,-rpath,"${fisched%/*}"}
+}
+
+# The libfisched of the layer that fi_sched_exec would load.
+find_libfisched() {
+	local preload
+
+	preload=$(env -u LD_PRELOAD "$wrapper" -m openmpi printenv LD_PRELOAD)
+	ldd "${preload%/*}/libfisched-openmpi.so.0" | awk '$1 ~ /^libfisched\.so/ { print $3 }'
 }
 
 # Sets "contestants" and "available", and prints a comment with the version of each.
@@ -207,7 +215,7 @@ prepare_contestants() {
 		fi
 
 		build "$name" "${home[$name]}"
-		[ "$name" != sched ] || build_with_libfabric sched sched.c halo.c
+		[ "$name" != sched ] || fisched=$(find_libfisched) build_with_libfabric sched sched.c halo.c
 		if [ "$name" = ucc ] && ! uses_ucc; then
 			echo "# ucc: skipped, since the Open MPI in ${prefix[openmpi5]} does not use it"
 			continue

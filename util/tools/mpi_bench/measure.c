@@ -1,4 +1,5 @@
 /* Every rank takes the same decisions here, since each is made from the largest of their times. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -191,6 +192,16 @@ double process_age(void)
 	return read_clock(CLOCK_BOOTTIME) - ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
+/* The layer takes the PMPI_ name too, but not that of this function. */
+static __typeof__(&MPI_Alltoall) alltoall_of_library(void)
+{
+	Dl_info library;
+
+	dladdr(dlsym(RTLD_NEXT, "PMPI_Initialized"), &library);
+	return (__typeof__(&MPI_Alltoall))dlsym(dlopen(library.dli_fname, RTLD_LAZY),
+						"PMPI_Alltoall");
+}
+
 /* The largest PSS, in MiB. */
 double memory_after_alltoall(struct bench *b)
 {
@@ -198,7 +209,8 @@ double memory_after_alltoall(struct bench *b)
 	reserve_buffers(b);
 
 	/* With or without a layer, the MPI library's own buffers are then in use alike. */
-	PMPI_Alltoall(b->in, b->count, MPI_DOUBLE, b->out, b->count, MPI_DOUBLE, MPI_COMM_WORLD);
+	alltoall_of_library()(b->in, b->count, MPI_DOUBLE, b->out, b->count, MPI_DOUBLE,
+			      MPI_COMM_WORLD);
 	write_input(b);
 	b->operation->call(b);
 	check_result(b);

@@ -6,16 +6,6 @@
 #include "bench.h"
 #include "endpoint.h"
 
-/* libfisched comes with the layer, so it is the one that fi_sched_exec belongs to. */
-#pragma weak fisched_pattern_open
-#pragma weak fisched_pattern_close
-#pragma weak fisched_pattern_array
-#pragma weak fisched_pattern_put
-#pragma weak fisched_pattern_commit
-#pragma weak fisched_pattern_start
-#pragma weak fisched_pattern_wait
-#pragma weak fisched_pattern_error
-
 enum {
 	INPUT,
 	OUTPUT
@@ -50,8 +40,6 @@ static int commit_pattern(struct bench *b)
 {
 	struct fisched_pattern_attr attr;
 
-	if (!fisched_pattern_open)
-		fail("fi_sched_exec did not load a libfisched that has patterns");
 	if (!endpoint.ep)
 		connect_ranks(b);
 	attr = (struct fisched_pattern_attr){ .info = endpoint.info,

@@ -1,0 +1,44 @@
+/*
+ * What the preloaded library and a layer have to agree on.  They are installed together, so this
+ * is no public interface.
+ */
+#ifndef LAYER_ATTACH_H
+#define LAYER_ATTACH_H
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The call that has just started the MPI library. */
+enum start_call {
+	START_WORLD,
+	START_SESSION,
+};
+
+/* Starts the layer on the library that has this handle from dlopen. */
+void fisched_mpi_attach(void *handle, enum start_call call);
+
+static inline const char *variable_or(const char *variable, const char *otherwise)
+{
+	const char *value = getenv(variable);
+
+	return value ? value : otherwise;
+}
+
+/* For the settings that must be read where libfabric is not loaded, with its words for "off". */
+static inline bool setting_is_on(const char *variable, bool otherwise)
+{
+	const char *value = variable_or(variable, "");
+
+	if (!*value)
+		return otherwise;
+	return strcmp(value, "0") && strcasecmp(value, "no") && strcasecmp(value, "off") &&
+	       strcasecmp(value, "false");
+}
+
+static inline bool layer_is_disabled(void)
+{
+	return setting_is_on("FI_SCHED_MPI_DISABLE", false);
+}
+
+#endif

@@ -1,0 +1,66 @@
+/* The entry points.  Each is one indirect jump, once its route is known. */
+#include "preload.h"
+
+#define LIST_0(type)
+#define LIST_1(type) type a
+#define LIST_2(type) LIST_1(type), type b
+#define LIST_3(type) LIST_2(type), type c
+#define LIST_4(type) LIST_3(type), type d
+#define LIST_5(type) LIST_4(type), type e
+#define LIST_6(type) LIST_5(type), type f
+#define LIST_7(type) LIST_6(type), type g
+#define LIST_8(type) LIST_7(type), type h
+#define LIST_9(type) LIST_8(type), type i
+#define LIST_10(type) LIST_9(type), type j
+#define LIST_11(type) LIST_10(type), type k
+
+#define CALL(target, n) ((int (*)(LIST_##n(word)))(target))(LIST_##n())
+
+/* The first call has a function of its own, so that the others save no registers. */
+#define FORWARD(name, routes, call, n)                                          \
+	static __attribute__((cold, noinline)) int first_##name(LIST_##n(word)) \
+	{                                                                       \
+		return CALL(route_find(routes, call), n);                       \
+	}                                                                       \
+                                                                                \
+	PRELOAD_API int name(LIST_##n(word))                                    \
+	{                                                                       \
+		function target = (routes)[call];                               \
+                                                                                \
+		return target ? CALL(target, n) : first_##name(LIST_##n());     \
+	}
+
+#define FORWARD_MPI(prefix, name, n) FORWARD(prefix##_##name, mpi_routes, CALL_##prefix##_##name, n)
+#define FORWARD_PMPI(prefix, name, n) \
+	FORWARD(P##prefix##_##name, pmpi_routes, CALL_##prefix##_##name, n)
+
+LAYER_CALLS(FORWARD_MPI)
+LAYER_CALLS(FORWARD_PMPI)
+HALO_CALLS(FORWARD_MPI)
+
+/* Counts this thread's calls that start MPI, so that one can tell if it has led to another. */
+static _Thread_local unsigned int starts;
+
+/*
+ * The layer starts in the innermost call, so that it is there for a tool's own set-up.  That is
+ * the PMPI_ one, unless a tool goes straight to the library.
+ */
+#define START(name, routes, call, n)                                                  \
+	PRELOAD_API int name(LIST_##n(word))                                          \
+	{                                                                             \
+		unsigned int number = ++starts;                                       \
+		int err;                                                              \
+                                                                                      \
+		start_prepare();                                                      \
+		err = CALL(route_find(routes, call), n);                              \
+		if (!err && starts == number)                                         \
+			start_layer((call) == CALL_MPI_Session_init ? START_SESSION : \
+								      START_WORLD);   \
+		return err;                                                           \
+	}
+
+#define START_BOTH(prefix, name, n)                       \
+	START(MPI_##name, mpi_routes, CALL_MPI_##name, n) \
+	START(PMPI_##name, pmpi_routes, CALL_MPI_##name, n)
+
+START_CALLS(START_BOTH)

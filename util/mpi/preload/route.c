@@ -1,0 +1,167 @@
+/* Finding the process's MPI library, and any tool between it and us. */
+#include <dlfcn.h>
+#include <fnmatch.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "preload.h"
+
+#define PROFILING_NAME(prefix, name, parameters) "P" #prefix "_" #name,
+
+/* The other name of each begins one letter on. */
+static const char *const names[] = { ALL_CALLS(PROFILING_NAME) };
+
+_Atomic function mpi_routes[NUM_CALLS], pmpi_routes[NUM_CALLS];
+
+/* Where the calls would go without us, for dlsym, and the MPI library in there. */
+static void *scope, *library;
+
+static struct link_map *object_of(const void *address)
+{
+	struct link_map *object;
+	Dl_info info;
+
+	return address && dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object :
+										       NULL;
+}
+
+const char *file_of(const void *address)
+{
+	const struct link_map *object = object_of(address);
+
+	return object ? object->l_name : "";
+}
+
+static bool is_named(const char *file, const char *pattern)
+{
+	return !fnmatch(pattern, basename(file), 0);
+}
+
+const char *loaded_library(const char *pattern)
+{
+	for (const struct link_map *object = object_of(names); object; object = object->l_next)
+		if (is_named(object->l_name, pattern))
+			return object->l_name;
+	return NULL;
+}
+
+/* A program may have loaded MPI for one plug-in only, as Python does. */
+static void *scope_with(const char *name)
+{
+	if (dlsym(RTLD_NEXT, name))
+		return RTLD_NEXT;
+	for (const struct link_map *at = object_of(names)->l_next; at; at = at->l_next) {
+		void *handle = dlopen(at->l_name, RTLD_LAZY | RTLD_NOLOAD);
+
+		if (handle && dlsym(handle, name))
+			return handle;
+		if (handle)
+			dlclose(handle);
+	}
+	return NULL;
+}
+
+void *route_library(void)
+{
+	/* Some tools define PMPI_ names too, but they have no use for this one. */
+	static const char mark[] = "PMPI_Initialized";
+
+	if (library)
+		return library;
+	scope = scope_with(mark);
+	if (scope)
+		library = dlopen(file_of(dlsym(scope, mark)), RTLD_LAZY | RTLD_NOLOAD);
+	return library;
+}
+
+static bool is_layer(const void *address)
+{
+	return is_named(file_of(address), "libfisched-*");
+}
+
+/* The next definition, but not that of a layer which the program links, if there is another. */
+static function behind(const char *name)
+{
+	void *symbol = scope ? dlsym(scope, name) : NULL;
+
+	if (library && is_layer(symbol) && dlsym(library, name))
+		symbol = dlsym(library, name);
+	return (function)symbol;
+}
+
+function route_find(_Atomic function *routes, enum call call)
+{
+	const char *name = names[call] + (routes == mpi_routes);
+	function target, unknown = NULL;
+
+	/* Serial builds of many programs bring stubs in place of MPI. */
+	if (!route_library())
+		scope = scope_with(name);
+	target = behind(name);
+	if (!target) {
+		fprintf(stderr, "fi_sched_mpi: the program calls %s, which %s\n", name,
+			call >= FIRST_HALO_CALL ? "needs the layer to have started" :
+						  "its MPI library lacks; to hide that name, run "
+						  "it without fi_sched_exec");
+		exit(EXIT_FAILURE);
+	}
+	atomic_compare_exchange_strong(&routes[call], &unknown, target);
+	return target;
+}
+
+/* A definition of the call's MPI_ name that is not the library's, or NULL. */
+static function tool_for(enum call call)
+{
+	function next = behind(names[call] + 1);
+
+	return next == (function)dlsym(library, names[call] + 1) || is_layer((void *)next) ? NULL :
+											     next;
+}
+
+static bool calls_pmpi(const struct link_map *tool)
+{
+	uintptr_t strings = 0;
+	size_t size = 0;
+
+	for (const ElfW(Dyn) *entry = tool->l_ld; entry->d_tag != DT_NULL; entry++) {
+		if (entry->d_tag == DT_STRTAB)
+			strings = entry->d_un.d_ptr;
+		else if (entry->d_tag == DT_STRSZ)
+			size = entry->d_un.d_val;
+	}
+	/* The loader relocates that address on most processors. */
+	if (strings < tool->l_addr)
+		strings += tool->l_addr;
+	for (enum call call = FIRST_LAYER_CALL; call < FIRST_HALO_CALL; call++)
+		if (strings && memmem((void *)strings, size, names[call], strlen(names[call]) + 1))
+			return true;
+	return false;
+}
+
+/* It would find the library's MPI_Wait with dlsym, say, and give that a request of the layer's. */
+const char *route_bypassing_tool(void)
+{
+	for (enum call call = FIRST_LAYER_CALL; call < FIRST_HALO_CALL; call++) {
+		const struct link_map *tool = object_of((void *)tool_for(call));
+
+		if (tool && !calls_pmpi(tool))
+			return tool->l_name;
+	}
+	return NULL;
+}
+
+void route_to_layer(void *layer)
+{
+	for (enum call call = FIRST_LAYER_CALL; call < FIRST_HALO_CALL; call++) {
+		function own = (function)dlsym(layer, names[call]), tool = tool_for(call);
+
+		if (own && dlsym(library, names[call])) {
+			pmpi_routes[call] = own;
+			mpi_routes[call] = tool ? tool : own;
+		}
+	}
+	for (enum call call = FIRST_HALO_CALL; call < NUM_CALLS; call++)
+		mpi_routes[call] = (function)dlsym(layer, names[call] + 1);
+}

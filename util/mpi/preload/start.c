@@ -1,0 +1,131 @@
+/* Loading the layer when MPI has started, and noticing if MPI ran without it. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "abi.h"
+#include "bypass.h"
+#include "preload.h"
+
+/* The process that was started with us, and not a child that it has forked. */
+static pid_t own_pid;
+static bool saw_start;
+
+/* The layers are beside this library, wherever that has been put. */
+static const char *own_folder(void)
+{
+	static char folder[PATH_MAX];
+
+	if (!*folder && realpath(file_of(folder), folder))
+		*strrchr(folder, '/') = '\0';
+	return folder;
+}
+
+static const char *library_file(void)
+{
+	return route_library() ? file_of(dlsym(route_library(), "PMPI_Initialized")) : NULL;
+}
+
+void start_prepare(void)
+{
+	if (saw_start || layer_is_disabled() || !route_library())
+		return;
+	/* The MPI library may be the one that starts libfabric, which reads these only once. */
+	provider_path_add(own_folder(), library_file());
+	/* libfabric may link libinfinipath, which would take over six signals as it loads. */
+	setenv("IPATH_NO_BACKTRACE", "1", 0);
+}
+
+static void *open_layer(const struct abi *abi)
+{
+	char path[2 * PATH_MAX];
+	void *layer;
+
+	snprintf(path, sizeof(path), "%s/libfisched-%s.so.0", own_folder(), abi->name);
+	/* The program may link one, for its halos. */
+	layer = dlopen(basename(path), RTLD_NOW | RTLD_NOLOAD);
+	if (layer)
+		return layer;
+	/* A layer names no file of MPI's, since the libraries of one ABI have many names. */
+	dlopen(library_file(), RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+	return dlopen(path, RTLD_NOW);
+}
+
+static __typeof__(fisched_mpi_attach) *load_layer(void)
+{
+	const struct abi *abi = abi_of_library(library_file());
+	const char *tool = route_bypassing_tool();
+	void *layer, *attach;
+	bool fails;
+
+	/* Open MPI 1.10 had MPICH's file name. */
+	if (!abi || (abi != &abis[0] && dlsym(route_library(), "ompi_mpi_comm_world"))) {
+		fails = bypass_is_watched() &&
+			bypass_report("%s has an ABI that is not served", library_file());
+	} else if (tool) {
+		fails = bypass_report("%s wraps MPI without calling PMPI; preload it instead",
+				      tool);
+	} else if (!(layer = open_layer(abi)) || !(attach = dlsym(layer, "fisched_mpi_attach"))) {
+		fails = bypass_report("the one of --with-%s cannot be loaded: %s", abi->name,
+				      dlerror());
+	} else {
+		route_to_layer(layer);
+		return (__typeof__(fisched_mpi_attach) *)attach;
+	}
+	if (fails)
+		exit(EXIT_FAILURE);
+	return NULL;
+}
+
+void start_layer(enum start_call call)
+{
+	static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+	static __typeof__(fisched_mpi_attach) *attach;
+
+	if (layer_is_disabled() || !route_library())
+		return;
+	pthread_mutex_lock(&loading);
+	if (!saw_start) {
+		saw_start = true;
+		attach = load_layer();
+	}
+	pthread_mutex_unlock(&loading);
+	if (attach)
+		attach(route_library(), call);
+}
+
+static __attribute__((constructor)) void begin(void)
+{
+	own_pid = getpid();
+	if (layer_is_disabled())
+		return;
+	/* For a program that uses the provider itself, before MPI_Init or with no MPI. */
+	if (getenv("FI_PROVIDER_PATH") || loaded_library("libfabric.so*"))
+		provider_path_add(own_folder(), NULL);
+	if (bypass_is_watched() && bypass_check_file("/proc/self/exe", true))
+		_exit(EXIT_FAILURE);
+}
+
+static void fail_at_exit(int status, void *unused)
+{
+	(void)unused;
+	fflush(NULL);
+	_exit(status ? status : EXIT_FAILURE);
+}
+
+static __attribute__((destructor)) void end(void)
+{
+	int (*initialized)(int *flag);
+	int flag = false;
+
+	if (saw_start || own_pid != getpid() || !bypass_is_watched() ||
+	    !loaded_library("libmpi*") || !route_library())
+		return;
+	*(void **)&initialized = dlsym(route_library(), "PMPI_Initialized");
+	initialized(&flag);
+	/* Only after the other destructors, which may have output to write. */
+	if (flag &&
+	    bypass_report("the program called %s through a handle from dlopen", library_file()))
+		on_exit(fail_at_exit, NULL);
+}

@@ -1,0 +1,18 @@
+/* The FI_SCHED_MPI_* settings of this process: see fi_sched_mpi(7). */
+#ifndef LAYER_SETTINGS_H
+#define LAYER_SETTINGS_H
+
+#include <stdbool.h>
+
+extern struct settings {
+	bool report;
+	bool strict;
+	bool host_buffers;
+	bool over_tcp;
+	int start_timeout; /* in seconds, or 0 for none */
+} settings;
+
+/* libfabric has started.  Returns an error class if one is bad, having read the others. */
+int settings_read(void);
+
+#endif

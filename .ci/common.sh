@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 top=$PWD
 work=$top/build-ci
-export FI_SCHED_TEST_MPICH=$work/conda/mpich
+export FI_SCHED_TEST_MPICH=$work/conda/mpich FI_SCHED_TEST_IMPI=$work/conda/impi
 mkdir -p "$work"
 
 # Prefixes for a command.  Jobs may run side by side: one at a time has the cores for its tests,
@@ -40,6 +40,10 @@ make_says() {
 quick_tests() {
 	FI_SCHED_TEST_QUICK=1 "${alone[@]}" "$top/util/run_tests.sh" "$1"
 }
+
+# offline COMMAND...: where loopback is the only interface.  Open MPI 5 would use any other.
+# shellcheck disable=SC2016,SC2034 # the inner shell expands it, and the jobs use it
+offline=(unshare --map-root-user --net sh -c 'PATH=$PATH:/sbin ip link set lo up && exec "$@"' -)
 
 # expect_libfabric BUILD_DIR VERSION: the provider and the programs load conda's, not the system's.
 expect_libfabric() {

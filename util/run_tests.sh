@@ -3,11 +3,12 @@
 # line that sums the cases of every test program.
 set -u
 
-cd "${1:?usage: ${0##*/} BUILD_DIR}" || exit 1
+cd "${1:?usage: ${0##*/} BUILD_DIR [MAKE_ARGUMENT]...}" || exit 1
+shift
 
 # automake leaves a .trs file beside the log of each test program that it ran.
 find . -name '*.trs' -delete
-make --no-print-directory -j"$(nproc)" check VERBOSE=1
+make --no-print-directory -j"$(nproc)" check VERBOSE=1 "$@"
 status=$?
 
 find . -name '*.trs' | sort | sed 's/trs$/log/' | awk -v make_status=$status '

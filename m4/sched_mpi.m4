@@ -56,6 +56,7 @@ AS_IF([test -n "$$2_SONAME" && test "$ac_cv_header_uthash_h" = no],
       [test "$with_$1" = no], [have_$1="no, not wanted"],
       [test -z "$with_$1"], [have_$1="no, $3 was not found: skipped"],
       [AC_MSG_ERROR([cannot link a program to a shared library of $3: see config.log])])
+AC_SUBST([$2_SONAME])
 AM_CONDITIONAL([HAVE_$2], [test -n "$$2_SONAME"])
 ])
 

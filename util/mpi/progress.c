@@ -79,18 +79,25 @@ LAYER_NOINLINE void progress_nudge_for_runs(void)
 	progress_nudge_library();
 }
 
-/* With one among them that is never done, the test completes none. */
-void progress_nudge_requests(int count, const MPI_Request *array)
+/* One more request, which is never done, keeps the test from succeeding. */
+int progress_nudge_requests(int count, MPI_Request *array, MPI_Status *statuses)
 {
-	MPI_Request *all = malloc((count + 1) * sizeof(MPI_Request));
-	int done;
+	MPI_Status *more_statuses = malloc((count + 1) * sizeof(MPI_Status));
+	MPI_Request *more = malloc((count + 1) * sizeof(MPI_Request));
+	int done, result = MPI_SUCCESS;
 
-	if (!all) {
+	if (more && more_statuses) {
+		memcpy(more, array, count * sizeof(MPI_Request));
+		more[count] = never_done;
+		result = library.Testall(count + 1, more, &done, more_statuses);
+	} else {
 		progress_nudge_library();
-		return;
 	}
-	memcpy(all, array, count * sizeof(MPI_Request));
-	all[count] = never_done;
-	library.Testall(count + 1, all, &done, MPI_STATUSES_IGNORE);
-	free(all);
+	if (result)
+		memcpy(array, more, count * sizeof(MPI_Request));
+	if (result && statuses != MPI_STATUSES_IGNORE)
+		memcpy(statuses, more_statuses, count * sizeof(MPI_Status));
+	free(more_statuses);
+	free(more);
+	return result;
 }

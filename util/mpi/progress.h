@@ -21,9 +21,11 @@ void progress_close(void);
 /* Drives the provider once, and tells the runs that have ended. */
 void progress_poll(void);
 void progress_nudge_library(void);
-/* The same, for requests that the library moves only when it is asked about them. */
-void progress_nudge_requests(int count, const MPI_Request *array);
-
+/*
+ * The same, for requests that the library moves only when it is asked about them.  It completes
+ * none of them unless one has failed, and then returns as MPI_Testall.
+ */
+int progress_nudge_requests(int count, MPI_Request *array, MPI_Status *statuses);
 void progress_nudge_for_runs(void);
 
 /* Threads may lose each other's counts, which only puts a nudge off. */

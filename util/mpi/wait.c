@@ -54,16 +54,28 @@ static int complete_all(const struct batch *batch, MPI_Status *statuses, int res
 	return result;
 }
 
-/* With one of ours still under way. */
-static void nudge_for(const struct batch *batch)
+static bool has_others(const struct batch *batch)
 {
-	for (int i = 0; i < batch->count; i++) {
-		if (batch->array[i] != MPI_REQUEST_NULL && !request_active(batch->array[i])) {
-			progress_nudge_requests(batch->count, batch->array);
-			return;
-		}
+	for (int i = 0; i < batch->count; i++)
+		if (batch->array[i] != MPI_REQUEST_NULL && !request_active(batch->array[i]))
+			return true;
+	return false;
+}
+
+/* With one of ours still under way.  If one of the library's has failed, that ends the call. */
+static int nudge_for(const struct batch *batch, MPI_Status *statuses)
+{
+	int result;
+
+	if (batch->only_look || !has_others(batch)) {
+		progress_nudge_library();
+		return MPI_SUCCESS;
 	}
-	progress_nudge_library();
+	result = progress_nudge_requests(batch->count, batch->array, statuses);
+	for (int i = 0; result && statuses != MPI_STATUSES_IGNORE && i < batch->count; i++)
+		if (request_active(batch->array[i]))
+			statuses[i].MPI_ERROR = MPI_ERR_PENDING;
+	return result;
 }
 
 static int test_all(const struct batch *batch, int *flag, MPI_Status *statuses)
@@ -78,10 +90,8 @@ static int test_all(const struct batch *batch, int *flag, MPI_Status *statuses)
 		if (run && !run_is_over(run))
 			*flag = false;
 	}
-	if (!*flag) {
-		nudge_for(batch);
-		return MPI_SUCCESS;
-	}
+	if (!*flag)
+		return nudge_for(batch, statuses);
 	result = batch->only_look ? library.Request_get_status_all(batch->count, batch->array, flag,
 								   statuses) :
 				    library.Testall(batch->count, batch->array, flag, statuses);
@@ -188,9 +198,13 @@ LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
 	for (int i = 0; i < count; i++) {
 		struct run *run = request_active(array[i]);
 
-		while (run && !run_is_over(run))
-			if (progress_wait(&polls))
-				nudge_for(&batch);
+		while (run && !run_is_over(run)) {
+			int result =
+				progress_wait(&polls) ? nudge_for(&batch, statuses) : MPI_SUCCESS;
+
+			if (result)
+				return result;
+		}
 	}
 	return complete_all(&batch, statuses, library.Waitall(count, array, statuses));
 }

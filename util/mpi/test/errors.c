@@ -356,6 +356,35 @@ static void refused_messages_are_dropped(void)
 	MPI_Comm_free(&comm);
 }
 
+/* MPICH's MPI_Testall completes a request that has failed, though others are still pending. */
+static void librarys_failure_beside_a_collective(void)
+{
+	MPI_Comm comm = watched_comm();
+	MPI_Request requests[2] = { MPI_REQUEST_NULL, MPI_REQUEST_NULL };
+	MPI_Status statuses[2];
+	int error;
+
+	MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+	if (rank == 0)
+		MPI_Irecv(in, 1, MPI_INT, 1, 0, comm, &requests[0]);
+	if (rank == 1) {
+		MPI_Send(out, 2, MPI_INT, 0, 0, comm);
+		pause_for(50);
+	}
+	MPI_Ibarrier(comm, &requests[1]);
+	error = MPI_Waitall(2, requests, statuses);
+	CHECK(class_of(error) == (rank ? MPI_SUCCESS : MPI_ERR_IN_STATUS));
+	CHECK(rank || class_of(statuses[0].MPI_ERROR) == MPI_ERR_TRUNCATE);
+	CHECK(rank || statuses[1].MPI_ERROR ==
+			      (requests[1] == MPI_REQUEST_NULL ? MPI_SUCCESS : MPI_ERR_PENDING));
+	CHECK(!MPI_Wait(&requests[1], MPI_STATUS_IGNORE));
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+	MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+	MPI_Comm_free(&comm);
+}
+
 static bool packing_fails;
 
 /* Overrides the library's. */
@@ -412,6 +441,7 @@ const struct test error_tests[] = {
 	TEST(error_in_status),
 	TEST(misused_requests),
 	TEST(refused_messages_are_dropped),
+	TEST(librarys_failure_beside_a_collective),
 	TEST(start_after_a_failed_start),
 	{ 0 },
 };

@@ -27,7 +27,11 @@ without_mpi() {
 	expect 0 "^libm.so.6:$preload\$" env LD_PRELOAD=libm.so.6 "$wrapper" printenv LD_PRELOAD
 	expect 0 '^/my own:[^:]*/prov/sched/.libs$' env 'FI_PROVIDER_PATH=/my own' \
 		"$wrapper" "$wrapper" printenv FI_PROVIDER_PATH
-	expect 0 'provider: .*;ofi_sched' env -u FI_PROVIDER_PATH "$wrapper" fi_info -p ofi_sched
+	if [ -n "${SANITIZE_CFLAGS:-}" ]; then
+		skip fi_info 'it cannot load a provider that is built with a sanitizer'
+	else
+		expect 0 'provider: .*;ofi_sched' env -u FI_PROVIDER_PATH "$wrapper" fi_info -p ofi_sched
+	fi
 	# shellcheck disable=SC2016 # the inner shell expands these
 	expect 7 '^--help,a b,$' "$wrapper" sh -c 'echo "$1,$2,$3"; exit 7' - --help 'a b' ''
 	expect 0 "$preload" env PMI_RANK=0 OMPI_COMM_WORLD_RANK=0 "$wrapper" cat /proc/self/maps

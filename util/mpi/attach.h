@@ -13,6 +13,7 @@
 enum start_call {
 	START_WORLD,
 	START_SESSION,
+	START_NOTHING, /* the layer is to pass every call on */
 };
 
 /* Starts the layer on the library that has this handle from dlopen. */

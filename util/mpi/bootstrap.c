@@ -14,7 +14,9 @@
 #define WARN_AFTER 5.0
 #define SPIN_FOR 0.1
 #define ROLL_CALL_WORD UINT64_C(0x66695f7363686564)
-#define EVERY_RANK "start every rank under fi_sched_exec, with the same FI_SCHED_MPI_DISABLE"
+#define EVERY_RANK                                                                             \
+	"start every rank under fi_sched_exec or with the same LD_PRELOAD, and with the same " \
+	"FI_SCHED_MPI_DISABLE"
 
 struct meeting {
 	MPI_Comm handle;
@@ -148,16 +150,30 @@ static uint32_t count_local_peers(const struct roster *roster, int rank)
 	return count - 1;
 }
 
+/* A session's earlier communicator, within this host, may have opened the endpoint. */
+static int check_interface(const struct fi_info *chosen, const union address *own)
+{
+	union address wanted = address_of_offer(chosen);
+
+	if (!address_compare_ips(&wanted, own))
+		return MPI_SUCCESS;
+	return error_set(MPI_ERR_OTHER, "it has opened an interface that other hosts cannot reach; "
+					"set FI_TCP_IFACE and FI_NET_IFACE");
+}
+
 static int swap_addresses(const struct meeting *meeting, struct fi_info *offer,
 			  struct roster *roster)
 {
 	union address *addresses = room_for_all(meeting, sizeof(*addresses));
+	bool chooses = roster->num_hosts > 1 && !roster->only_on_hosts;
 	int err = MPI_SUCCESS, culprit;
 
-	if (roster->num_hosts > 1 && !roster->only_on_hosts)
+	if (chooses)
 		err = interface_choose(meeting->handle, roster, &offer);
 	if (!err)
 		err = endpoint_open(offer, &addresses[meeting->rank]);
+	if (!err && chooses)
+		err = check_interface(offer, &addresses[meeting->rank]);
 	if (!err)
 		err = endpoint_check_descriptors(count_local_peers(roster, meeting->rank));
 	culprit = lowest_failed(meeting, err);

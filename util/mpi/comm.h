@@ -89,6 +89,8 @@ void comm_release(struct comm *comm);
 /* In topology.c: fills in comm->topology, or returns an error class. */
 int comm_learn_topology(struct comm *comm);
 
+void comm_count_neighbors(MPI_Comm handle, int kind, int *in, int *out);
+
 /* Numbers the next collective call.  MPI has all members make those in one order. */
 static inline uint64_t comm_next_turn(struct comm *comm, bool persistent)
 {

@@ -55,20 +55,24 @@
 #define ALL_FIELDS
 
 /* One function.  `more` are its parameters after the communicator, and `how` calls the layer. */
-#define ENTRY(name, id, params, args, fields, more_params, more_args, how)                \
-	LAYER_API int MPI_##name(LIST params MPI_Comm comm LIST more_params)              \
-	{                                                                                 \
-		static __typeof__(MPI_##name) *_Atomic of_library;                        \
-		const struct call call = { id, __func__, LIST fields };                   \
-		int err = how;                                                            \
-                                                                                          \
-		if (likely(err != LAYER_DECLINED))                                        \
-			return err;                                                       \
-		if (!of_library)                                                          \
-			of_library = (__typeof__(&MPI_##name))library_function(__func__); \
-		return of_library(LIST args comm LIST more_args);                         \
-	}                                                                                 \
-	ALSO_AS_PMPI(name)
+#define ENTRY(name, suffix, id, params, args, fields, more_params, more_args, how, ...)           \
+	LAYER_API int MPI_##name##suffix(LIST params MPI_Comm comm LIST more_params)              \
+	{                                                                                         \
+		static __typeof__(MPI_##name##suffix) *_Atomic of_library;                        \
+		const struct call call = { id, __func__, LIST fields };                           \
+		int err = how;                                                                    \
+                                                                                                  \
+		if (likely(err != LAYER_DECLINED))                                                \
+			return err;                                                               \
+		if (!of_library)                                                                  \
+			of_library = (__typeof__(&MPI_##name##suffix))library_function(__func__); \
+		return of_library ? of_library(LIST args comm LIST more_args) :                   \
+				    LACKING##suffix(__VA_ARGS__);                                 \
+	}                                                                                         \
+	ALSO_AS_PMPI(name##suffix)
+
+#define LACKING(...) library_lacks(__func__)
+#define LACKING_c(...) call_narrowly(comm, &call, __VA_ARGS__)
 
 /* Open MPI 4 has the persistent collectives under these names only. */
 #ifdef OPEN_MPI
@@ -80,12 +84,14 @@
 
 /* clang-format off */
 #define FORMS(Name, name, suffix, id, params, args, fields)                                    \
-	ENTRY(Name##suffix, id, params, args, fields, (), (), call_blocking(comm, &call))      \
-	ENTRY(I##name##suffix, id, params, args, fields, (, MPI_Request *request), (, request),\
-	      call_with_request(comm, &call, NONBLOCKING, request))                            \
-	ENTRY(Name##_init##suffix, id, params, args, fields,                                   \
+	ENTRY(Name, suffix, id, params, args, fields, (), (), call_blocking(comm, &call),      \
+	      BLOCKING, MPI_INFO_NULL, NULL)                                                   \
+	ENTRY(I##name, suffix, id, params, args, fields, (, MPI_Request *request), (, request),\
+	      call_with_request(comm, &call, NONBLOCKING, request),                            \
+	      NONBLOCKING, MPI_INFO_NULL, request)                                             \
+	ENTRY(Name##_init, suffix, id, params, args, fields,                                   \
 	      (, MPI_Info info, MPI_Request *request), (, info, request),                      \
-	      call_with_request(comm, &call, PERSISTENT, request))                             \
+	      call_with_request(comm, &call, PERSISTENT, request), PERSISTENT, info, request)  \
 	ALSO_AS_EXTENSION##suffix(Name##_init)
 /* clang-format on */
 

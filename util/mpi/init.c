@@ -194,7 +194,8 @@ void fisched_mpi_attach(void *handle, enum start_call call)
 {
 	if (!layer.is_on)
 		library_open(handle);
-	started(MPI_SUCCESS, call);
+	if (call != START_NOTHING)
+		started(MPI_SUCCESS, call);
 }
 
 /* The three that start MPI are reached only in a program that links the layer. */

@@ -6,6 +6,9 @@
 #include "error.h"
 
 #define LOOK_UP(name) *(void **)&library.name = library_symbol("PMPI_" #name);
+#define STAND_IN(name)     \
+	if (!library.name) \
+		*(void **)&library.name = (void *)lacking;
 
 struct library library;
 
@@ -31,16 +34,30 @@ void *library_function(const char *name)
 		snprintf(full, sizeof(full), "%s%s", prefixes[i], name + sizeof("MPI") - 1);
 		function = library_symbol(full);
 	}
-	if (function)
-		return function;
-	error_print("rank %d: the MPI library has no %s", layer.world_rank, name);
-	error_abort();
+	return function;
+}
+
+int library_lacks(const char *name)
+{
+	int err = error_set(MPI_ERR_UNSUPPORTED_OPERATION, "the MPI library does not have it");
+
+	return layer.is_on ? error_raise(MPI_COMM_NULL, name, err) : err;
+}
+
+static int lacking(void)
+{
+	return library_lacks("a function of MPI 4");
 }
 
 void library_open(void *handle)
 {
 	scope = handle;
 	LIBRARY_CALLS(LOOK_UP)
+	if (!library.Init)
+		return;
+	LIFETIME_CALLS(STAND_IN)
+	WAIT_CALLS(STAND_IN)
+	CONSTRUCTOR_CALLS(STAND_IN)
 }
 
 /* For a program that links the layer. */

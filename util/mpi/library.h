@@ -68,7 +68,7 @@ int MPI_Type_get_envelope_c(MPI_Datatype type, MPI_Count *integers, MPI_Count *a
 		__attribute__((alias("MPI_" #name)));
 #define ALSO_AS_PMPI(name) ALSO_AS(PMPI, name)
 
-/* One that the library lacks is NULL. */
+/* One that the library lacks raises an error, but the two on datatypes are then NULL. */
 extern struct library {
 	LIBRARY_CALLS(LIBRARY_FIELD)
 } library;
@@ -77,7 +77,9 @@ extern struct library {
 void library_open(void *handle);
 /* The address of any symbol of the library's, or NULL. */
 void *library_symbol(const char *name);
-/* The library's function for an MPI_ name.  It ends the job if there is none. */
+/* The library's function for an MPI_ name, or NULL. */
 void *library_function(const char *name) __attribute__((cold));
+/* Raises the error for a call of a function that it does not have. */
+int library_lacks(const char *name) __attribute__((cold));
 
 #endif

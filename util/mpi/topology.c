@@ -4,18 +4,19 @@
 #include "comm.h"
 #include "error.h"
 
-static void count_neighbors(const struct comm *comm, int kind, int *in, int *out)
+void comm_count_neighbors(MPI_Comm handle, int kind, int *in, int *out)
 {
-	int weighted;
+	int weighted, rank;
 
 	if (kind == MPI_DIST_GRAPH) {
-		PMPI_Dist_graph_neighbors_count(comm->handle, in, out, &weighted);
+		PMPI_Dist_graph_neighbors_count(handle, in, out, &weighted);
 		return;
 	}
 	if (kind == MPI_GRAPH) {
-		PMPI_Graph_neighbors_count(comm->handle, (int)comm->rank, in);
+		PMPI_Comm_rank(handle, &rank);
+		PMPI_Graph_neighbors_count(handle, rank, in);
 	} else {
-		PMPI_Cartdim_get(comm->handle, in);
+		PMPI_Cartdim_get(handle, in);
 		*in *= 2;
 	}
 	*out = *in;
@@ -48,7 +49,7 @@ LAYER_COLD int comm_learn_topology(struct comm *comm)
 	PMPI_Topo_test(comm->handle, &kind);
 	if (kind == MPI_UNDEFINED)
 		return error_set(MPI_ERR_TOPOLOGY, "the communicator has no topology");
-	count_neighbors(comm, kind, &in, &out);
+	comm_count_neighbors(comm->handle, kind, &in, &out);
 	topology = calloc(1, sizeof(*topology) + ((size_t)in + out) * sizeof(topology->sources[0]));
 	ranks = calloc((size_t)in + out + 1, 2 * sizeof(*ranks));
 	if (!topology || !ranks) {

@@ -1,4 +1,7 @@
 /* The Wait and Test calls, over any mixture of the library's requests and ours. */
+#include <stdlib.h>
+
+#include "error.h"
 #include "library.h"
 #include "progress.h"
 #include "request.h"
@@ -62,7 +65,8 @@ static bool has_others(const struct batch *batch)
 	return false;
 }
 
-/* With one of ours still under way.  If one of the library's has failed, that ends the call. */
+/* For a test of all, with one of ours still under way.  If one of the library's has failed, that
+ * ends the call. */
 static int nudge_for(const struct batch *batch, MPI_Status *statuses)
 {
 	int result;
@@ -188,6 +192,71 @@ LAYER_API int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status 
 		     library.Request_get_status(request, flag, status);
 }
 
+/* The first of ours, from `at` on, that is not over; or the count. */
+static inline int next_pending(const struct batch *batch, int at)
+{
+	for (; at < batch->count; at++) {
+		struct run *run = request_active(batch->array[at]);
+
+		if (run && !run_is_over(run))
+			break;
+	}
+	return at;
+}
+
+/* Room for the library's requests to complete in, one by one. */
+struct early {
+	MPI_Status *statuses; /* by request */
+	MPI_Status *latest;
+	int *indices;
+	bool *is_done;
+};
+
+static int complete_early(const struct batch *batch, const struct early *early, int result)
+{
+	int done = 0;
+	int err =
+		library.Testsome(batch->count, batch->array, &done, early->indices, early->latest);
+
+	if (done == MPI_UNDEFINED)
+		progress_nudge_library();
+	for (int i = 0; done != MPI_UNDEFINED && i < done; i++) {
+		early->is_done[early->indices[i]] = true;
+		early->statuses[early->indices[i]] = early->latest[i];
+		if (!err)
+			early->statuses[early->indices[i]].MPI_ERROR = MPI_SUCCESS;
+	}
+	return result ? result : err;
+}
+
+/* The rest of a long wait, in which the library may move some requests only if it is given them. */
+static LAYER_NOINLINE int wait_for_both(const struct batch *batch, int at, MPI_Status *statuses)
+{
+	size_t count = batch->count;
+	struct early early = { .statuses =
+				       calloc(count, 2 * sizeof(MPI_Status) + sizeof(int) + 1) };
+	int result = MPI_SUCCESS, err;
+
+	if (!early.statuses)
+		return error_raise(MPI_COMM_NULL, "MPI_Waitall", error_no_memory());
+	early.latest = early.statuses + count;
+	early.indices = (int *)(early.latest + count);
+	early.is_done = (bool *)(early.indices + count);
+	while ((at = next_pending(batch, at)) < batch->count) {
+		progress_poll();
+		result = complete_early(batch, &early, result);
+	}
+	err = library.Waitall(batch->count, batch->array, statuses);
+	for (size_t i = 0; statuses != MPI_STATUSES_IGNORE && i < count; i++) {
+		if (early.is_done[i])
+			statuses[i] = early.statuses[i];
+		else if (result && !err)
+			statuses[i].MPI_ERROR = MPI_SUCCESS;
+	}
+	free(early.statuses);
+	return complete_all(batch, statuses, result ? result : err);
+}
+
 LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
 {
 	const struct batch batch = { count, array, false };
@@ -195,16 +264,12 @@ LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
 
 	if (!has_ours(count, array))
 		return library.Waitall(count, array, statuses);
-	for (int i = 0; i < count; i++) {
-		struct run *run = request_active(array[i]);
-
-		while (run && !run_is_over(run)) {
-			int result =
-				progress_wait(&polls) ? nudge_for(&batch, statuses) : MPI_SUCCESS;
-
-			if (result)
-				return result;
-		}
+	for (int at = 0; (at = next_pending(&batch, at)) < count;) {
+		if (!progress_wait(&polls))
+			continue;
+		if (has_others(&batch))
+			return wait_for_both(&batch, at, statuses);
+		progress_nudge_library();
 	}
 	return complete_all(&batch, statuses, library.Waitall(count, array, statuses));
 }

@@ -22,7 +22,7 @@ static void usage(FILE *out)
 	fputs("Usage: mpirun ... fi_sched_exec [OPTION]... PROGRAM [ARGUMENT]...\n"
 	      "Run an MPI program with its collectives as libfabric schedules.\n"
 	      "\n"
-	      "  -m, --mpi=PATH  an MPI library to load ahead of the program's own\n"
+	      "  -m, --mpi=PATH  an MPI library to preload, for a program that would not find it\n"
 	      "  -h, --help      print this help\n",
 	      out);
 }
@@ -51,22 +51,27 @@ static const char *parse_options(int argc, char **argv)
 	return choice;
 }
 
+static void append(const char *variable, const char *path)
+{
+	const char *old = variable_or(variable, "");
+	char *joined;
+
+	if (strstr(old, path))
+		return;
+	if (asprintf(&joined, "%s%s%s", old, *old ? ":" : "", path) < 0 ||
+	    setenv(variable, joined, 1))
+		err(EXIT_OWN_FAILURE, "%s", variable);
+	free(joined);
+}
+
 /* Last, behind any tools.  The loader would only warn of a bad entry, and run without it. */
 static void preload(const char *path)
 {
-	const char *old = variable_or("LD_PRELOAD", "");
-	char *joined;
-
 	if (access(path, R_OK))
 		err(EXIT_OWN_FAILURE, "%s", path);
 	if (strpbrk(path, " :"))
 		errx(EXIT_OWN_FAILURE, "LD_PRELOAD cannot hold a space or a colon, as in %s", path);
-	if (strstr(old, path))
-		return;
-	if (asprintf(&joined, "%s%s%s", old, *old ? ":" : "", path) < 0 ||
-	    setenv("LD_PRELOAD", joined, 1))
-		err(EXIT_OWN_FAILURE, "LD_PRELOAD");
-	free(joined);
+	append("LD_PRELOAD", path);
 }
 
 /* The name of an ABI changes nothing, since the layer is chosen by the library that starts. */
@@ -116,6 +121,8 @@ int main(int argc, char **argv)
 		/* A program's own libfabric may load libinfinipath before anything of ours runs. */
 		setenv("IPATH_NO_BACKTRACE", "1", 0);
 	}
+	/* For a program that links a layer, with no run path.  That folder has nothing else. */
+	append("LD_LIBRARY_PATH", LAYER_LINKS_DIR);
 	if (choice)
 		use_mpi(choice);
 	/* A program with no dynamic loader ignores LD_PRELOAD, so it cannot tell for itself. */

@@ -57,7 +57,7 @@
 	X(MPI, Dist_graph_create, 9) X(MPI, Dist_graph_create_adjacent, 10) \
 	X(MPI, Comm_free, 1) X(MPI, Comm_disconnect, 1)                     \
 	X(MPI, Type_free, 1) X(MPI, Op_free, 1)                             \
-	X(MPI, Finalize, 0) X(MPI, Session_finalize, 1)
+	X(MPI, Session_finalize, 1)
 
 /* A program may refer to these weakly, and link no layer.  They have no PMPI_ names. */
 #define HALO_CALLS(X)                                                              \
@@ -71,7 +71,7 @@
 	X(MPIX, Halo_exchange_free, 1)                                             \
 	X(MPIX, Halo_iexchange, 1) X(MPIX, Halo_iexchange_wait, 1)
 
-#define ALL_CALLS(X) START_CALLS(X) LAYER_CALLS(X) HALO_CALLS(X)
+#define ALL_CALLS(X) START_CALLS(X) LAYER_CALLS(X) X(MPI, Finalize, 0) HALO_CALLS(X)
 #define CALL_NUMBER(prefix, name, parameters) CALL_##prefix##_##name,
 
 enum call {

@@ -15,12 +15,13 @@
 #define LIST_11(type) LIST_10(type), type k
 
 #define CALL(target, n) ((int (*)(LIST_##n(word)))(target))(LIST_##n())
+#define FIND(routes, call) route_find(routes, call, __builtin_return_address(0))
 
 /* The first call has a function of its own, so that the others save no registers. */
 #define FORWARD(name, routes, call, n)                                          \
 	static __attribute__((cold, noinline)) int first_##name(LIST_##n(word)) \
 	{                                                                       \
-		return CALL(route_find(routes, call), n);                       \
+		return CALL(FIND(routes, call), n);                             \
 	}                                                                       \
                                                                                 \
 	PRELOAD_API int name(LIST_##n(word))                                    \
@@ -38,6 +39,17 @@ LAYER_CALLS(FORWARD_MPI)
 LAYER_CALLS(FORWARD_PMPI)
 HALO_CALLS(FORWARD_MPI)
 
+/* These look at their caller every time, as the calls that start MPI do: see route_find. */
+PRELOAD_API int MPI_Finalize(void)
+{
+	return CALL(FIND(mpi_routes, CALL_MPI_Finalize), 0);
+}
+
+PRELOAD_API int PMPI_Finalize(void)
+{
+	return CALL(FIND(pmpi_routes, CALL_MPI_Finalize), 0);
+}
+
 /* Counts this thread's calls that start MPI, so that one can tell if it has led to another. */
 static _Thread_local unsigned int starts;
 
@@ -49,10 +61,13 @@ static _Thread_local unsigned int starts;
 	PRELOAD_API int name(LIST_##n(word))                                          \
 	{                                                                             \
 		unsigned int number = ++starts;                                       \
+		function target = FIND(routes, call);                                 \
 		int err;                                                              \
                                                                                       \
+		if (target != (routes)[call])                                         \
+			return CALL(target, n);                                       \
 		start_prepare();                                                      \
-		err = CALL(route_find(routes, call), n);                              \
+		err = CALL(target, n);                                                \
 		if (!err && starts == number)                                         \
 			start_layer((call) == CALL_MPI_Session_init ? START_SESSION : \
 								      START_WORLD);   \

@@ -17,6 +17,9 @@
 
 #define PRELOAD_API __attribute__((visibility("default")))
 
+/* Only an MPI library has it.  Some tools define PMPI_ names too, but have no use for this one. */
+#define LIBRARY_MARK "PMPI_Initialized"
+
 /* In every ABI, each parameter of these functions is passed as a word of its own. */
 typedef uintptr_t word;
 typedef void (*function)(void);
@@ -26,8 +29,12 @@ typedef void (*function)(void);
 /* Where each call goes, by its MPI_ and by its PMPI_ name.  NULL until it is known. */
 extern _Atomic function mpi_routes[NUM_CALLS], pmpi_routes[NUM_CALLS];
 
-/* Fills in the routes, and returns this one.  It ends the process if there is none. */
-function route_find(_Atomic function *routes, enum call call) __attribute__((cold));
+/*
+ * Returns where the call goes, and ends the process if that is nowhere.  It keeps that as the
+ * route, unless it is a stub that a plug-in has brought along.
+ */
+function route_find(_Atomic function *routes, enum call call, const void *caller)
+	__attribute__((cold));
 /* The handle of the process's MPI library, or NULL. */
 void *route_library(void);
 /* The file of a tool that would take some calls past the layer, or NULL. */
@@ -44,6 +51,8 @@ const char *loaded_library(const char *pattern);
 void start_prepare(void);
 /* The library has started: the layer does so too, or the user is told why not. */
 void start_layer(enum start_call call);
+/* The layer's function for a name that the MPI library lacks, even if the layer is off; or NULL. */
+function start_stand_in(const char *name);
 
 /* provider_path.c */
 

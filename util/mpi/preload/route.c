@@ -65,14 +65,11 @@ static void *scope_with(const char *name)
 
 void *route_library(void)
 {
-	/* Some tools define PMPI_ names too, but they have no use for this one. */
-	static const char mark[] = "PMPI_Initialized";
-
 	if (library)
 		return library;
-	scope = scope_with(mark);
+	scope = scope_with(LIBRARY_MARK);
 	if (scope)
-		library = dlopen(file_of(dlsym(scope, mark)), RTLD_LAZY | RTLD_NOLOAD);
+		library = dlopen(file_of(dlsym(scope, LIBRARY_MARK)), RTLD_LAZY | RTLD_NOLOAD);
 	return library;
 }
 
@@ -91,23 +88,44 @@ static function behind(const char *name)
 	return (function)symbol;
 }
 
-function route_find(_Atomic function *routes, enum call call)
+/* Serial builds of many libraries bring stubs for MPI, and Python may load one beside a real MPI.
+ */
+static function own_stub(const void *caller, const char *name)
+{
+	void *plugin, *stub;
+
+	if (route_library() ? scope == RTLD_NEXT : dlsym(RTLD_NEXT, name) != NULL)
+		return NULL;
+	plugin = dlopen(file_of(caller), RTLD_LAZY | RTLD_NOLOAD);
+	if (!plugin)
+		return NULL;
+	stub = dlsym(plugin, LIBRARY_MARK) ? NULL : dlsym(plugin, name);
+	dlclose(plugin);
+	return object_of(stub) == object_of(names) ? NULL : (function)stub;
+}
+
+function route_find(_Atomic function *routes, enum call call, const void *caller)
 {
 	const char *name = names[call] + (routes == mpi_routes);
-	function target, unknown = NULL;
+	function target = own_stub(caller, name), unknown = NULL;
 
-	/* Serial builds of many programs bring stubs in place of MPI. */
+	if (target || (target = routes[call]))
+		return target;
 	if (!route_library())
 		scope = scope_with(name);
 	target = behind(name);
+	if (!target && library && call < FIRST_HALO_CALL)
+		target = start_stand_in(name);
 	if (!target) {
 		fprintf(stderr, "fi_sched_mpi: the program calls %s, which %s\n", name,
-			call >= FIRST_HALO_CALL ? "needs the layer to have started" :
-						  "its MPI library lacks; to hide that name, run "
-						  "it without fi_sched_exec");
+			call >= FIRST_HALO_CALL ?
+				"needs the layer to have started" :
+				"only libfisched-preload.so has: run it without fi_sched_exec, and "
+				"without that in LD_PRELOAD");
 		exit(EXIT_FAILURE);
 	}
-	atomic_compare_exchange_strong(&routes[call], &unknown, target);
+	if (library || scope == RTLD_NEXT)
+		atomic_compare_exchange_strong(&routes[call], &unknown, target);
 	return target;
 }
 
@@ -157,7 +175,7 @@ void route_to_layer(void *layer)
 	for (enum call call = FIRST_LAYER_CALL; call < FIRST_HALO_CALL; call++) {
 		function own = (function)dlsym(layer, names[call]), tool = tool_for(call);
 
-		if (own && dlsym(library, names[call])) {
+		if (own) {
 			pmpi_routes[call] = own;
 			mpi_routes[call] = tool ? tool : own;
 		}

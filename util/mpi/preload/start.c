@@ -24,7 +24,7 @@ static const char *own_folder(void)
 
 static const char *library_file(void)
 {
-	return route_library() ? file_of(dlsym(route_library(), "PMPI_Initialized")) : NULL;
+	return route_library() ? file_of(dlsym(route_library(), LIBRARY_MARK)) : NULL;
 }
 
 void start_prepare(void)
@@ -67,8 +67,8 @@ static __typeof__(fisched_mpi_attach) *load_layer(void)
 		fails = bypass_report("%s wraps MPI without calling PMPI; preload it instead",
 				      tool);
 	} else if (!(layer = open_layer(abi)) || !(attach = dlsym(layer, "fisched_mpi_attach"))) {
-		fails = bypass_report("the one of --with-%s cannot be loaded: %s", abi->name,
-				      dlerror());
+		fails = bypass_report("its build for %s is missing or cannot be loaded: %s",
+				      abi->name, dlerror());
 	} else {
 		route_to_layer(layer);
 		return (__typeof__(fisched_mpi_attach) *)attach;
@@ -95,6 +95,18 @@ void start_layer(enum start_call call)
 		attach(route_library(), call);
 }
 
+function start_stand_in(const char *name)
+{
+	const struct abi *abi = abi_of_library(library_file());
+	void *layer = abi ? open_layer(abi) : NULL;
+	__typeof__(fisched_mpi_attach) *attach = layer ? dlsym(layer, "fisched_mpi_attach") : NULL;
+
+	if (!attach)
+		return NULL;
+	attach(route_library(), START_NOTHING);
+	return (function)dlsym(layer, name);
+}
+
 static __attribute__((constructor)) void begin(void)
 {
 	own_pid = getpid();
@@ -105,6 +117,13 @@ static __attribute__((constructor)) void begin(void)
 		provider_path_add(own_folder(), NULL);
 	if (bypass_is_watched() && bypass_check_file("/proc/self/exe", true))
 		_exit(EXIT_FAILURE);
+}
+
+/* AddressSanitizer asks for this, and by default it ends a program that has any library before it.
+ */
+PRELOAD_API const char *__asan_default_options(void)
+{
+	return "verify_asan_link_order=0";
 }
 
 static void fail_at_exit(int status, void *unused)
@@ -122,7 +141,7 @@ static __attribute__((destructor)) void end(void)
 	if (saw_start || own_pid != getpid() || !bypass_is_watched() ||
 	    !loaded_library("libmpi*") || !route_library())
 		return;
-	*(void **)&initialized = dlsym(route_library(), "PMPI_Initialized");
+	*(void **)&initialized = dlsym(route_library(), LIBRARY_MARK);
 	initialized(&flag);
 	/* Only after the other destructors, which may have output to write. */
 	if (flag &&

@@ -189,6 +189,45 @@ static void waits_move_file_requests(void)
 	free(data);
 }
 
+static int queries;
+
+static int query(void *state, MPI_Status *status)
+{
+	(void)state;
+	queries++;
+	status->MPI_TAG = 42;
+	MPI_Status_set_cancelled(status, false);
+	return MPI_Status_set_elements(status, MPI_BYTE, 0);
+}
+
+static int release(void *state)
+{
+	(void)state;
+	return MPI_SUCCESS;
+}
+
+static int cancel(void *state, int is_complete)
+{
+	(void)is_complete;
+	return release(state);
+}
+
+/* As that of a file's write, which ends long before the barrier. */
+static void waitall_completes_a_request_once(void)
+{
+	MPI_Request requests[2];
+	MPI_Status statuses[2];
+
+	queries = 0;
+	MPI_Grequest_start(query, release, cancel, NULL, &requests[0]);
+	MPI_Grequest_complete(requests[0]);
+	if (rank)
+		pause_for(50);
+	MPI_Ibarrier(MPI_COMM_WORLD, &requests[1]);
+	CHECK(!MPI_Waitall(2, requests, statuses));
+	CHECK(queries == 1 && statuses[0].MPI_TAG == 42 && requests[0] == MPI_REQUEST_NULL);
+}
+
 static void child_loads_no_libfabric(void)
 {
 	/* NOLINTNEXTLINE(cert-env33-c): it is what programs do */
@@ -197,11 +236,8 @@ static void child_loads_no_libfabric(void)
 }
 
 const struct test caller_tests[] = {
-	TEST(rounding_mode_applies),
-	TEST(handler_opens_a_page),
-	TEST(short_waits_move_pending_send),
-	TEST(barrier_serves_one_sided_calls),
-	TEST(waits_move_file_requests),
-	TEST(child_loads_no_libfabric),
-	{ 0 },
+	TEST(rounding_mode_applies),	     TEST(handler_opens_a_page),
+	TEST(short_waits_move_pending_send), TEST(barrier_serves_one_sided_calls),
+	TEST(waits_move_file_requests),	     TEST(waitall_completes_a_request_once),
+	TEST(child_loads_no_libfabric),	     { 0 },
 };

@@ -49,12 +49,36 @@ static_program() {
 
 # As serial builds of LAMMPS and MUMPS have.
 stubs_for_mpi() {
-	echo 'int MPI_Init(void) { return 0; } int MPI_Barrier(int comm) { return comm + 1; }' |
+	echo 'int MPI_Init(void) { return 0; } int MPI_Barrier(int comm) { return comm + 1; }
+		int MPI_Finalize(void) { return 7; }' |
 		cc -shared -fPIC -o "$scratch/libstubs.so" -xc -
 	echo 'int MPI_Init(void), MPI_Barrier(int), printf(const char *, ...);
 		int main(void) { MPI_Init(); return printf("%d", MPI_Barrier(41)) < 0; }' |
 		cc -o "$scratch/serial" -xc - -xnone "$scratch/libstubs.so"
 	expect 0 '^42$' "$wrapper" "$scratch/serial"
+}
+
+# A program loads a real MPI, and then a plug-in that has those stubs.
+stubs_beside_mpi() {
+	library=$(ldd "$program" | awk '$1 ~ /^libmpi/ { print $3 }')
+	echo 'int MPI_Init(void), MPI_Finalize(void);
+		int run(void) { return MPI_Init() + MPI_Finalize(); }' |
+		cc -shared -fPIC -o "$scratch/plugin.so" -xc - -xnone "$scratch/libstubs.so"
+	echo 'int MPI_Init(void *, void *), MPI_Finalize(void);
+		int start(void) { return MPI_Init(0, 0); } int stop(void) { return MPI_Finalize(); }' |
+		cc -shared -fPIC -o "$scratch/real.so" -xc - -xnone "$library" -Wl,-rpath,"${library%/*}"
+	echo '#include <dlfcn.h>
+		#define CALL(file, name) ((int (*)(void))dlsym(dlopen(file, RTLD_NOW), name))()
+		int main(int argc, char **argv) { return CALL(argv[2], "run") != 7 ||
+			CALL(argv[1], "start") || CALL(argv[2], "run") != 7 || CALL(argv[1], "stop"); }' |
+		cc -o "$scratch/both" -xc -
+	job 0 "$(report 0 0 0)" 1 "$wrapper" "$scratch/both" "$scratch/real.so" "$scratch/plugin.so"
+}
+
+sanitized_program() {
+	echo 'int puts(const char *); int main(void) { return puts("it runs") < 0; }' |
+		cc -fsanitize=address -o "$scratch/sanitized" -xc -
+	expect 0 '^it runs$' env ASAN_OPTIONS=detect_leaks=0 "$wrapper" "$scratch/sanitized"
 }
 
 exported() {
@@ -69,11 +93,18 @@ with_mpi() {
 	for guess in openmpi mpich; do
 		job 0 "$ran" 1 "$wrapper" -m $guess "$program" counted
 	done
+	# Open MPI makes itself global as it starts, and so takes the stubs' calls in any case.
+	[ -n "${SANITIZE_CFLAGS:-}" ] || [ "$mpi" != mpich ] || stubs_beside_mpi
+	cc -o "$scratch/linked" -xc - -xnone -Wl,--no-as-needed,--allow-shlib-undefined \
+		"$libs/libfisched-$mpi.so" <<END
+int main(void) { return 0; }
+END
+	expect 0 "libfisched-$mpi.so.0 => $libs/" "$wrapper" ldd "$scratch/linked"
 	# As from a modulefile, and in a container that has the installation in another place.
 	rm -rf "${scratch:?}/lib" && cp -RL "$libs" "$scratch/lib"
 	job 0 "$ran" 1 -u FI_PROVIDER_PATH LD_PRELOAD="$scratch/lib/${preload##*/}" "$program" counted
 	rm "$scratch/lib/libfisched-$mpi".so*
-	job 0 "warning: .*--with-$mpi cannot be loaded" 1 FI_SCHED_MPI_STRICT=0 \
+	job 0 "warning: .*build for $mpi is missing" 1 FI_SCHED_MPI_STRICT=0 \
 		LD_PRELOAD="$scratch/lib/${preload##*/}" "$program" counted
 	printed 1 '^PASS'
 }
@@ -83,6 +114,7 @@ if [ -x "$wrapper" ]; then
 	without_mpi
 	static_program
 	stubs_for_mpi
+	sanitized_program
 fi
 for_each_mpi with_mpi
 summary

@@ -15,10 +15,10 @@ across() {
 	expect 0 "$pattern" "$on_hosts" "$hosts" "$each" "$mpi" "$mpiexec" env "$@" </dev/null
 }
 
-# with_decoy ADDRESS: each host's first interface has it, and leads nowhere.
+# with_decoy ADDRESS: each host's first interface has it, and leads nowhere.  libfabric lists the highest index first.
 with_decoy() {
-	export SET_UP_HOST="ip link add decoy up type veth peer name end; ip link set end up
-		ip address add $1/24 dev decoy; ip link add decoy2 up type veth peer name end2
+	export SET_UP_HOST="ip link add decoy index 100 up type veth peer name end; ip link set end up
+		ip address add $1/24 dev decoy; ip link add decoy2 index 90 up type veth peer name end2
 		ip link set end2 up; ip address add 203.0.113.\$1/24 dev decoy2"
 }
 

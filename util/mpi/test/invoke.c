@@ -1,25 +1,28 @@
 #include "invoke.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 /* In the lists of arguments, `c` is empty or _c. */
-#define BLOCK(side) call->side.buf, call->side.count, call->side.type
+#define COUNT(side) call->side.count
+#define COUNT_c(side) (MPI_Count) call->side.count
+#define BLOCK(side, c) call->side.buf, COUNT##c(side), call->side.type
 #define PLACES(side, c) call->side.buf, call->side.counts##c, call->side.displs##c
 #define VECTOR(side, c) PLACES(side, c), call->side.type
 #define MIXED(side, c) PLACES(side, c), call->side.types
 #define FAR_MIXED(side, c) \
 	call->side.buf, call->side.counts##c, call->side.displs_c, call->side.types
 
-#define BCAST(c) BLOCK(recv), call->root
-#define REDUCTION(c) call->send.buf, BLOCK(recv), call->op
+#define BCAST(c) BLOCK(recv, c), call->root
+#define REDUCTION(c) call->send.buf, BLOCK(recv, c), call->op
 #define ROOTED_REDUCTION(c) REDUCTION(c), call->root
 #define REDUCE_SCATTER(c) \
 	call->send.buf, call->recv.buf, call->send.counts##c, call->recv.type, call->op
-#define BLOCKS(c) BLOCK(send), BLOCK(recv)
+#define BLOCKS(c) BLOCK(send, c), BLOCK(recv, c)
 #define ROOTED_BLOCKS(c) BLOCKS(c), call->root
-#define ALLGATHERV(c) BLOCK(send), VECTOR(recv, c)
+#define ALLGATHERV(c) BLOCK(send, c), VECTOR(recv, c)
 #define GATHERV(c) ALLGATHERV(c), call->root
-#define SCATTERV(c) VECTOR(send, c), BLOCK(recv), call->root
+#define SCATTERV(c) VECTOR(send, c), BLOCK(recv, c), call->root
 #define ALLTOALLV(c) VECTOR(send, c), VECTOR(recv, c)
 #define ALLTOALLW(c) MIXED(send, c), MIXED(recv, c)
 #define NEIGHBOR_ALLTOALLW(c) FAR_MIXED(send, c), FAR_MIXED(recv, c)
@@ -64,8 +67,12 @@
 	IN_FORM(MPI_##name##_c, MPI_##iname##_c, MPI_##name##_init_c, args(_c), call->comm)
 #else
 #define REFERENCE_FORM(name, args) LIBRARY(name)(args(), call->comm)
-#define LARGE_FORM(name, iname, args) \
-	IN_FORM(MPI_##name, MPI_##iname, PERSISTENT(name), args(), call->comm)
+/* As mpi4py does, it takes those that it finds at run time, which are the layer's. */
+#define FOUND(name) ((int (*)())dlsym(RTLD_DEFAULT, "MPI_" #name "_c"))
+#define LARGE_FORM(name, iname, args)                                                           \
+	(FOUND(name) ?                                                                          \
+		 IN_FORM(FOUND(name), FOUND(iname), FOUND(name##_init), args(_c), call->comm) : \
+		 IN_FORM(MPI_##name, MPI_##iname, PERSISTENT(name), args(), call->comm))
 #endif
 
 #define DEFINE(name, iname, args, ...)                                                          \

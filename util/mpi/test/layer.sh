@@ -143,6 +143,9 @@ only_on_openmpi() {
 		OMPI_MCA_btl=self,vader
 	fi
 	is_full && fault_tolerance
+	# It has no large counts, so the layer narrows them, even if it is off.
+	job 0 '^PASS' 3 "$wrapper" env FI_SCHED_MPI_DISABLE=1 "$program" \
+		large_counts_on_a_ring
 	[ "${mpiexec#/usr/bin/}" != "$mpiexec" ] || return
 	if [ -n "${SANITIZE_CFLAGS:-}" ]; then
 		skip 'hpcc and mpi4py' 'they cannot load a layer that is built with a sanitizer'

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -133,6 +134,29 @@ static void device(void)
 static void fatal_error(void)
 {
 	MPI_Bcast(&rank, 1, MPI_INT, rank ? 0 : size, MPI_COMM_WORLD);
+}
+
+/* Each collective gives the same with large counts as the library does without. */
+static void large_counts_on_a_ring(void)
+{
+	MPI_Comm ring = ring_of(MPI_COMM_WORLD);
+
+	for (int i = 0; i < NUM_COLLECTIVES * NUM_FORMS; i++) {
+		int out[2 * MAX_PEERS], in[2][2 * MAX_PEERS];
+
+		for (int large = 0; large < 2; large++) {
+			struct call call =
+				call_of_ints(&collectives[i / NUM_FORMS], out, in[large], 2);
+
+			for (int j = 0; j < 2 * MAX_PEERS; j++)
+				in[large][j] = -(out[j] = 100 * rank + j);
+			call.comm = ring;
+			call.large = large;
+			CHECK(!invoke_and_wait(&call, i % NUM_FORMS));
+		}
+		CHECK(!memcmp(in[0], in[1], sizeof(*in)));
+	}
+	MPI_Comm_free(&ring);
 }
 
 /* For each rank: 2 on its host, and 3 between hosts. */
@@ -298,6 +322,7 @@ const struct test scenarios[] = {
 	TEST(device),
 	TEST(fatal_error),
 	TEST(on_and_between_hosts),
+	TEST(large_counts_on_a_ring),
 	TEST(stopped),
 	TEST(many_early_broadcasts),
 	TEST(alltoall),

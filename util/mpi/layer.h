@@ -57,6 +57,7 @@ struct layer {
 	bool has_world;		   /* from MPI_Init to MPI_Finalize */
 	bool threaded;		   /* several threads may call at once */
 	bool may_call_from_thread; /* the provider's, into MPI */
+	bool is_crowded;	   /* some host has more ranks than CPUs */
 	pthread_mutex_t lock;
 
 	struct fid_ep *ep; /* NULL until a roster needs it */

@@ -38,11 +38,14 @@ static inline void progress_count_run(void)
 		progress_nudge_for_runs();
 }
 
-/* One step of a wait, whose count of polls starts at 0.  True if a nudge is due. */
-static inline bool progress_wait(unsigned int *polls)
+/*
+ * Counts a step of a wait, from 0.  True if a nudge is due: before the step's poll, since the
+ * library may yield the CPU, and that must not come between the end of a run and its caller.
+ */
+static inline bool progress_nudge_is_due(unsigned int *polls)
 {
-	progress_poll();
-	if (unlikely(*polls == POLLS_BEFORE_NUDGING))
+	/* With more ranks than CPUs, the polls before the library yields would be time lost. */
+	if (unlikely(*polls >= (layer.is_crowded ? 1 : POLLS_BEFORE_NUDGING)))
 		return true;
 	++*polls;
 	return false;

@@ -173,5 +173,7 @@ int roster_apply(struct roster *roster, const struct card *cards)
 	number_hosts(roster, cards, ranks);
 	free(ranks);
 	decide(roster, cards);
+	if (roster->layout_flags & FISCHED_LAYOUT_CROWDED)
+		layer.is_crowded = true;
 	return MPI_SUCCESS;
 }

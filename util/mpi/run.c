@@ -163,8 +163,8 @@ void run_wait(struct run *run)
 {
 	unsigned int polls = 0;
 
-	while (!run_is_over(run))
-		if (progress_wait(&polls))
+	for (; !run_is_over(run); progress_poll())
+		if (progress_nudge_is_due(&polls))
 			progress_nudge_library();
 }
 

@@ -243,8 +243,8 @@ static LAYER_NOINLINE int wait_for_both(const struct batch *batch, int at, MPI_S
 	early.indices = (int *)(early.latest + count);
 	early.is_done = (bool *)(early.indices + count);
 	while ((at = next_pending(batch, at)) < batch->count) {
-		progress_poll();
 		result = complete_early(batch, &early, result);
+		progress_poll();
 	}
 	err = library.Waitall(batch->count, batch->array, statuses);
 	for (size_t i = 0; statuses != MPI_STATUSES_IGNORE && i < count; i++) {
@@ -264,8 +264,8 @@ LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
 
 	if (!has_ours(count, array))
 		return library.Waitall(count, array, statuses);
-	for (int at = 0; (at = next_pending(&batch, at)) < count;) {
-		if (!progress_wait(&polls))
+	for (int at = 0; (at = next_pending(&batch, at)) < count; progress_poll()) {
+		if (!progress_nudge_is_due(&polls))
 			continue;
 		if (has_others(&batch))
 			return wait_for_both(&batch, at, statuses);

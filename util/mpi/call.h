@@ -9,9 +9,9 @@ int call_blocking(MPI_Comm handle, const struct call *call);
 int call_with_request(MPI_Comm handle, const struct call *call, enum form form,
 		      MPI_Request *request);
 
-/* In narrow.c: makes a large-count call by the library's function for int counts. */
-int call_narrowly(MPI_Comm handle, const struct call *call, enum form form, MPI_Info info,
-		  MPI_Request *request);
+/* In narrow.c: makes a large-count call by the library's function for ints, kept in *found. */
+int call_narrowly(void *_Atomic *found, MPI_Comm handle, const struct call *call, enum form form,
+		  MPI_Info info, MPI_Request *request);
 
 /* The layer's own, which are not counted.  Each returns an error class, and raises nothing. */
 int call_own(struct comm *comm, const struct call *call);

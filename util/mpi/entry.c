@@ -59,12 +59,13 @@
 	LAYER_API int MPI_##name##suffix(LIST params MPI_Comm comm LIST more_params)              \
 	{                                                                                         \
 		static __typeof__(MPI_##name##suffix) *_Atomic of_library;                        \
+		static void *_Atomic with_int_counts;                                             \
 		const struct call call = { id, __func__, LIST fields };                           \
 		int err = how;                                                                    \
                                                                                                   \
 		if (likely(err != LAYER_DECLINED))                                                \
 			return err;                                                               \
-		if (!of_library)                                                                  \
+		if (!of_library && !with_int_counts)                                              \
 			of_library = (__typeof__(&MPI_##name##suffix))library_function(__func__); \
 		return of_library ? of_library(LIST args comm LIST more_args) :                   \
 				    LACKING##suffix(__VA_ARGS__);                                 \
@@ -72,7 +73,7 @@
 	ALSO_AS_PMPI(name##suffix)
 
 #define LACKING(...) library_lacks(__func__)
-#define LACKING_c(...) call_narrowly(comm, &call, __VA_ARGS__)
+#define LACKING_c(...) call_narrowly(&with_int_counts, comm, &call, __VA_ARGS__)
 
 /* Open MPI 4 has the persistent collectives under these names only. */
 #ifdef OPEN_MPI

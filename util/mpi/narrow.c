@@ -110,18 +110,25 @@ static void keep_for(MPI_Request request, int *arrays)
 	layer_unlock();
 }
 
-int call_narrowly(MPI_Comm handle, const struct call *call, enum form form, MPI_Info info,
-		  MPI_Request *request)
+static void *without_suffix(const char *name)
+{
+	char shorter[64];
+
+	snprintf(shorter, sizeof(shorter), "%.*s", (int)(strlen(name) - strlen("_c")), name);
+	return library_function(shorter);
+}
+
+int call_narrowly(void *_Atomic *found, MPI_Comm handle, const struct call *call, enum form form,
+		  MPI_Info info, MPI_Request *request)
 {
 	struct arguments args = { 0 };
 	const word *w = args.words;
 	int sources = 0, destinations = 0, *arrays, err;
 	any_function function;
-	char name[64];
 
-	snprintf(name, sizeof(name), "%.*s", (int)(strlen(call->function) - strlen("_c")),
-		 call->function);
-	function = (any_function)library_function(name);
+	if (!*found)
+		*found = without_suffix(call->function);
+	function = (any_function)*found;
 	if (!function)
 		return library_lacks(call->function);
 	count_peers(call, handle, &sources, &destinations);

@@ -26,6 +26,7 @@ void progress_nudge_library(void);
  * none of them unless one has failed, and then returns as MPI_Testall.
  */
 int progress_nudge_requests(int count, MPI_Request *array, MPI_Status *statuses);
+/* The same, and sets the number of runs until the next time. */
 void progress_nudge_for_runs(void);
 
 /* Threads may lose each other's counts, which only puts a nudge off. */

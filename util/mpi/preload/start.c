@@ -8,6 +8,9 @@
 #include "bypass.h"
 #include "preload.h"
 
+/* MPI_MAX_LIBRARY_VERSION_STRING, in any ABI. */
+#define LONGEST_VERSION 8192
+
 /* The process that was started with us, and not a child that it has forked. */
 static pid_t own_pid;
 static bool saw_start;
@@ -27,16 +30,6 @@ static const char *library_file(void)
 	return route_library() ? file_of(dlsym(route_library(), LIBRARY_MARK)) : NULL;
 }
 
-void start_prepare(void)
-{
-	if (saw_start || layer_is_disabled() || !route_library())
-		return;
-	/* The MPI library may be the one that starts libfabric, which reads these only once. */
-	provider_path_add(own_folder(), library_file());
-	/* libfabric may link libinfinipath, which would take over six signals as it loads. */
-	setenv("IPATH_NO_BACKTRACE", "1", 0);
-}
-
 static void *open_layer(const struct abi *abi)
 {
 	char path[2 * PATH_MAX];
@@ -50,6 +43,34 @@ static void *open_layer(const struct abi *abi)
 	/* A layer names no file of MPI's, since the libraries of one ABI have many names. */
 	dlopen(library_file(), RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
 	return dlopen(path, RTLD_NOW);
+}
+
+/*
+ * A libfabric that configure was given may have its own rdma-core, which cannot be loaded once MPI
+ * has loaded the system's.  But Intel MPI would take that libfabric for its own.
+ */
+static void load_ahead_of_mpi(void)
+{
+	const struct abi *abi = abi_of_library(library_file());
+	int (*get_version)(char *text, int *length);
+	char text[LONGEST_VERSION] = "";
+	int length;
+
+	*(void **)&get_version = dlsym(route_library(), "PMPI_Get_library_version");
+	if (abi && get_version && !get_version(text, &length) && !strstr(text, "Intel(R) MPI"))
+		open_layer(abi);
+}
+
+void start_prepare(void)
+{
+	if (saw_start || layer_is_disabled() || !route_library())
+		return;
+	/* The MPI library may be the one that starts libfabric, which reads these only once. */
+	provider_path_add(own_folder(), library_file());
+	/* libfabric may link libinfinipath, which would take over six signals as it loads. */
+	setenv("IPATH_NO_BACKTRACE", "1", 0);
+	if (LIBFABRIC_IS_CHOSEN)
+		load_ahead_of_mpi();
 }
 
 static __typeof__(fisched_mpi_attach) *load_layer(void)
@@ -119,8 +140,7 @@ static __attribute__((constructor)) void begin(void)
 		_exit(EXIT_FAILURE);
 }
 
-/* AddressSanitizer asks for this, and by default it ends a program that has any library before it.
- */
+/* By default, AddressSanitizer ends a program that has any library before its own. */
 PRELOAD_API const char *__asan_default_options(void)
 {
 	return "verify_asan_link_order=0";

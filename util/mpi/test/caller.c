@@ -231,8 +231,8 @@ static void waitall_completes_a_request_once(void)
 static void child_loads_no_libfabric(void)
 {
 	/* NOLINTNEXTLINE(cert-env33-c): it is what programs do */
-	CHECK(!system(
-		"grep -q libc /proc/self/maps && ! grep -E 'libfabric|libmpi' /proc/self/maps"));
+	CHECK(!system("grep -q libc /proc/self/maps && ! grep -E '/lib(fabric|mpi[a-z_]*)[.]so' "
+		      "/proc/self/maps"));
 }
 
 const struct test caller_tests[] = {

@@ -35,7 +35,7 @@ without_mpi() {
 	# shellcheck disable=SC2016 # the inner shell expands these
 	expect 7 '^--help,a b,$' "$wrapper" sh -c 'echo "$1,$2,$3"; exit 7' - --help 'a b' ''
 	expect 0 "$preload" env PMI_RANK=0 OMPI_COMM_WORLD_RANK=0 "$wrapper" cat /proc/self/maps
-	printed 0 'libfabric|libmpi|libfisched-(openmpi|mpi)'
+	printed 0 '/lib(fabric|mpi[a-z_]*|fisched-(openmpi|mpi[a-z-]*))[.]so'
 }
 
 # A program that has no loader needs only the text to count as one with MPI inside.

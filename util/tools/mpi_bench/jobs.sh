@@ -187,15 +187,17 @@ build_with_libfabric() {
 
 	# shellcheck disable=SC2046 # one word for each flag
 	build "$1" "$1" "${sources[@]/#/$here/}" -I"$here/../../../include" \
-		$(pkg-config --cflags --libs libfabric) ${fisched:+"$fisched" -Wl,-rpath,"${fisched%/*}"}
+		$(pkg-config --cflags --libs libfabric) \
+		${fisched:+-Wl,--no-as-needed "$fisched" -Wl,-rpath,"${fisched%/*}"}
 }
 
-# The libfisched of the layer that fi_sched_exec would load.
+# The libfisched of the layer that fi_sched_exec would load, if it is one that has a layer.
 find_libfisched() {
-	local preload
+	local preload layer
 
-	preload=$(env -u LD_PRELOAD "$wrapper" -m openmpi printenv LD_PRELOAD)
-	ldd "${preload%/*}/libfisched-openmpi.so.0" | awk '$1 ~ /^libfisched\.so/ { print $3 }'
+	preload=$(env -u LD_PRELOAD "$wrapper" printenv LD_PRELOAD) || return 0
+	layer=${preload%/*}/libfisched-openmpi.so.0
+	[ ! -e "$layer" ] || ldd "$layer" | awk '$1 ~ /^libfisched\.so/ { print $3 }'
 }
 
 # Sets "contestants" and "available", and prints a comment with the version of each.

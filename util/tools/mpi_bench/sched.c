@@ -6,6 +6,16 @@
 #include "bench.h"
 #include "endpoint.h"
 
+/* The script links the libfisched that fi_sched_exec belongs to, if there is one. */
+#pragma weak fisched_pattern_open
+#pragma weak fisched_pattern_close
+#pragma weak fisched_pattern_array
+#pragma weak fisched_pattern_put
+#pragma weak fisched_pattern_commit
+#pragma weak fisched_pattern_start
+#pragma weak fisched_pattern_wait
+#pragma weak fisched_pattern_error
+
 enum {
 	INPUT,
 	OUTPUT
@@ -40,6 +50,8 @@ static int commit_pattern(struct bench *b)
 {
 	struct fisched_pattern_attr attr;
 
+	if (!fisched_pattern_open)
+		fail("fi_sched_exec does not belong to a libfisched that has patterns");
 	if (!endpoint.ep)
 		connect_ranks(b);
 	attr = (struct fisched_pattern_attr){ .info = endpoint.info,

@@ -45,6 +45,19 @@ quick_tests() {
 # shellcheck disable=SC2016,SC2034 # the inner shell expands it, and the jobs use it
 offline=(unshare --map-root-user --net sh -c 'PATH=$PATH:/sbin ip link set lo up && exec "$@"' -)
 
+# mpi_tests BUILD_DIR TESTS [MAKE_ARGUMENT]...: runs those of util/mpi/test, and builds nothing.
+mpi_tests() {
+	"${alone[@]}" "${offline[@]}" "$top/util/run_tests.sh" "$1" --old-file=all-am \
+		check_PROGRAMS= check_LTLIBRARIES= check_SCRIPTS= "TESTS=\$(patsubst %,util/mpi/test/%.sh,$2)" \
+		"${@:3}"
+}
+
+# Passes the output of several test runs on, with one line of totals at its end.
+sum_totals() {
+	awk '/^[0-9]+ passed, / { p += $1; f += $3; s += $5; next } { print }
+		END { printf "%d passed, %d failed, %d skipped\n", p, f, s }'
+}
+
 # expect_libfabric BUILD_DIR VERSION: the provider and the programs load conda's, not the system's.
 expect_libfabric() {
 	local file loaded

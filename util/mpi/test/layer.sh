@@ -142,7 +142,7 @@ only_on_openmpi() {
 		job 0 "$(report 2 2 8)" 2 FI_SCHED_MPI_STRICT=0 "$wrapper" "$program" spawn
 		OMPI_MCA_btl=self,vader
 	fi
-	is_full && fault_tolerance
+	fault_tolerance
 	# It has no large counts, so the layer narrows them, even if it is off.
 	job 0 '^PASS' 3 "$wrapper" env FI_SCHED_MPI_DISABLE=1 "$program" \
 		large_counts_on_a_ring

@@ -12,9 +12,9 @@ export PRTE_MCA_rmaps_default_mapping_policy=slot:oversubscribe
 export MPIR_CVAR_CH4_PROGRESS_THROTTLE=1 MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=1
 export HYDRA_IFACE=lo UCX_NET_DEVICES=lo
 
-# Both MPIs leak, from plug-ins that they have unloaded by then, so the tests watch the size of the
-# heap instead.
-export ASAN_OPTIONS="detect_leaks=0:${ASAN_OPTIONS:-}"
+# A preloaded library comes before the sanitizer's.  Both MPIs leak, from plug-ins that they have
+# unloaded by then, so the tests watch the size of the heap instead.
+export ASAN_OPTIONS="verify_asan_link_order=0:detect_leaks=0:${ASAN_OPTIONS:-}"
 
 suppressions=$(readlink -m "${srcdir:-.}/util/mpi/test/tsan.supp")
 export TSAN_OPTIONS="suppressions=$suppressions:${TSAN_OPTIONS:-}"

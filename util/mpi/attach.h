@@ -6,6 +6,7 @@
 #define LAYER_ATTACH_H
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +25,33 @@ static inline const char *variable_or(const char *variable, const char *otherwis
 	const char *value = getenv(variable);
 
 	return value ? value : otherwise;
+}
+
+static inline bool is_listed(const char *list, const char *path)
+{
+	size_t length = strlen(path);
+
+	for (const char *at = strstr(list, path); at; at = strstr(at + 1, path)) {
+		if ((at == list || at[-1] == ':') && (!at[length] || at[length] == ':'))
+			return true;
+	}
+	return false;
+}
+
+/* Adds to a list with colons, unless it is there already.  False without memory. */
+static inline bool append_path(const char *variable, const char *path)
+{
+	const char *list = variable_or(variable, "");
+	char *longer;
+	bool is_set;
+
+	if (is_listed(list, path))
+		return true;
+	if (asprintf(&longer, "%s%s%s", list, *list ? ":" : "", path) < 0)
+		return false;
+	is_set = !setenv(variable, longer, 1);
+	free(longer);
+	return is_set;
 }
 
 /* For the settings that must be read where libfabric is not loaded, with its words for "off". */

@@ -53,15 +53,8 @@ static const char *parse_options(int argc, char **argv)
 
 static void append(const char *variable, const char *path)
 {
-	const char *old = variable_or(variable, "");
-	char *joined;
-
-	if (strstr(old, path))
-		return;
-	if (asprintf(&joined, "%s%s%s", old, *old ? ":" : "", path) < 0 ||
-	    setenv(variable, joined, 1))
+	if (!append_path(variable, path))
 		err(EXIT_OWN_FAILURE, "%s", variable);
-	free(joined);
 }
 
 /* Last, behind any tools.  The loader would only warn of a bad entry, and run without it. */

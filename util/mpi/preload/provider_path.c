@@ -7,29 +7,6 @@
 
 #define VARIABLE "FI_PROVIDER_PATH"
 
-static bool is_listed(const char *list, const char *path)
-{
-	size_t length = strlen(path);
-
-	for (const char *at = strstr(list, path); at; at = strstr(at + 1, path)) {
-		if ((at == list || at[-1] == ':') && (!at[length] || at[length] == ':'))
-			return true;
-	}
-	return false;
-}
-
-static void append(const char *folder)
-{
-	const char *list = variable_or(VARIABLE, "");
-	char *longer;
-
-	if (is_listed(list, folder) ||
-	    asprintf(&longer, "%s%s%s", list, *list ? ":" : "", folder) < 0)
-		return;
-	setenv(VARIABLE, longer, 1);
-	free(longer);
-}
-
 /* `below` is a path from the folder that is the first `length` bytes of `path`. */
 static void append_if_it_has_providers(const char *path, size_t length, const char *below)
 {
@@ -42,7 +19,7 @@ static void append_if_it_has_providers(const char *path, size_t length, const ch
 	globfree(&found);
 	*strrchr(pattern, '/') = '\0';
 	if (realpath(pattern, folder))
-		append(folder);
+		append_path(VARIABLE, folder);
 }
 
 static void append_around(const char *file)
@@ -79,5 +56,5 @@ void provider_path_add(const char *own_folder, const char *mpi_file)
 		return;
 	if (!*list || (mpi_file && !strcmp(list, folder)))
 		append_default_folders(mpi_file);
-	append(folder);
+	append_path(VARIABLE, folder);
 }

@@ -73,6 +73,16 @@ static void barrier_moves_pending_send(void)
 	check_and_free(data, 2 * MIB_OF_INTS, rank == 1 ? 0 : rank);
 }
 
+/* Rank 0 is in MPI_Recv until rank 1 has its result. */
+static void wait_with_rank_0_blocked(MPI_Request *request)
+{
+	if (rank == 0)
+		wait_for(1);
+	MPI_Wait(request, MPI_STATUS_IGNORE);
+	if (rank == 1)
+		signal_to(0);
+}
+
 /* The op checks which thread calls it. */
 static void user_op_while_blocked(void)
 {
@@ -85,11 +95,7 @@ static void user_op_while_blocked(void)
 
 		MPI_Iallreduce(MPI_IN_PLACE, data, count / LAYOUT_VALUES, type, op, MPI_COMM_WORLD,
 			       &request);
-		if (rank == 0)
-			wait_for(1);
-		MPI_Wait(&request, MPI_STATUS_IGNORE);
-		if (rank == 1)
-			signal_to(0);
+		wait_with_rank_0_blocked(&request);
 		check_and_free(data, count, world_sum());
 	}
 	MPI_Op_free(&op);
@@ -103,11 +109,7 @@ static void large_while_blocked(void)
 
 	MPI_Iallreduce(MPI_IN_PLACE, data, 4 * MIB_OF_INTS, MPI_INT, MPI_SUM, MPI_COMM_WORLD,
 		       &request);
-	if (rank == 0)
-		wait_for(1);
-	MPI_Wait(&request, MPI_STATUS_IGNORE);
-	if (rank == 1)
-		signal_to(0);
+	wait_with_rank_0_blocked(&request);
 	check_and_free(data, 4 * MIB_OF_INTS, world_sum());
 }
 

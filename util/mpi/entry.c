@@ -67,7 +67,8 @@
 			return err;                                                               \
 		if (!of_library && !with_int_counts)                                              \
 			of_library = (__typeof__(&MPI_##name##suffix))library_function(__func__); \
-		return of_library ? of_library(LIST args comm LIST more_args) :                   \
+		/* GCC calls through an atomic pointer with a plain load. */                      \
+		return of_library ? atomic_load(&of_library)(LIST args comm LIST more_args) :     \
 				    LACKING##suffix(__VA_ARGS__);                                 \
 	}                                                                                         \
 	ALSO_AS_PMPI(name##suffix)

@@ -44,10 +44,11 @@ include prov/sched/Makefile.include
 include prov/sched/test/Makefile.include
 include util/mpi/Makefile.include
 include util/mpi/halo/Makefile.include
-include util/launch/Makefile.include
+include util/tools/launch/Makefile.include
 include util/examples/Makefile.include
 include util/examples/fmm/Makefile.include
-include util/tools/Makefile.include
+include util/tools/exec/Makefile.include
+include util/tools/perf/Makefile.include
 include util/tools/goal/Makefile.include
 include util/tools/mpi_bench/Makefile.include
 include fabtests/Makefile.include

@@ -15,7 +15,7 @@
 #include <rdma/fi_sched.h>
 #include <rdma/providers/fi_log.h>
 
-#include "util/launch/launch_fabric.h"
+#include "util/tools/launch/launch_fabric.h"
 
 #define TEST_COUNT(array) (sizeof(array) / sizeof(*(array)))
 #define TEST_KIB ((size_t)1024)

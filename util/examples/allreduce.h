@@ -10,7 +10,7 @@
 #ifndef ALLREDUCE_H
 #define ALLREDUCE_H
 
-#include "util/launch/launch_fabric.h"
+#include "util/tools/launch/launch_fabric.h"
 
 #define ALLREDUCE_MAX_STEPS 12
 

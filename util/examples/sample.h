@@ -2,7 +2,7 @@
 #ifndef SAMPLE_H
 #define SAMPLE_H
 
-#include "util/launch/launch.h"
+#include "util/tools/launch/launch.h"
 
 /*
  * Each element is the rank plus a number that all ranks share, and that differs

@@ -11,7 +11,7 @@
 
 #include <complex.h>
 
-#include "util/launch/launch_fabric.h"
+#include "util/tools/launch/launch_fabric.h"
 
 #define TOP_LEVEL 2
 #define MAX_LEVEL 8

@@ -1,7 +1,7 @@
 #!/bin/sh
 # The solver checks itself against the direct sum, and its exit status tells.
-# shellcheck source=util/launch/test/expect.sh
-. "${srcdir:-.}/util/launch/test/expect.sh"
+# shellcheck source=util/tools/launch/test/expect.sh
+. "${srcdir:-.}/util/tools/launch/test/expect.sh"
 
 case ${SANITIZE_CFLAGS:-} in
 *thread*)

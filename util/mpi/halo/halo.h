@@ -11,14 +11,14 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
-#include "util/mpi/layer.h"
+#include "util/mpi/runtime/layer.h"
 
 #pragma GCC visibility push(default)
 #include <mpix_halo.h>
 #pragma GCC visibility pop
 
-#include "util/mpi/call.h"
-#include "util/mpi/error.h"
+#include "util/mpi/intercept/call.h"
+#include "util/mpi/runtime/error.h"
 
 #define halo_refuse(...) (error_set(MPI_ERR_OTHER, __VA_ARGS__), MPI_ERR_OTHER)
 

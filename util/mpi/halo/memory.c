@@ -8,7 +8,7 @@
 #include <utlist.h>
 
 #include "halo.h"
-#include "util/mpi/library.h"
+#include "util/mpi/runtime/library.h"
 
 #define ALIGNMENT 64
 

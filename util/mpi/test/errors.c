@@ -391,9 +391,12 @@ static bool packing_fails;
 int PMPI_Pack(const void *data, int count, MPI_Datatype type, void *packed, int room, int *position,
 	      MPI_Comm comm)
 {
-	if (packing_fails)
-		return MPI_ERR_INTERN;
-	return LIBRARY(Pack)(data, count, type, packed, room, position, comm);
+	static _Thread_local __typeof__(&PMPI_Pack) pack;
+
+	if (!pack)
+		pack = LIBRARY(Pack);
+	return packing_fails ? MPI_ERR_INTERN :
+			       pack(data, count, type, packed, room, position, comm);
 }
 
 static void start_after_a_failed_start(void)

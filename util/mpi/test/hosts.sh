@@ -6,7 +6,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=jobs.sh
 . "$here/jobs.sh"
 
-on_hosts=$here/../../launch/test/on_hosts.sh
+on_hosts=$here/../../tools/launch/test/on_hosts.sh
 
 # across PATTERN HOSTS RANKS_EACH ARGUMENT...: the arguments are for env.
 across() {

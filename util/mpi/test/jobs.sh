@@ -2,8 +2,8 @@
 # Sourced by the layer's tests, from the top of the build tree, with $here as their folder.
 # FI_SCHED_TEST_EXEC names the fi_sched_exec of another build.
 
-# shellcheck source=../../launch/test/expect.sh
-. "$here/../../launch/test/expect.sh"
+# shellcheck source=../../tools/launch/test/expect.sh
+. "$here/../../tools/launch/test/expect.sh"
 # shellcheck source=mpi.sh
 . "$here/mpi.sh"
 

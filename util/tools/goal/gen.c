@@ -1,7 +1,7 @@
-/* Prints a collective of util/coll for all ranks. */
+/* Prints a collective of util/lib/coll for all ranks. */
 #include <strings.h>
 
-#include "util/graph/array.h"
+#include "util/lib/base/array.h"
 #include "util/tools/goal/tool.h"
 
 /* Where every rank takes an array of all blocks, the time grows with the square of the ranks. */

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "util/analysis/detect.h"
-#include "util/graph/array.h"
+#include "util/analysis/detect/detect.h"
+#include "util/lib/base/array.h"
 #include "util/tools/goal/tool.h"
 
 static int check(const struct fisched_job *job, const struct matching *matching)

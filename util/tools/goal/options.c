@@ -1,7 +1,7 @@
 #include <getopt.h>
 #include <limits.h>
 
-#include "util/graph/array.h"
+#include "util/lib/base/array.h"
 #include "util/tools/goal/tool.h"
 
 #define DEFAULT_SIZE 8

@@ -3,9 +3,9 @@
 
 #include <fisched/plan.h>
 
-#include "util/graph/array.h"
-#include "util/launch/launch_fabric.h"
+#include "util/lib/base/array.h"
 #include "util/tools/goal/tool.h"
+#include "util/tools/launch/launch_fabric.h"
 
 /* The buffer of the transfers that name none.  No file can have this name. */
 #define MESSAGES "(messages)"

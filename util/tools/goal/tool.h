@@ -2,8 +2,8 @@
 #ifndef GOAL_TOOL_H
 #define GOAL_TOOL_H
 
-#include "util/goal/goal.h"
-#include "util/launch/launch.h"
+#include "util/analysis/goal/goal.h"
+#include "util/tools/launch/launch.h"
 
 /* Exit statuses besides 0: the schedule is at fault, or the command could not be carried out. */
 #define EXIT_FAULTS 1

@@ -2,7 +2,7 @@
 #ifndef PERF_H
 #define PERF_H
 
-#include "util/launch/launch_fabric.h"
+#include "util/tools/launch/launch_fabric.h"
 
 #define PERF_MAX_LIST 64
 #define PERF_MAX_BATCHES 99

@@ -1,6 +1,6 @@
 #!/bin/sh
-# shellcheck source=util/launch/test/expect.sh
-. "${srcdir:-.}/util/launch/test/expect.sh"
+# shellcheck source=util/tools/launch/test/expect.sh
+. "${srcdir:-.}/util/tools/launch/test/expect.sh"
 # shellcheck source=util/mpi/test/mpi.sh
 . "${srcdir:-.}/util/mpi/test/mpi.sh"
 

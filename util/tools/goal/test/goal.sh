@@ -1,12 +1,12 @@
 #!/bin/sh
 # The commands of fi_sched_goal, their exit statuses and their messages.
-# shellcheck source=util/launch/test/expect.sh
-. "${srcdir:-.}/util/launch/test/expect.sh"
+# shellcheck source=util/tools/launch/test/expect.sh
+. "${srcdir:-.}/util/tools/launch/test/expect.sh"
 # shellcheck source=util/mpi/test/mpi.sh
 . "${srcdir:-.}/util/mpi/test/mpi.sh"
 
 goal=util/tools/fi_sched_goal
-samples=${srcdir:-.}/util/goal/test/samples
+samples=${srcdir:-.}/util/analysis/goal/test/samples
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 

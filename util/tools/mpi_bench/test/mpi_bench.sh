@@ -1,7 +1,7 @@
 #!/bin/sh
 # The benchmark runs, notices a wrong result and does its arithmetic.  Nothing here is about speed.
-# shellcheck source=util/launch/test/expect.sh
-. "${srcdir:-.}/util/launch/test/expect.sh"
+# shellcheck source=util/tools/launch/test/expect.sh
+. "${srcdir:-.}/util/tools/launch/test/expect.sh"
 
 bench=${srcdir:-.}/util/tools/mpi_bench/fi_sched_mpi_bench
 scratch=$(mktemp -d) || exit 1

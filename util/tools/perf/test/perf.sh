@@ -1,7 +1,7 @@
 #!/bin/sh
 # fi_sched_perf checks its own results; this checks its output and its options, never its speed.
-# shellcheck source=util/launch/test/expect.sh
-. "${srcdir:-.}/util/launch/test/expect.sh"
+# shellcheck source=util/tools/launch/test/expect.sh
+. "${srcdir:-.}/util/tools/launch/test/expect.sh"
 
 perf=util/tools/fi_sched_perf
 figure=',[0-9]+\.[0-9]+'

@@ -1,0 +1,22 @@
+/* Jobs as text and as pictures. */
+#ifndef GOAL_GOAL_H
+#define GOAL_GOAL_H
+
+#include "util/analysis/check/analysis.h"
+
+/* Room for any statement without its label. */
+#define GOAL_MAX_STATEMENT 1024
+
+const char *goal_keyword(enum fisched_op_kind kind);
+
+/* The statement of an operation, without its label.  flags are those of fisched_goal_write. */
+void goal_format_op(const struct fisched_job *job, uint32_t index, uint32_t flags, char *text);
+
+/* The dependency graph, with the messages that the matching found, as Graphviz DOT. */
+void goal_draw_graph(const struct fisched_job *job, const struct matching *matching, FILE *out);
+
+/* A simulation that ended at finish, as SVG. */
+void goal_draw_timeline(const struct fisched_job *job, const struct op_times *times,
+			uint64_t finish, FILE *out);
+
+#endif /* GOAL_GOAL_H */

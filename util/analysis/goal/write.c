@@ -1,0 +1,149 @@
+/* Writes the format of fi_sched_goal(5). */
+#include <inttypes.h>
+
+#include "util/analysis/goal/goal.h"
+#include "util/lib/base/array.h"
+
+struct writer {
+	const struct fisched_job *job;
+	FILE *out;
+	uint32_t flags;
+	uint32_t first_op;
+	uint32_t *labelled; /* by name, the first operation of the rank with that label, plus 1 */
+	uint64_t base;	    /* the rank's Nth operation is lN plus this, for want of a label */
+};
+
+const char *goal_keyword(enum fisched_op_kind kind)
+{
+	static const char *const keywords[] = {
+		[FISCHED_NOOP] = "calc", [FISCHED_SEND] = "send",     [FISCHED_RECV] = "recv",
+		[FISCHED_COPY] = "copy", [FISCHED_REDUCE] = "reduce", [FISCHED_CALC] = "calc",
+	};
+
+	return keywords[kind];
+}
+
+static char *format_place(const struct fisched_job *job, const char *keyword,
+			  struct fisched_place place, char *text)
+{
+	if (!place.buffer)
+		return text;
+	return text + sprintf(text, " %s %s+%" PRId64, keyword, job_buffer_name(job, place.buffer),
+			      place.offset);
+}
+
+static char *format_transfer(const struct fisched_op *op, char *text)
+{
+	text += sprintf(text, " %" PRIu64 "b %s %d tag ", op->len,
+			op->kind == FISCHED_SEND ? "to" : "from", (int)op->peer);
+	if (op->flags & FISCHED_OP_ANY_TAG)
+		return stpcpy(text, "-1");
+	return text + sprintf(text, "%" PRIu64, op->tag);
+}
+
+void goal_format_op(const struct fisched_job *job, uint32_t index, uint32_t flags, char *text)
+{
+	const struct job_op *entry = &job->ops[index];
+	const struct fisched_op *op = &entry->op;
+	bool buffers = !(flags & FISCHED_GOAL_PLAIN) && (op->src.buffer || op->dst.buffer);
+	bool moves = buffers && op->src.buffer && op->dst.buffer;
+
+	text = stpcpy(text, is_transfer(op) || moves ? goal_keyword(op->kind) : "calc");
+	if (is_transfer(op)) {
+		text = format_transfer(op, text);
+	} else if (moves) {
+		text += sprintf(text, " %" PRIu64 "b", op->len);
+		text = format_place(job, "to", op->dst, format_place(job, "from", op->src, text));
+	} else {
+		text += sprintf(text, " %" PRIu64, op->kind == FISCHED_CALC ? op->len : 0);
+		buffers = false;
+	}
+	if (entry->cpu)
+		text += sprintf(text, " cpu %u", entry->cpu);
+	if (entry->nic)
+		text += sprintf(text, " nic %u", entry->nic);
+	if (!buffers)
+		return;
+	if (is_transfer(op))
+		text = format_place(job, "buf", op->src.buffer ? op->src : op->dst, text);
+	if (has_reduction(op))
+		text += sprintf(text, " op %s %s", reduce_op_name(op->op),
+				datatype_name(op->datatype));
+	format_place(job, "with", op->left, text);
+}
+
+static void write_label(const struct writer *w, uint32_t op)
+{
+	uint32_t label = w->job->ops[op].label;
+
+	if (label && w->labelled[label] == op + 1)
+		fputs(names_text(&w->job->names, label), w->out);
+	else
+		fprintf(w->out, "l%" PRIu64, w->base + op - w->first_op + 1);
+}
+
+/* Labels that are made up start above any that looks like them. */
+static void choose_labels(struct writer *w, uint32_t end)
+{
+	w->base = 0;
+	for (uint32_t i = w->first_op; i < end; i++) {
+		uint32_t label = w->job->ops[i].label;
+		const char *text = names_text(&w->job->names, label);
+		uint64_t number = *text == 'l' || *text == 'L' ? strtoull(text + 1, NULL, 10) : 0;
+
+		if (w->labelled[label] <= w->first_op)
+			w->labelled[label] = i + 1;
+		if (number > w->base && number < INT64_MAX)
+			w->base = number;
+	}
+}
+
+static void write_block(struct writer *w, uint32_t rank)
+{
+	uint32_t end = w->job->first_op[rank + 1];
+	char text[GOAL_MAX_STATEMENT];
+
+	w->first_op = w->job->first_op[rank];
+	choose_labels(w, end);
+	fprintf(w->out, "\nrank %u {\n", rank);
+	for (uint32_t i = w->first_op; i < end; i++) {
+		goal_format_op(w->job, i, w->flags, text);
+		write_label(w, i);
+		fprintf(w->out, ": %s\n", text);
+	}
+	for (uint32_t i = w->first_op; i < end; i++) {
+		job_foreach (link, &w->job->preds, i) {
+			write_label(w, i);
+			fputs(link->started ? " irequires " : " requires ", w->out);
+			write_label(w, link->op);
+			fputc('\n', w->out);
+		}
+	}
+	fputs("}\n", w->out);
+}
+
+/* The format has no word for a user's function, and reads two tags as wildcards. */
+static bool can_be_written(const struct fisched_op *op, uint32_t flags)
+{
+	return op->tag != UINT32_MAX && op->tag != UINT64_MAX &&
+	       (!(op->flags & FISCHED_OP_USER) || (flags & FISCHED_GOAL_PLAIN));
+}
+
+int fisched_goal_write(const struct fisched_job *job, uint32_t flags, FILE *out)
+{
+	struct writer w = { .job = job, .out = out, .flags = flags };
+
+	if (flags & ~FISCHED_GOAL_PLAIN)
+		return -FI_EINVAL;
+	for (uint32_t i = 0; i < job->num_ops; i++) {
+		if (!can_be_written(&job->ops[i].op, flags))
+			return -FI_EOPNOTSUPP;
+	}
+	if (!array_new(w.labelled, job->names.count))
+		return -FI_ENOMEM;
+	fprintf(out, "num_ranks %u\n", job->num_ranks);
+	for (uint32_t rank = 0; rank < job->num_ranks && !ferror(out); rank++)
+		write_block(&w, rank);
+	free(w.labelled);
+	return fflush(out) || ferror(out) ? -FI_EIO : 0;
+}

@@ -1,0 +1,382 @@
+/*
+ * The LogGOPS model of Hoefler, Schneider and Lumsdaine, "LogGOPSim - Simulating
+ * Large-Scale Applications in the LogGOPS Model".
+ *
+ * A task is an operation or, once it has started, the message of a send.  Tasks
+ * run by time and then by age.  Those that find their CPU or NIC busy line up in
+ * a lane, and only its leader tries again: otherwise n sends would take n * n steps.
+ */
+#include <math.h>
+
+#include "util/analysis/check/analysis.h"
+#include "util/analysis/job/queues.h"
+#include "util/lib/base/array.h"
+
+/* What a task needs: a CPU alone, or with one direction of a NIC. */
+enum need {
+	COMPUTING,
+	SENDING,
+	RECEIVING,
+	NUM_NEEDS
+};
+
+/* The CPU with some number on a rank, the NIC with that number, and their lanes. */
+struct unit {
+	double free_at[NUM_NEEDS];
+	struct lane {
+		uint32_t leader; /* tasks plus 1 */
+		uint32_t others; /* a skew heap by age */
+	} lanes[NUM_NEEDS];
+};
+
+struct task {
+	double ready_at; /* when its predecessors allow it to start */
+	uint32_t age;
+	uint32_t pending;
+	uint32_t children[2]; /* in its lane */
+	bool is_message;
+};
+
+struct event {
+	double time;
+	uint32_t age, task;
+};
+
+struct simulator {
+	const struct fisched_job *job;
+	struct fisched_loggops model;
+	struct op_times *times;
+	struct queues queues;
+	struct task *tasks;
+	struct unit *units;
+	struct names other_units;
+	struct event *heap;
+	uint32_t *released;
+	uint32_t heap_size, num_released, ages, num_done;
+	double now, finish;
+};
+
+static double later(double a, double b)
+{
+	return a > b ? a : b;
+}
+
+static uint64_t rounded(double time)
+{
+	return time < 0x1p64 ? (uint64_t)(time + 0.5) : UINT64_MAX;
+}
+
+static bool is_sooner(const struct event *a, const struct event *b)
+{
+	return a->time < b->time || (a->time == b->time && a->age < b->age);
+}
+
+static void rise(struct simulator *s, uint32_t at, struct event event)
+{
+	for (; at > 1 && is_sooner(&event, &s->heap[at / 2]); at /= 2)
+		s->heap[at] = s->heap[at / 2];
+	s->heap[at] = event;
+}
+
+static void push(struct simulator *s, uint32_t task, double time)
+{
+	rise(s, ++s->heap_size, (struct event){ time, s->tasks[task].age, task });
+}
+
+static struct event pop(struct simulator *s)
+{
+	struct event first = s->heap[1], last = s->heap[s->heap_size--];
+	uint32_t at = 1;
+
+	for (uint32_t child; (child = 2 * at) <= s->heap_size; at = child) {
+		child += child < s->heap_size && is_sooner(&s->heap[child + 1], &s->heap[child]);
+		s->heap[at] = s->heap[child];
+	}
+	rise(s, at, last);
+	return first;
+}
+
+static uint32_t merge(struct task *tasks, uint32_t a, uint32_t b)
+{
+	uint32_t root, *link = &root;
+
+	while (a && b) {
+		uint32_t older = tasks[a - 1].age < tasks[b - 1].age ? a : b;
+		uint32_t *children = tasks[older - 1].children;
+
+		b = older == a ? b : a;
+		a = children[1];
+		children[1] = children[0];
+		*link = older;
+		link = &children[0];
+	}
+	*link = a | b;
+	return root;
+}
+
+/* Most jobs use only the first CPU and NIC, whose unit is found by rank. */
+static struct unit *unit_of(const struct simulator *s, uint32_t rank, uint8_t cpu, uint8_t nic)
+{
+	uint32_t key[] = { rank, (uint32_t)cpu << 8 | nic };
+
+	return &s->units[key[1] ?
+				 s->job->num_ranks + names_find(&s->other_units, key, sizeof(key)) :
+				 rank];
+}
+
+/* As in LogGOPSim, a message takes the CPU and NIC with the numbers that its send names. */
+static int add_units(struct simulator *s)
+{
+	for (uint32_t index = 0; index < s->job->num_ops; index++) {
+		const struct job_op *op = &s->job->ops[index];
+		const uint32_t ranks[] = { op->rank,
+					   op->op.kind == FISCHED_SEND ? op->op.peer : op->rank };
+		const uint32_t numbers[] = { op->cpu << 8, op->nic, op->cpu << 8 | op->nic };
+
+		for (size_t i = 0; i < countof(ranks) * countof(numbers) && numbers[2]; i++) {
+			uint32_t key[] = { ranks[i % 2], numbers[i / 2] };
+			int ret = names_add(&s->other_units, key, sizeof(key));
+
+			if (ret < 0)
+				return ret;
+		}
+	}
+	return array_new(s->units, s->job->num_ranks + s->other_units.count) ? 0 : -FI_ENOMEM;
+}
+
+/* Where a task runs.  Without a NIC, nic_free_at is cpu_free_at. */
+struct site {
+	double *cpu_free_at, *nic_free_at;
+	struct lane *lane;
+};
+
+static struct site site_of(const struct simulator *s, uint32_t i, bool message)
+{
+	const struct job_op *op = &s->job->ops[i];
+	enum need need = message ? RECEIVING : op->op.kind == FISCHED_SEND ? SENDING : COMPUTING;
+	uint32_t rank = message ? op->op.peer : op->rank;
+	double *cpu = &unit_of(s, rank, op->cpu, 0)->free_at[COMPUTING];
+
+	return (struct site){
+		.cpu_free_at = cpu,
+		.nic_free_at = need ? &unit_of(s, rank, 0, op->nic)->free_at[need] : cpu,
+		.lane = &unit_of(s, rank, op->cpu, op->nic)->lanes[need],
+	};
+}
+
+static double free_at(struct site site)
+{
+	return later(*site.cpu_free_at, *site.nic_free_at);
+}
+
+static void release(struct simulator *s, uint32_t op, bool started, double time)
+{
+	job_foreach (link, &s->job->succs, op) {
+		struct task *task = &s->tasks[link->op];
+
+		if (link->started != started)
+			continue;
+		task->ready_at = later(task->ready_at, time);
+		if (!--task->pending)
+			s->released[s->num_released++] = link->op;
+	}
+}
+
+static void finish(struct simulator *s, uint32_t op, double time)
+{
+	if (s->times)
+		s->times[op].done = rounded(time);
+	s->finish = later(s->finish, time);
+	s->num_done++;
+	release(s, op, false, time);
+}
+
+/* Of the operations that one step releases, sends go first, then receives, then the rest. */
+static void enqueue_released(struct simulator *s)
+{
+	static const enum fisched_op_kind turns[] = { FISCHED_SEND, FISCHED_RECV, FISCHED_NOOP };
+
+	for (size_t turn = 0; turn < countof(turns); turn++) {
+		for (uint32_t *i = s->released; i < s->released + s->num_released; i++) {
+			const struct fisched_op *op = &s->job->ops[*i].op;
+
+			if ((is_transfer(op) ? op->kind : FISCHED_NOOP) != turns[turn])
+				continue;
+			s->tasks[*i].age = s->ages++;
+			push(s, *i, later(s->tasks[*i].ready_at, free_at(site_of(s, *i, false))));
+		}
+	}
+	s->num_released = 0;
+}
+
+static void matched(struct simulator *s, uint32_t send, uint32_t recv)
+{
+	if (send == JOB_NONE || recv == JOB_NONE)
+		return;
+	if (s->job->ops[send].op.len > s->model.eager_limit) {
+		struct site sender = site_of(s, send, false);
+
+		*sender.cpu_free_at = later(*sender.cpu_free_at, s->now);
+		*sender.nic_free_at = later(*sender.nic_free_at, s->now);
+		finish(s, send, s->now);
+	}
+	if (s->times) {
+		s->times[recv].cpu_begin = s->times[send].landing;
+		s->times[recv].cpu_end = rounded(s->tasks[send].ready_at);
+	}
+	finish(s, recv, later(s->now, s->tasks[send].ready_at));
+}
+
+/* Charges one end of a message. */
+static void transfer(struct simulator *s, uint32_t i, struct site site, double cpu_per_byte)
+{
+	uint64_t len = s->job->ops[i].op.len;
+	double bytes = len ? (double)(len - 1) : 0;
+
+	*site.cpu_free_at = s->now + s->model.overhead + bytes * cpu_per_byte;
+	*site.nic_free_at = s->now + s->model.gap + bytes * s->model.gap_per_byte;
+	s->finish = later(s->finish, *site.cpu_free_at);
+}
+
+static void land(struct simulator *s, uint32_t send, struct site site)
+{
+	transfer(s, send, site, later(s->model.overhead_per_byte, s->model.gap_per_byte));
+	s->tasks[send].ready_at = *site.cpu_free_at;
+	if (s->times)
+		s->times[send].landing = rounded(s->now);
+	matched(s, send, queues_arrive(&s->queues, send));
+}
+
+static void start(struct simulator *s, uint32_t i, struct site site)
+{
+	const struct fisched_op *op = &s->job->ops[i].op;
+
+	if (op->kind == FISCHED_SEND)
+		transfer(s, i, site, s->model.overhead_per_byte);
+	else if (op->kind != FISCHED_RECV)
+		*site.cpu_free_at = s->now + (op->kind == FISCHED_CALC ? (double)op->len : 0);
+	if (s->times) {
+		s->times[i].start = s->times[i].cpu_begin = rounded(s->now);
+		s->times[i].cpu_end = rounded(*site.cpu_free_at);
+	}
+	release(s, i, true, s->now);
+
+	if (op->kind == FISCHED_RECV) {
+		matched(s, queues_post(&s->queues, i), i);
+		return;
+	}
+	if (op->kind == FISCHED_SEND) {
+		s->tasks[i].is_message = true;
+		s->tasks[i].age = s->ages++;
+		push(s, i, s->now + s->model.overhead + s->model.latency);
+	}
+	if (op->kind != FISCHED_SEND || op->len <= s->model.eager_limit)
+		finish(s, i, *site.cpu_free_at);
+}
+
+static void step(struct simulator *s, uint32_t i)
+{
+	struct task *task = &s->tasks[i];
+	struct site site = site_of(s, i, task->is_message);
+	struct lane *lane = site.lane;
+	bool leads = lane->leader == i + 1;
+
+	/* Posting a receive costs nothing. */
+	if (free_at(site) > s->now && s->job->ops[i].op.kind != FISCHED_RECV) {
+		if (leads || !lane->leader || task->age < s->tasks[lane->leader - 1].age) {
+			lane->leader = i + 1;
+			push(s, i, free_at(site));
+		} else {
+			task->children[0] = task->children[1] = 0;
+			lane->others = merge(s->tasks, lane->others, i + 1);
+		}
+		return;
+	}
+
+	if (task->is_message)
+		land(s, i, site);
+	else
+		start(s, i, site);
+	enqueue_released(s);
+	if (leads && (lane->leader = lane->others)) {
+		const uint32_t *children = s->tasks[lane->leader - 1].children;
+
+		lane->others = merge(s->tasks, children[0], children[1]);
+		push(s, lane->leader - 1, s->now);
+	}
+}
+
+static int run(struct simulator *s)
+{
+	const struct fisched_job *job = s->job;
+
+	for (uint32_t rank = 0; rank < job->num_ranks; rank++) {
+		for (uint32_t i = job->first_op[rank]; i < job->first_op[rank + 1]; i++) {
+			s->tasks[i].pending = job->preds.first[i + 1] - job->preds.first[i];
+			if (!s->tasks[i].pending)
+				s->released[s->num_released++] = i;
+		}
+		enqueue_released(s);
+	}
+	while (s->heap_size) {
+		struct event event = pop(s);
+
+		s->now = event.time;
+		step(s, event.task);
+	}
+
+	for (uint32_t i = 0; i < job->num_ops; i++) {
+		if (job->ops[i].op.kind == FISCHED_SEND && s->queues.partner[i] == JOB_NONE)
+			return -FI_EINVAL;
+		if (s->times)
+			s->times[i].partner = s->queues.partner[i];
+	}
+	return s->num_done < job->num_ops ? -FI_EINVAL : s->finish < 0x1p64 ? 0 : -FI_EOVERFLOW;
+}
+
+static bool is_valid(const struct fisched_loggops *model)
+{
+	const double values[] = { model->latency, model->overhead, model->gap, model->gap_per_byte,
+				  model->overhead_per_byte };
+
+	for (size_t i = 0; i < countof(values); i++) {
+		if (!isfinite(values[i]) || values[i] < 0)
+			return false;
+	}
+	return true;
+}
+
+int job_simulate(const struct fisched_job *job, const struct fisched_loggops *model,
+		 struct op_times *times, uint64_t *nanoseconds)
+{
+	struct simulator s = { .job = job, .model = FISCHED_LOGGOPS_DEFAULT, .times = times };
+	int ret;
+
+	if (model && !is_valid(model))
+		return -FI_EINVAL;
+	if (model)
+		s.model = *model;
+	ret = queues_init(&s.queues, job);
+	if (!ret)
+		ret = add_units(&s);
+	if (!ret)
+		ret = array_new(s.tasks, job->num_ops) && array_new(s.heap, job->num_ops + 1) &&
+				      array_new(s.released, job->num_ops) ?
+			      run(&s) :
+			      -FI_ENOMEM;
+	if (!ret)
+		*nanoseconds = rounded(s.finish);
+	queues_free(&s.queues);
+	names_free(&s.other_units);
+	free(s.units);
+	free(s.tasks);
+	free(s.heap);
+	free(s.released);
+	return ret;
+}
+
+int fisched_job_simulate(const struct fisched_job *job, const struct fisched_loggops *model,
+			 uint64_t *nanoseconds)
+{
+	return job_simulate(job, model, NULL, nanoseconds);
+}

@@ -1,0 +1,137 @@
+/*
+ * Which algorithm a collective gets.  It depends only on what is equal on all
+ * ranks.  The two-level algorithms choose here again for each of their levels.
+ */
+#include "util/lib/coll/algorithm.h"
+
+#define ANY UINT64_MAX
+#define KIB UINT64_C(1024)
+
+#define BARRIER (1 << FISCHED_BARRIER)
+#define BCAST (1 << FISCHED_BCAST)
+#define REDUCE (1 << FISCHED_REDUCE_TO_ROOT)
+#define ALLREDUCE (1 << FISCHED_ALLREDUCE)
+#define GATHER_SCATTER (1 << FISCHED_GATHER | 1 << FISCHED_SCATTER)
+#define ALLGATHERS (1 << FISCHED_ALLGATHER | 1 << FISCHED_ALLGATHERV)
+#define ALLTOALL (1 << FISCHED_ALLTOALL)
+#define ALLTOALLV (1 << FISCHED_ALLTOALLV)
+#define REDUCE_SCATTERS (1 << FISCHED_REDUCE_SCATTER_BLOCK | 1 << FISCHED_REDUCE_SCATTER)
+#define SCANS (1 << FISCHED_SCAN | 1 << FISCHED_EXSCAN)
+
+#define NETWORK COLL_NETWORK
+#define CROWDED COLL_CROWDED
+#define HOSTS COLL_SHARED_HOSTS
+#define BLOCKS COLL_HOST_BLOCKS
+
+/*
+ * The first row wins whose traits the group has, whose limits hold, and whose
+ * algorithm keeps the order that the op needs.  Bytes are those of the vector,
+ * or of the mean block if the collective has blocks.  A kind that no row fits
+ * gets its first algorithm.  fisched_coll(3) repeats this table.
+ */
+static const struct choice {
+	uint32_t kinds;
+	uint32_t traits;
+	uint64_t max_ranks;
+	uint64_t max_bytes;
+	const char *algorithm;
+} choices[] = {
+	/* clang-format off */
+	{ BARRIER,		HOSTS,		ANY,	ANY,		"two_level" },
+	{ BARRIER,		0,		2,	ANY,		"dissemination" },
+	{ BARRIER,		CROWDED,	64,	ANY,		"linear" },
+	{ BARRIER,		0,		4,	ANY,		"direct" },
+	{ BARRIER,		0,		ANY,	ANY,		"dissemination" },
+
+	{ BCAST,		HOSTS,		ANY,	ANY,		"two_level" },
+	{ BCAST,		0,		2,	ANY,		"linear" },
+	{ BCAST,		CROWDED,	64,	ANY,		"linear" },
+	{ BCAST,		0,		ANY,	4 * KIB,	"knomial" },
+	{ BCAST,		0,		ANY,	128 * KIB,	"binomial" },
+	{ BCAST,		0,		8,	ANY,		"pipeline" },
+	{ BCAST,		0,		ANY,	ANY,		"scatter_allgather" },
+
+	{ REDUCE,		HOSTS,		ANY,	ANY,		"two_level" },
+	{ REDUCE,		0,		2,	ANY,		"linear" },
+	{ REDUCE,		CROWDED,	64,	ANY,		"linear" },
+	{ REDUCE,		0,		ANY,	4 * KIB,	"knomial" },
+	{ REDUCE,		0,		ANY,	128 * KIB,	"binomial" },
+	{ REDUCE,		0,		8,	ANY,		"pipeline" },
+	{ REDUCE,		0,		ANY,	ANY,		"rabenseifner" },
+
+	{ ALLREDUCE,		HOSTS,		ANY,	64 * KIB,	"two_level" },
+	{ ALLREDUCE,		HOSTS,		ANY,	ANY,		"two_level_sliced" },
+	{ ALLREDUCE,		0,		2,	128 * KIB,	"recursive_doubling" },
+	{ ALLREDUCE,		NETWORK,	2,	ANY,		"rabenseifner" },
+	{ ALLREDUCE,		0,		2,	ANY,		"recursive_doubling" },
+	{ ALLREDUCE,		CROWDED,	64,	128 * KIB,	"linear" },
+	{ ALLREDUCE,		CROWDED,	64,	ANY,		"rabenseifner" },
+	{ ALLREDUCE,		0,		3,	4 * KIB,	"flat" },
+	{ ALLREDUCE,		NETWORK,	ANY,	64 * KIB,	"recursive_doubling" },
+	{ ALLREDUCE,		0,		ANY,	8 * KIB,	"recursive_doubling" },
+	{ ALLREDUCE,		0,		8,	ANY,		"direct" },
+	{ ALLREDUCE,		0,		ANY,	1024 * KIB,	"rabenseifner" },
+	{ ALLREDUCE,		0,		64,	ANY,		"ring" },
+	{ ALLREDUCE,		0,		ANY,	ANY,		"rabenseifner" },
+
+	{ GATHER_SCATTER,	0,		16,	ANY,		"linear" },
+	{ GATHER_SCATTER,	CROWDED,	64,	ANY,		"linear" },
+	{ GATHER_SCATTER,	0,		ANY,	4 * KIB,	"knomial" },
+	{ GATHER_SCATTER,	0,		1024,	ANY,		"linear" },
+	{ GATHER_SCATTER,	0,		ANY,	ANY,		"knomial" },
+
+	{ ALLGATHERS,		HOSTS | BLOCKS,	ANY,	32 * KIB,	"two_level" },
+	{ ALLGATHERS,		HOSTS,		1024,	32 * KIB,	"two_level" },
+	{ ALLGATHERS,		0,		3,	ANY,		"direct" },
+	{ ALLGATHERS,		CROWDED,	64,	4 * KIB,	"linear" },
+	{ ALLGATHERS,		CROWDED,	64,	ANY,		"direct" },
+	{ ALLGATHERS,		NETWORK,	ANY,	32 * KIB,	"bruck" },
+	{ ALLGATHERS,		0,		8,	ANY,		"direct" },
+	{ ALLGATHERS,		0,		ANY,	32 * KIB,	"bruck" },
+	{ ALLGATHERS,		0,		64,	ANY,		"ring" },
+	{ ALLGATHERS,		0,		ANY,	ANY,		"bruck" },
+
+	{ ALLTOALL,		0,		8,	ANY,		"direct" },
+	{ ALLTOALL,		CROWDED,	64,	ANY,		"direct" },
+	{ ALLTOALL,		NETWORK,	ANY,	512,		"bruck" },
+	{ ALLTOALL,		0,		256,	32 * KIB,	"direct" },
+	{ ALLTOALL,		0,		ANY,	512,		"bruck" },
+	{ ALLTOALL,		0,		ANY,	ANY,		"pairwise" },
+
+	{ ALLTOALLV,		0,		256,	ANY,		"direct" },
+	{ ALLTOALLV,		0,		ANY,	ANY,		"pairwise" },
+
+	{ REDUCE_SCATTERS,	0,		3,	ANY,		"direct" },
+	{ REDUCE_SCATTERS,	CROWDED,	64,	4 * KIB,	"linear" },
+	{ REDUCE_SCATTERS,	CROWDED,	64,	ANY,		"direct" },
+	{ REDUCE_SCATTERS,	NETWORK,	ANY,	32 * KIB,	"recursive_halving" },
+	{ REDUCE_SCATTERS,	0,		8,	ANY,		"direct" },
+	{ REDUCE_SCATTERS,	0,		ANY,	32 * KIB,	"recursive_halving" },
+	{ REDUCE_SCATTERS,	0,		ANY,	1 * KIB,	"knomial" },
+	{ REDUCE_SCATTERS,	0,		64,	ANY,		"ring" },
+	{ REDUCE_SCATTERS,	0,		64,	ANY,		"direct" },
+	{ REDUCE_SCATTERS,	0,		ANY,	ANY,		"recursive_halving" },
+	{ REDUCE_SCATTERS,	0,		ANY,	ANY,		"binomial" },
+
+	{ SCANS,		0,		2,	ANY,		"recursive_doubling" },
+	{ SCANS,		CROWDED,	64,	ANY,		"pipeline" },
+	{ SCANS,		0,		ANY,	256 * KIB,	"recursive_doubling" },
+	{ SCANS,		0,		32,	ANY,		"pipeline" },
+	{ SCANS,		0,		ANY,	ANY,		"recursive_doubling" },
+	/* clang-format on */
+};
+
+const struct coll_algorithm *coll_choose(enum fisched_coll_kind kind, const struct coll_call *call)
+{
+	for (const struct choice *row = choices; row < choices + countof(choices); row++) {
+		const struct coll_algorithm *algorithm;
+
+		if (!(row->kinds & 1U << kind) || (row->traits & ~call->group.traits) ||
+		    call->group.size > row->max_ranks || call->len > row->max_bytes)
+			continue;
+		algorithm = coll_find(kind, row->algorithm);
+		if (coll_keeps_order(algorithm, call))
+			return algorithm;
+	}
+	return coll_find(kind, fisched_coll_algorithm(kind, 0));
+}

@@ -1,0 +1,195 @@
+/* What graphs look like and which algorithm they come from, up to a million ranks. */
+#include <criterion/criterion.h>
+
+#include <fisched/coll.h>
+
+#include "util/lib/base/array.h"
+#include "util/lib/graph/internal.h"
+
+#define MILLION (1U << 20)
+
+TestSuite(shape, .timeout = 120);
+
+/* hosts_of is the number of consecutive ranks on a host. */
+static struct fisched_layout *layout_of(uint32_t size, uint32_t hosts_of, uint32_t flags)
+{
+	uint32_t *hosts = calloc(size, sizeof(*hosts));
+	struct fisched_layout *layout;
+
+	cr_assert(hosts);
+	for (uint32_t rank = 0; rank < size; rank++)
+		hosts[rank] = rank / hosts_of;
+	cr_assert_eq(fisched_layout_create(size, hosts, flags, &layout), 0);
+	free(hosts);
+	return layout;
+}
+
+static struct fisched_coll sum_of(enum fisched_coll_kind kind, uint64_t len)
+{
+	return (struct fisched_coll){
+		.kind = kind, .datatype = FI_DOUBLE, .op = FI_SUM, .len = len
+	};
+}
+
+/* The graph's counts, with no arrays. */
+static struct fisched_graph counts_of(const struct fisched_layout *layout, uint32_t rank,
+				      const struct fisched_coll *coll, const char *algorithm)
+{
+	struct fisched_graph *graph, counts;
+
+	cr_assert_eq(fisched_coll_build(layout, rank, coll, algorithm, &graph), 0);
+	counts = (struct fisched_graph){ .num_ops = graph->num_ops,
+					 .num_edges = graph->num_edges,
+					 .num_buffers = graph->num_buffers };
+	fisched_graph_free(graph);
+	return counts;
+}
+
+Test(shape, two_ranks_need_no_edge_and_no_scratch)
+{
+	static const struct {
+		enum fisched_coll_kind kind;
+		uint32_t ops;
+	} cases[] = {
+		{ FISCHED_BARRIER, 2 },	  { FISCHED_BCAST, 1 },
+		{ FISCHED_ALLREDUCE, 2 }, { FISCHED_REDUCE_TO_ROOT, 1 },
+		{ FISCHED_ALLGATHER, 3 }, { FISCHED_REDUCE_SCATTER_BLOCK, 2 },
+		{ FISCHED_ALLTOALL, 3 },  { FISCHED_EXSCAN, 1 },
+	};
+	struct fisched_layout *layout = layout_of(2, 2, 0);
+
+	for (size_t i = 0; i < 2 * countof(cases); i++) {
+		struct fisched_coll coll = sum_of(cases[i / 2].kind, 8);
+		struct fisched_graph counts = counts_of(layout, i % 2, &coll, NULL);
+
+		cr_assert(counts.num_ops == cases[i / 2].ops && !counts.num_edges &&
+				  counts.num_buffers == FISCHED_OUTPUT,
+			  "%s", fisched_coll_name(coll.kind));
+	}
+	fisched_layout_free(layout);
+}
+
+Test(shape, nothing_to_move_is_an_empty_graph)
+{
+	static const struct fisched_block blocks[7];
+	struct fisched_layout *layout = layout_of(7, 3, 0);
+	struct fisched_coll coll = { .flags = FISCHED_COLL_USER_OP, /* on elements of no size */
+				     .in_blocks = blocks,
+				     .out_blocks = blocks };
+
+	for (coll.kind = FISCHED_BCAST; fisched_coll_name(coll.kind); coll.kind++)
+		for (uint32_t i = 0; fisched_coll_algorithm(coll.kind, i); i++)
+			cr_assert_eq(
+				counts_of(layout, 3, &coll, fisched_coll_algorithm(coll.kind, i))
+					.num_ops,
+				0);
+	fisched_layout_free(layout);
+}
+
+Test(shape, edges_stay_linear_when_many_send_what_many_brought)
+{
+	struct fisched_layout *layout = layout_of(1000, 1000, 0);
+	struct fisched_coll coll = sum_of(FISCHED_ALLGATHER, 8);
+
+	cr_assert_leq(counts_of(layout, 0, &coll, "linear").num_edges, 2 * 1000);
+	fisched_layout_free(layout);
+}
+
+/* Alltoall is left out, whose every block is an operation, and the kinds that take tables. */
+static void check_logarithmic(const struct fisched_layout *layout, uint32_t flags)
+{
+	static const enum fisched_coll_kind kinds[] = {
+		FISCHED_BARRIER,	FISCHED_BCAST,
+		FISCHED_REDUCE_TO_ROOT, FISCHED_ALLREDUCE,
+		FISCHED_GATHER,		FISCHED_SCATTER,
+		FISCHED_ALLGATHER,	FISCHED_REDUCE_SCATTER_BLOCK,
+		FISCHED_SCAN,		FISCHED_EXSCAN,
+	};
+
+	for (size_t i = 0; i < countof(kinds); i++) {
+		for (uint64_t len = 8; len < UINT64_C(1) << 40; len <<= 12) {
+			struct fisched_coll coll = sum_of(kinds[i], len);
+
+			coll.flags = flags;
+			coll.element = 8;
+			cr_assert_leq(counts_of(layout, 0, &coll, NULL).num_ops, 256,
+				      "%s of %zu bytes", fisched_coll_name(kinds[i]), (size_t)len);
+		}
+	}
+}
+
+Test(shape, a_million_ranks_take_few_operations)
+{
+	static const uint32_t hosts_of[] = { 24, 1, MILLION / 2 };
+
+	for (size_t i = 0; i < (getenv("FI_SCHED_TEST_QUICK") ? 1 : countof(hosts_of)); i++) {
+		struct fisched_layout *layout = layout_of(MILLION, hosts_of[i], 0);
+
+		check_logarithmic(layout, 0);
+		check_logarithmic(layout, FISCHED_COLL_USER_OP | FISCHED_COLL_ORDERED);
+		fisched_layout_free(layout);
+	}
+}
+
+/* A misspelt name in the table of choices would show here, or a kind with no ordered row. */
+static void check_choices(const struct fisched_layout *layout, struct fisched_block *blocks,
+			  uint32_t size)
+{
+	for (uint64_t len = 8; len < 1 << 26; len *= 8) {
+		for (uint32_t i = 0; i < size; i++)
+			blocks[i].len = len;
+		for (enum fisched_coll_kind kind = 0; fisched_coll_name(kind); kind++) {
+			struct fisched_coll coll = sum_of(kind, len);
+			const char *name;
+
+			coll.out_blocks = blocks;
+			name = fisched_coll_choose(layout, &coll);
+			coll.flags = FISCHED_COLL_IN_PLACE;
+			if (!name || name != fisched_coll_choose(layout, &coll))
+				cr_assert_fail("%s on %u ranks", fisched_coll_name(kind), size);
+			coll.flags = FISCHED_COLL_ORDERED;
+			if (!fisched_coll_choose(layout, &coll))
+				cr_assert_fail("%s on %u ranks", fisched_coll_name(kind), size);
+		}
+	}
+}
+
+Test(shape, there_is_always_a_choice_and_in_place_does_not_change_it)
+{
+	static const uint32_t sizes[] = { 1, 2, 3, 4, 8, 16, 32, 64, 256, 1024, 1025 };
+	static struct fisched_block blocks[1025];
+
+	for (size_t i = 0; i < countof(sizes); i++) {
+		for (uint32_t flags = 0; flags < 4; flags++) {
+			for (uint32_t hosts_of = 1; hosts_of < 10000; hosts_of *= 7) {
+				struct fisched_layout *layout =
+					layout_of(sizes[i], hosts_of, flags);
+
+				check_choices(layout, blocks, sizes[i]);
+				fisched_layout_free(layout);
+			}
+		}
+	}
+}
+
+Test(shape, only_leaders_cross_the_network)
+{
+	static const uint32_t hosts[] = { 9, 4, 9, 4, 4, 7, 9, 7 };
+	struct fisched_coll coll = sum_of(FISCHED_BCAST, 8);
+	struct fisched_layout *layout;
+	uint32_t crossings = 0;
+
+	coll.root = 3;
+	cr_assert_eq(fisched_layout_create(countof(hosts), hosts, 0, &layout), 0);
+	for (uint32_t rank = 0; rank < countof(hosts); rank++) {
+		struct fisched_graph *graph;
+
+		cr_assert_eq(fisched_coll_build(layout, rank, &coll, NULL, &graph), 0);
+		for (const struct fisched_op *op = graph->ops; op < graph->ops + graph->num_ops;
+		     op++)
+			crossings += op->kind == FISCHED_SEND && hosts[op->peer] != hosts[rank];
+		fisched_graph_free(graph);
+	}
+	cr_assert_eq(crossings, 2);
+	fisched_layout_free(layout);
+}

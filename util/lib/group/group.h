@@ -1,0 +1,29 @@
+/* Ranks that run schedules together, and how this one reaches the others. */
+#ifndef FISCHED_GROUP_H
+#define FISCHED_GROUP_H
+
+#include <fisched/coll.h>
+#include <fisched/plan.h>
+
+/* It owns none of what it points to. */
+struct group {
+	struct fid_ep *ep;
+	const fi_addr_t *addrs;		     /* by rank; NULL if each rank is its own address */
+	const struct fisched_layout *layout; /* NULL if nobody has said where the ranks are */
+	uint32_t size;
+	uint32_t rank;
+	uint32_t space; /* in which its messages match */
+};
+
+static inline fi_addr_t group_addr(const struct group *group, uint32_t rank)
+{
+	if (rank == FISCHED_ANY_RANK)
+		return FI_ADDR_UNSPEC;
+	return group->addrs ? group->addrs[rank] : rank;
+}
+
+/* Gives a plan in the group's space.  `attr` has all but what the group knows, or is NULL. */
+int group_plan(const struct group *group, const struct fisched_graph *graph,
+	       const struct fisched_plan_attr *attr, struct fisched_plan **plan);
+
+#endif

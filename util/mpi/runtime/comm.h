@@ -1,0 +1,113 @@
+/*
+ * What the layer keeps for a communicator.
+ *
+ * Its members agree on an id when they make it.  The id and the number of the
+ * call make up the matching space and the tag, so collectives never meet.
+ */
+#ifndef LAYER_COMM_H
+#define LAYER_COMM_H
+
+#include <fisched/coll.h>
+
+#include "util/mpi/runtime/handles.h"
+#include "util/mpi/runtime/roster.h"
+
+/* Below the id's part of a tag come the call's number, then the algorithm's own tag. */
+#define COMM_TURN_BITS 28
+/* Persistent collectives count apart, so that the others can wrap around while they live. */
+#define COMM_PERSISTENT_TURN (UINT64_C(1) << 63)
+
+/* Shared by a communicator and its duplicates. */
+struct members {
+	unsigned int refs;
+	struct fisched_layout *layout;
+	bool has_faster_network; /* between its hosts, than the layer would use */
+	uint32_t *hosts;	 /* by rank */
+	fi_addr_t addrs[];	 /* likewise */
+};
+
+/* The blocks of the entries are unset, and a rank may be MPI_PROC_NULL. */
+struct topology {
+	uint32_t num_sources;
+	uint32_t num_destinations;
+	struct fisched_neighbor *destinations;
+	struct fisched_neighbor sources[];
+};
+
+struct comm {
+	MPI_Comm handle; /* MPI_COMM_NULL once the user has freed it */
+	unsigned int refs;
+	uint32_t rank;
+	uint32_t size;
+	uint64_t id;	       /* 0 until agreed */
+	uint64_t turns[2];     /* calls so far: ordinary, and persistent */
+	bool is_plain;	       /* it has an id, and its calls need no further look */
+	const char *foreign;   /* why it cannot have schedules, or NULL */
+	const char *declined;  /* that, or else why its collectives go to the library even so */
+	struct roster *roster; /* may be NULL if it is foreign */
+	struct members *members;
+	struct topology *topology;   /* NULL until it is needed */
+	unsigned int cached;	     /* idle schedules */
+	struct abandoned *abandoned; /* see refusal.h */
+};
+
+extern struct handles comms;
+
+void comms_open(void);
+void comms_close(void);
+
+/* An id that no other process will propose, nor this one again. */
+uint64_t comm_propose_id(void);
+
+/* The roster for a communicator that is made from `parent`, which may be NULL.  NULL if none. */
+struct roster *comm_roster_for(const struct comm *parent);
+
+/* Takes on a communicator, with no id.  `twin` has the same members, or is NULL. */
+int comm_adopt(MPI_Comm handle, struct roster *roster, const struct comm *twin, struct comm **comm);
+/* The same for the one that the roster was made for. */
+int comm_adopt_first(MPI_Comm handle, struct roster *roster, struct comm **comm);
+/* Schedules have turned out not to work on that one. */
+void comm_fail_roster(struct comm *comm);
+
+void comm_set_id(struct comm *comm, uint64_t id);
+/* One broadcast by the MPI library. */
+int comm_agree_id(struct comm *comm);
+
+/* Finds or adopts, and returns an error class.  It may have no id. */
+int comm_get(MPI_Comm handle, struct comm **comm);
+/* Agrees a missing id, if that takes no waiting or if `may_block`. */
+int comm_need_id(struct comm *comm, bool may_block);
+
+/* Called under the lock. */
+static inline void comm_hold(struct comm *comm)
+{
+	comm->refs++;
+}
+
+void comm_release(struct comm *comm);
+
+/* In topology.c: fills in comm->topology, or returns an error class. */
+int comm_learn_topology(struct comm *comm);
+
+void comm_count_neighbors(MPI_Comm handle, int kind, int *in, int *out);
+
+/* Numbers the next collective call.  MPI has all members make those in one order. */
+static inline uint64_t comm_next_turn(struct comm *comm, bool persistent)
+{
+	return comm->turns[persistent]++ | (persistent ? COMM_PERSISTENT_TURN : 0);
+}
+
+static inline uint32_t comm_space(const struct comm *comm)
+{
+	return (uint32_t)comm->id;
+}
+
+/* The first of the 1 << FISCHED_COLL_TAG_BITS tags of a turn. */
+static inline uint64_t comm_tag(const struct comm *comm, uint64_t turn)
+{
+	uint64_t number = (turn << 1 | turn >> 63) & ((UINT64_C(1) << COMM_TURN_BITS) - 1);
+
+	return (comm->id >> 32 << COMM_TURN_BITS | number) << FISCHED_COLL_TAG_BITS;
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* The layer's endpoint, layer.ep, and what it stands on.  Each int is an error class. */
+#ifndef LAYER_ENDPOINT_H
+#define LAYER_ENDPOINT_H
+
+#include <netinet/in.h>
+
+#include "util/mpi/runtime/layer.h"
+
+union address {
+	struct sockaddr any;
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+};
+
+union address address_of_offer(const struct fi_info *offer);
+/* As memcmp, by family and IP address. */
+int address_compare_ips(const union address *a, const union address *b);
+
+/* The provider's offers, for the caller to free. */
+int endpoint_find_offers(struct fi_info **offers);
+/* Opens it unless it is open, and gives its address. */
+int endpoint_open(struct fi_info *offer, union address *address);
+/* Whether the process may open what that many peers on its host will take. */
+int endpoint_check_descriptors(uint32_t local_peers);
+int endpoint_add_peer(const union address *address, fi_addr_t *addr);
+void endpoint_close(void);
+
+#endif

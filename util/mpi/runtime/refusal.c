@@ -1,0 +1,168 @@
+#include "util/mpi/runtime/refusal.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+#include "util/mpi/runtime/progress.h"
+#include "util/mpi/translate/run.h"
+
+/* A notice may come before its call, or even its communicator, so only age removes it. */
+#define MOST_KEPT 65536
+
+#define RECENT_TURNS 8
+/* Well short of the number after which a turn's tags are used again. */
+#define OLDEST_TURN (UINT64_C(1) << (COMM_TURN_BITS - 2))
+
+struct abandoned {
+	unsigned int count;
+	uint64_t turns[RECENT_TURNS];
+};
+
+struct notice {
+	struct notice_key {
+		uint64_t comm;
+		uint64_t turn;
+	} key;
+	int64_t rank;
+};
+
+struct refusal {
+	struct notice notice;
+	UT_hash_handle hh;
+};
+
+atomic_bool refusals_heard;
+
+static struct refusal *refusals;
+static struct notice incoming;
+
+int refusal_listen(void)
+{
+	return (int)fi_recv(layer.ep, &incoming, sizeof(incoming), NULL, FI_ADDR_UNSPEC, &incoming);
+}
+
+static struct refusal *find(const struct notice_key *key)
+{
+	struct refusal *refusal;
+
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): hashed as bytes */
+	HASH_FIND(hh, refusals, key, sizeof(*key), refusal);
+	return refusal;
+}
+
+static void keep(const struct notice *notice)
+{
+	struct refusal *refusal = refusals;
+
+	if (HASH_COUNT(refusals) == MOST_KEPT)
+		HASH_DELETE(hh, refusals, refusal);
+	else
+		refusal = malloc(sizeof(*refusal));
+	if (!refusal)
+		return;
+	refusal->notice = *notice;
+	HASH_ADD(hh, refusals, notice.key, sizeof(notice->key), refusal);
+	if (!refusal->hh.tbl)
+		free(refusal);
+}
+
+LAYER_COLD void refusal_received(bool succeeded)
+{
+	layer_lock();
+	if (succeeded && !find(&incoming.key))
+		keep(&incoming);
+	layer_unlock();
+	atomic_store(&refusals_heard, true);
+	refusal_listen();
+}
+
+LAYER_COLD void refusal_announce(struct comm *comm, uint64_t turn)
+{
+	struct notice notice = { { comm->id, turn }, comm->rank };
+
+	/* Any other error means that the peer is lost, and waits for nothing. */
+	for (uint32_t i = 0; i < comm->size; i++)
+		while (i != comm->rank && fi_inject(layer.ep, &notice, sizeof(notice),
+						    comm->members->addrs[i]) == -FI_EAGAIN)
+			progress_poll();
+	refusal_abandon(comm, turn);
+}
+
+/* An empty receive takes a message if one is there, and else it is cancelled. */
+static bool discard_one(struct run *sink, uint64_t tag)
+{
+	struct fi_sched_error error;
+
+	sink->event = RUN_PENDING;
+	if (fi_sched_run_offset(sink->sched, tag))
+		return false;
+	fi_sched_cancel(sink->sched);
+	while (sink->event == RUN_PENDING)
+		progress_poll();
+	return sink->event == RUN_SUCCEEDED ||
+	       (!fi_sched_query_error(sink->sched, &error) && error.err != FI_ECANCELED);
+}
+
+static void discard_messages(const struct comm *comm, const uint64_t *turns, unsigned int count)
+{
+	struct fi_context command, *commands[] = { &command };
+	struct fi_msg_tagged any = { .addr = FI_ADDR_UNSPEC,
+				     .ignore = (UINT64_C(1) << FISCHED_COLL_TAG_BITS) - 1,
+				     .context = &command };
+	struct run sink = { 0 };
+
+	if (!layer.is_on || fi_sched_open(layer.ep, &sink.sched, &sink))
+		return;
+	if (!fi_sched_bind(sink.sched, &layer.cq->fid, 0) &&
+	    !fi_sched_set_space(sink.sched, comm_space(comm)) &&
+	    !fi_trecvmsg(layer.ep, &any, FI_SCHEDULE)) {
+		if (fi_sched_setup_graph(sink.sched, commands, 1, NULL, 0, 0))
+			fi_cancel(&layer.ep->fid, &command);
+		for (unsigned int i = 0; i < count; i++)
+			while (comm->turns[!!(turns[i] & COMM_PERSISTENT_TURN)] -
+					       (turns[i] & ~COMM_PERSISTENT_TURN) <
+				       OLDEST_TURN &&
+			       discard_one(&sink, comm_tag(comm, turns[i])))
+				;
+	}
+	fi_close(&sink.sched->fid);
+}
+
+LAYER_COLD void refusal_abandon(struct comm *comm, uint64_t turn)
+{
+	struct abandoned recent = { 1, { turn } };
+
+	/* Requests of one communicator may be completed by several threads. */
+	layer_lock();
+	if (!comm->abandoned)
+		comm->abandoned = calloc(1, sizeof(*comm->abandoned));
+	if (comm->abandoned) {
+		comm->abandoned->turns[comm->abandoned->count++ % RECENT_TURNS] = turn;
+		recent = *comm->abandoned;
+	}
+	layer_unlock();
+	discard_messages(comm, recent.turns, MIN(recent.count, RECENT_TURNS));
+}
+
+void refusal_forget(struct comm *comm)
+{
+	if (comm->abandoned)
+		discard_messages(comm, comm->abandoned->turns,
+				 MIN(comm->abandoned->count, RECENT_TURNS));
+	free(comm->abandoned);
+}
+
+int refusal_find(const struct comm *comm, uint64_t turn)
+{
+	const struct refusal *refusal;
+	int rank;
+
+	layer_lock();
+	refusal = find(&(struct notice_key){ comm->id, turn });
+	rank = refusal ? (int)refusal->notice.rank : -1;
+	layer_unlock();
+	return rank;
+}

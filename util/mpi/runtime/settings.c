@@ -1,0 +1,80 @@
+#include "util/mpi/runtime/settings.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include <rdma/providers/fi_prov.h>
+
+#include "util/mpi/runtime/error.h"
+
+/* The ranks of a large job take longer to load their libraries, and not all the same time. */
+#define START_SECONDS 30
+#define RANKS_PER_START_SECOND 100
+
+struct settings settings;
+
+static const struct {
+	const char *name;
+	const char *help;
+	bool *on;
+} switches[] = {
+	{ "report", "Print where the collectives went, at MPI_Finalize", &settings.report },
+	{ "strict", "Abort rather than hand a collective to the MPI library", &settings.strict },
+	{ "host_buffers", "No buffer of a collective is in the memory of a GPU",
+	  &settings.host_buffers },
+	{ "over_tcp", "Serve communicators that span hosts with an RDMA device too",
+	  &settings.over_tcp },
+};
+
+static void define(void)
+{
+	for (size_t i = 0; i < COUNT_OF(switches); i++)
+		fi_param_define(&layer_prov, switches[i].name, FI_PARAM_BOOL, "%s (default: no)",
+				switches[i].help);
+	fi_param_define(&layer_prov, "start_timeout", FI_PARAM_STRING,
+			"Seconds to wait for the other ranks as MPI starts, or 0 for ever "
+			"(default: %d, and 1 more for every %d ranks)",
+			START_SECONDS, RANKS_PER_START_SECOND);
+}
+
+static int read_switch(const char *name, bool *on)
+{
+	int value = 0;
+	int ret = fi_param_get_bool(&layer_prov, name, &value);
+
+	/* Whoever set it to something odd did not mean it to be off. */
+	*on = value || (ret && ret != -FI_ENODATA);
+	if (*on && (ret || value < 0))
+		return error_set(MPI_ERR_ARG, "the setting %s takes 0 or 1", name);
+	return MPI_SUCCESS;
+}
+
+static int read_timeout(void)
+{
+	char *text = NULL, *end;
+	long seconds;
+
+	settings.start_timeout = START_SECONDS + layer.world_size / RANKS_PER_START_SECOND;
+	fi_param_get_str(&layer_prov, "start_timeout", &text);
+	if (!text || !*text)
+		return MPI_SUCCESS;
+	seconds = strtol(text, &end, 10);
+	if (*end || seconds < 0 || seconds > INT_MAX)
+		return error_set(MPI_ERR_ARG,
+				 "the setting start_timeout takes whole seconds, not \"%s\"", text);
+	settings.start_timeout = (int)seconds;
+	return MPI_SUCCESS;
+}
+
+int settings_read(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int err;
+
+	pthread_once(&once, define);
+	err = read_timeout();
+	for (size_t i = 0; i < COUNT_OF(switches); i++)
+		if (read_switch(switches[i].name, switches[i].on))
+			err = MPI_ERR_ARG;
+	return err;
+}

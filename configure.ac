@@ -17,9 +17,9 @@ AC_SUBST([providerdir], ['${libdir}/libfabric'])
 SCHED_LIBFABRIC
 SCHED_WARNINGS
 SCHED_SANITIZERS
-SCHED_LTO
+SCHED_FAST_CFLAGS
 SCHED_KERNELS
-AC_CHECK_HEADER([uthash.h])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h was not found: install uthash])])
 SCHED_MPI
 
 dnl Criterion maps its arena at an address that ThreadSanitizer keeps for itself.
@@ -32,7 +32,6 @@ AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
 AC_OPENMP
 AS_IF([test "$enable_openmp" = no], [have_openmp="no, disabled"],
 	[test "$ac_cv_prog_c_openmp" = unsupported], [have_openmp="no, OpenMP was not found: skipped"],
-	[test "$ac_cv_header_uthash_h" = no], [have_openmp="no, uthash was not found: skipped"],
 	[have_openmp=yes])
 AM_CONDITIONAL([HAVE_OPENMP], [test "$have_openmp" = yes])
 

@@ -47,3 +47,14 @@ AC_CACHE_CHECK([for the flag of link-time optimisation], [sched_cv_lto], [
 AS_IF([test "$sched_cv_lto" != none], [LTO_CFLAGS=$sched_cv_lto])
 AC_SUBST([LTO_CFLAGS])
 ])
+
+# Sets FAST_CFLAGS, for the libraries that every small message goes through.  A message crosses
+# every layer, so inlining between files pays.  GCC would clear and copy small structs with x86's
+# string instructions, which take longer to start than plain moves take in all.
+AC_DEFUN([SCHED_FAST_CFLAGS], [
+SCHED_LTO
+FAST_CFLAGS="$LTO_CFLAGS -fvisibility=hidden -fno-plt"
+SCHED_TRY_CFLAGS([-mstringop-strategy=libcall],
+	[FAST_CFLAGS="$FAST_CFLAGS -mstringop-strategy=libcall"], [:])
+AC_SUBST([FAST_CFLAGS])
+])

@@ -47,11 +47,7 @@ AS_IF([test "$with_$1" != no],
 	[PKG_CHECK_MODULES([$2], [$4], [SCHED_MPI_FLAGS([$2]) SCHED_MPI_SONAME([$2], [$5])], [:])])
 PKG_CONFIG_PATH=$sched_saved_path
 
-AS_IF([test -n "$$2_SONAME" && test "$ac_cv_header_uthash_h" = no],
-	[AS_IF([test -n "$with_$1"], [AC_MSG_ERROR([the layer for $3 needs uthash.h])])
-	$2_SONAME=
-	have_$1="no, uthash was not found: skipped"],
-      [test -n "$$2_SONAME"], [have_$1="yes, $$2_SONAME"
+AS_IF([test -n "$$2_SONAME"], [have_$1="yes, $$2_SONAME"
 	AC_PATH_PROGS([$2_EXEC], [mpiexec.$1 mpiexec])],
       [test "$with_$1" = no], [have_$1="no, not wanted"],
       [test -z "$with_$1"], [have_$1="no, $3 was not found: skipped"],
@@ -76,11 +72,10 @@ AS_CASE([$with_mpi_abi],
 	 : ${MPI_ABI_EXEC:=$with_mpi_abi/bin/mpiexec}],
 	[AC_MSG_ERROR([--with-mpi-abi takes an absolute directory])])
 MPI_ABI_SONAME=
-AS_IF([test "$with_mpi_abi" != no && test "$ac_cv_header_uthash_h" = yes],
-	[SCHED_MPI_SONAME([MPI_ABI], [MPI_ABI_VERSION])])
+AS_IF([test "$with_mpi_abi" != no], [SCHED_MPI_SONAME([MPI_ABI], [MPI_ABI_VERSION])])
 AS_IF([test -n "$MPI_ABI_SONAME"], [have_mpi_abi="yes, $MPI_ABI_SONAME"],
       [test "${with_mpi_abi:-no}" = no], [have_mpi_abi="no, see --with-mpi-abi"; MPI_ABI_EXEC=],
-      [AC_MSG_ERROR([the layer for libmpi_abi needs that library and uthash.h: see config.log])])
+      [AC_MSG_ERROR([the layer for libmpi_abi needs that library: see config.log])])
 AC_SUBST([MPI_ABI_CFLAGS])
 AC_SUBST([MPI_ABI_LIBS])
 AM_CONDITIONAL([HAVE_MPI_ABI], [test -n "$MPI_ABI_SONAME"])

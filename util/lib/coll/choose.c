@@ -27,7 +27,7 @@
  * The first row wins whose traits the group has, whose limits hold, and whose
  * algorithm keeps the order that the op needs.  Bytes are those of the vector,
  * or of the mean block if the collective has blocks.  A kind that no row fits
- * gets its first algorithm.  fisched_coll(3) repeats this table.
+ * gets its first algorithm.
  */
 static const struct choice {
 	uint32_t kinds;

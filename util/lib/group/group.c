@@ -1,5 +1,16 @@
 #include "util/lib/group/group.h"
 
+uint32_t group_rank_of(const struct group *group, fi_addr_t addr)
+{
+	/* Most groups are a whole address vector, in order. */
+	if (addr < group->size && group_addr(group, (uint32_t)addr) == addr)
+		return (uint32_t)addr;
+	for (uint32_t rank = 0; rank < group->size; rank++)
+		if (group_addr(group, rank) == addr)
+			return rank;
+	return FISCHED_ANY_RANK;
+}
+
 int group_plan(const struct group *group, const struct fisched_graph *graph,
 	       const struct fisched_plan_attr *attr, struct fisched_plan **plan)
 {
@@ -17,5 +28,19 @@ int group_plan(const struct group *group, const struct fisched_graph *graph,
 		fisched_plan_close(*plan);
 		*plan = NULL;
 	}
+	return ret;
+}
+
+int group_plan_collective(const struct group *group, const struct fisched_coll *coll,
+			  const char *algorithm, const struct fisched_plan_attr *attr,
+			  struct fisched_plan **plan)
+{
+	struct fisched_graph *graph;
+	int ret = fisched_coll_build(group->layout, group->rank, coll, algorithm, &graph);
+
+	if (ret)
+		return ret;
+	ret = group_plan(group, graph, attr, plan);
+	fisched_graph_free(graph);
 	return ret;
 }

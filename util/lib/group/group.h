@@ -12,7 +12,8 @@ struct group {
 	const struct fisched_layout *layout; /* NULL if nobody has said where the ranks are */
 	uint32_t size;
 	uint32_t rank;
-	uint32_t space; /* in which its messages match */
+	uint32_t space;	     /* in which its messages match */
+	uint32_t idle_plans; /* in a cache */
 };
 
 static inline fi_addr_t group_addr(const struct group *group, uint32_t rank)
@@ -22,8 +23,15 @@ static inline fi_addr_t group_addr(const struct group *group, uint32_t rank)
 	return group->addrs ? group->addrs[rank] : rank;
 }
 
+/* FISCHED_ANY_RANK if no member has that address. */
+uint32_t group_rank_of(const struct group *group, fi_addr_t addr);
+
 /* Gives a plan in the group's space.  `attr` has all but what the group knows, or is NULL. */
 int group_plan(const struct group *group, const struct fisched_graph *graph,
 	       const struct fisched_plan_attr *attr, struct fisched_plan **plan);
+/* The same for a collective, by the named algorithm or, for NULL, the best. */
+int group_plan_collective(const struct group *group, const struct fisched_coll *coll,
+			  const char *algorithm, const struct fisched_plan_attr *attr,
+			  struct fisched_plan **plan);
 
 #endif

@@ -138,9 +138,9 @@ static int bind_remote(MPI_Halo_ex ex, MPI_Halo cell, int rank, const char *name
 
 	if (err || (err = check_name(name)))
 		return err;
-	if (rank != MPI_PROC_NULL && (uint32_t)rank >= ex->comm->size)
+	if (rank != MPI_PROC_NULL && (uint32_t)rank >= ex->comm->group.size)
 		return halo_refuse("cell \"%s\": rank %d is out of range for a communicator of %u",
-				   cell->name, rank, ex->comm->size);
+				   cell->name, rank, ex->comm->group.size);
 	if (cell->is_set)
 		return halo_refuse("cell \"%s\" has been set, so it cannot be remote", cell->name);
 	cell->ex = ex;

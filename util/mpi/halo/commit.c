@@ -65,7 +65,7 @@ static int make_room(struct batch *batch, uint32_t ranks)
 
 static int count_requests(struct commit *commit)
 {
-	size_t each = commit->comm->size + 1;
+	size_t each = commit->comm->group.size + 1;
 	int *numbers;
 	MPI_Halo cell;
 
@@ -91,14 +91,14 @@ static bool may_share(MPI_Halo cell)
 static int write_requests(struct commit *commit)
 {
 	struct batch *ours = &commit->ours;
-	int err = make_room(ours, commit->comm->size);
+	int err = make_room(ours, commit->comm->group.size);
 	size_t *written;
 	MPI_Halo cell;
 
-	if (err || (err = make_room(&commit->theirs, commit->comm->size)))
+	if (err || (err = make_room(&commit->theirs, commit->comm->group.size)))
 		return err;
 	commit->readers = calloc(ours->total + 1, sizeof(MPI_Halo));
-	written = calloc(commit->comm->size, sizeof(*written));
+	written = calloc(commit->comm->group.size, sizeof(*written));
 	if (!commit->readers || !written) {
 		free(written);
 		return error_no_memory();
@@ -123,8 +123,8 @@ static void answer_requests(struct commit *commit)
 {
 	const uint32_t *hosts = commit->comm->members->hosts;
 
-	for (uint32_t peer = 0; peer < commit->comm->size; peer++) {
-		bool near = hosts[peer] == hosts[commit->comm->rank];
+	for (uint32_t peer = 0; peer < commit->comm->group.size; peer++) {
+		bool near = hosts[peer] == hosts[commit->comm->group.rank];
 
 		for_each_request (&commit->theirs, peer) {
 			MPI_Halo cell = halo_find_local(commit->ex, request->owner_name);
@@ -143,13 +143,13 @@ static int deliver_counts(struct comm *comm, const struct batch *from, const str
 	return call_own(comm, &(struct call){ ALLTOALL, FUNCTION, .send = send, .recv = recv });
 }
 
-static struct side side_of(const struct batch *batch)
-{
-	return (struct side){ .buf = batch->requests,
-			      .type = MPI_BYTE,
-			      .counts = { .values = batch->counts },
-			      .displs = { .values = batch->offsets } };
-}
+#define side_of(b)                                                                  \
+	{                                                                           \
+		(b)->requests, 0, MPI_BYTE, &(struct arrays)                        \
+		{                                                                   \
+			.counts.values = (b)->counts, .displs.values = (b)->offsets \
+		}                                                                   \
+	}
 
 static int deliver(struct comm *comm, const struct batch *from, const struct batch *to)
 {
@@ -185,7 +185,7 @@ static int link_peer(struct commit *commit, uint32_t peer)
 	int err;
 
 	for_each_request (&commit->ours, peer) {
-		err = judge(request, commit->comm->rank, peer);
+		err = judge(request, commit->comm->group.rank, peer);
 		if (err)
 			return err;
 		add_link(exchange->recvs, &exchange->num_recvs,
@@ -196,7 +196,7 @@ static int link_peer(struct commit *commit, uint32_t peer)
 	for_each_request (&commit->theirs, peer) {
 		MPI_Halo cell = halo_find_local(commit->ex, request->owner_name);
 
-		err = judge(request, peer, commit->comm->rank);
+		err = judge(request, peer, commit->comm->group.rank);
 		if (err)
 			return err;
 		add_link(exchange->sends, &exchange->num_sends, cell, addr, request->may_share);
@@ -225,7 +225,7 @@ static int build(struct commit *commit)
 
 	if (!err)
 		err = halo_round_reserve(&ex->release, most);
-	for (uint32_t peer = 0; !err && peer < commit->comm->size; peer++)
+	for (uint32_t peer = 0; !err && peer < commit->comm->group.size; peer++)
 		err = link_peer(commit, peer);
 	if (err || (err = halo_ghosts_open(ex)) || (err = halo_round_open(ex, &ex->exchange)))
 		return err;

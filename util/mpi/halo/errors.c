@@ -32,7 +32,7 @@ int halo_raise(MPI_Comm comm, const char *function, int err)
 
 int halo_agree(struct comm *comm, int err)
 {
-	int first = err ? (int)comm->rank : INT_MAX;
+	int first = err ? (int)comm->group.rank : INT_MAX;
 	char cause[MPI_MAX_ERROR_STRING] = "";
 	int lost;
 

@@ -23,7 +23,7 @@ int halo_get_comm(MPI_Comm handle, bool collective, struct comm **comm)
 	err = comm_get(handle, comm);
 	if (err)
 		return err;
-	if ((*comm)->roster && (*comm)->roster->failed)
+	if ((*comm)->procs && (*comm)->procs->failed)
 		return halo_refuse("halos need the ofi_sched provider, "
 				   "which did not start on every rank");
 	if ((*comm)->foreign)

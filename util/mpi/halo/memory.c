@@ -134,7 +134,7 @@ static int swap_sightings(struct block *block, const struct comm *comm, MPI_Comm
 		int unit;
 
 		PMPI_Win_shared_query(block->win, i, &size, &unit, &base);
-		sightings[i] = (struct sighting){ comm->rank, align(base) };
+		sightings[i] = (struct sighting){ comm->group.rank, align(base) };
 	}
 	theirs = sightings + ranks;
 	code = library.Alltoall(sightings, 2, MPI_UINT64_T, theirs, 2, MPI_UINT64_T, host);
@@ -183,7 +183,7 @@ static size_t count_addrs(const struct comm *comm)
 {
 	size_t count = 0;
 
-	for (uint32_t i = 0; i < comm->size; i++)
+	for (uint32_t i = 0; i < comm->group.size; i++)
 		count = MAX(count, comm->members->addrs[i] + 1);
 	return count;
 }
@@ -192,7 +192,7 @@ static int allocate(MPI_Aint size, struct comm *comm, void **baseptr)
 {
 	size_t num_addrs = count_addrs(comm);
 	struct block *block = calloc(1, sizeof(*block) + num_addrs * sizeof(uint64_t));
-	struct sighting *sightings = calloc(comm->size, 2 * sizeof(*sightings));
+	struct sighting *sightings = calloc(comm->group.size, 2 * sizeof(*sightings));
 	int err;
 
 	if (!block || !sightings || !baseptr) {

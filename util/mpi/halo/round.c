@@ -44,7 +44,7 @@ int halo_round_open(MPI_Halo_ex ex, struct round *round)
 	struct run *run = round->run;
 	int ret = commands ? fi_sched_open(layer.ep, &run->sched, run) : -FI_ENOMEM;
 
-	run->key.comm = ex->comm;
+	run->comm = ex->comm;
 	/* A blocking run tells the progress thread to stay away. */
 	run->form = round == &ex->release ? BLOCKING : PERSISTENT;
 	for (size_t i = 0; !ret && i < count; i++) {
@@ -58,7 +58,7 @@ int halo_round_open(MPI_Halo_ex ex, struct round *round)
 	if (!ret)
 		ret = fi_sched_bind(run->sched, &layer.cq->fid, 0);
 	if (!ret)
-		ret = fi_sched_set_space(run->sched, comm_space(ex->comm));
+		ret = fi_sched_set_space(run->sched, ex->comm->group.space);
 	if (!ret)
 		ret = fi_sched_setup_graph(run->sched, commands, count, NULL, 0, 0);
 	for (size_t i = 0; ret && commands && commands[i]; i++)

@@ -54,6 +54,21 @@ int call_start_own(struct comm *comm, const struct call *call, MPI_Request *requ
 	return begin(comm, call, NONBLOCKING, request, run);
 }
 
+static int hand_over(const struct call *call, const char *why)
+{
+	return report_hand_over(call->collective, call->function, why);
+}
+
+static bool uses_device(const struct call *call, struct comm *comm)
+{
+	struct translation tr;
+	bool used = !translate(&tr, call, comm) &&
+		    (device_holds(tr.in.first) || device_holds(tr.out.first));
+
+	translation_free(&tr);
+	return used;
+}
+
 /* Every member comes to the same answer, or the job ends. */
 static LAYER_COLD int admit_slowly(MPI_Comm handle, const struct call *call, enum form form,
 				   struct comm **comm)
@@ -74,13 +89,13 @@ static LAYER_COLD int admit_slowly(MPI_Comm handle, const struct call *call, enu
 		return error_raise(handle, call->function, err);
 
 	if ((*comm)->declined)
-		return report_hand_over(call, (*comm)->declined);
+		return hand_over(call, (*comm)->declined);
 	if (!(*comm)->id)
-		return report_hand_over(
+		return hand_over(
 			call,
 			"its communicator was made out of sight, and it may not wait to name it");
-	if ((*comm)->roster->checks_buffers && device_is_used(call, *comm))
-		report_forbid(call, "a buffer is in device memory");
+	if ((*comm)->procs->checks_buffers && uses_device(call, *comm))
+		report_forbid(call->function, "a buffer is in device memory");
 	return MPI_SUCCESS;
 }
 
@@ -91,7 +106,7 @@ static inline int admit(MPI_Comm handle, const struct call *call, enum form form
 	if (likely(*comm && (*comm)->is_plain))
 		return MPI_SUCCESS;
 	if (*comm && (*comm)->declined)
-		return report_hand_over(call, (*comm)->declined);
+		return hand_over(call, (*comm)->declined);
 	return admit_slowly(handle, call, form, comm);
 }
 
@@ -131,7 +146,7 @@ LAYER_FLATTEN int call_with_request(MPI_Comm handle, const struct call *call, en
 		return err;
 	err = begin(comm, call, form, request, &run);
 	if (unlikely(err == LAYER_DECLINED))
-		return report_hand_over(call, "its op calls MPI, and needs MPI_THREAD_MULTIPLE");
+		return hand_over(call, "its op calls MPI, and needs MPI_THREAD_MULTIPLE");
 	if (unlikely(err))
 		return error_raise(handle, call->function, err);
 	count(run);

@@ -15,18 +15,18 @@ static int made(int err, const char *function, MPI_Comm from, enum kinship kinsh
 		const MPI_Comm *handle)
 {
 	struct comm *parent, *comm;
-	struct roster *roster;
+	struct proc_table *procs;
 	int inter;
 
 	if (err || !layer.is_on || *handle == MPI_COMM_NULL)
 		return err;
 	parent = handles_get(&comms, (uintptr_t)from);
-	roster = comm_roster_for(parent);
-	if (!roster && !PMPI_Comm_test_inter(*handle, &inter) && !inter) {
+	procs = comm_procs_for(parent);
+	if (!procs && !PMPI_Comm_test_inter(*handle, &inter) && !inter) {
 		bootstrap(*handle, function);
 		return MPI_SUCCESS;
 	}
-	err = comm_adopt(*handle, roster, kinship == SAME_MEMBERS ? parent : NULL, &comm);
+	err = comm_adopt(*handle, procs, kinship == SAME_MEMBERS ? parent : NULL, &comm);
 	if (!err && !comm->declined)
 		err = comm_agree_id(comm);
 	return err ? error_raise(*handle, function, err) : MPI_SUCCESS;
@@ -76,18 +76,19 @@ CONSTRUCTOR(Comm_create_from_group, MPI_COMM_NULL, OTHER_MEMBERS,
  * Open MPI cannot mix collectives of its own with a duplication under way.
  */
 struct duplication {
-	struct sequel sequel;
+	struct continuation continuation;
 	MPI_Comm handle;
 	uint64_t id;
 };
 
-static int duplicated(struct sequel *sequel, const struct comm *parent, int err)
+static int duplicated(struct continuation *continuation, const struct comm *parent, int err)
 {
-	struct duplication *duplication = container_of(sequel, struct duplication, sequel);
+	struct duplication *duplication =
+		container_of(continuation, struct duplication, continuation);
 	struct comm *comm;
 
 	if (!err)
-		err = comm_adopt(duplication->handle, parent->roster, parent, &comm);
+		err = comm_adopt(duplication->handle, parent->procs, parent, &comm);
 	if (!err)
 		comm_set_id(comm, duplication->id);
 	free(duplication);
@@ -126,7 +127,7 @@ static int started(int err, const char *function, MPI_Comm handle, const MPI_Com
 		free(duplication);
 		return error_raise(handle, function, err);
 	}
-	run_set_sequel(run, &duplication->sequel);
+	run_set_continuation(run, &duplication->continuation);
 	return MPI_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
 
 /* clang-format off */
 #define NUMBERS(array) { (array), sizeof(*(array)) > sizeof(int) }
+#define ARRAYS(...) &(const struct arrays){ .counts = __VA_ARGS__ }
 /* clang-format on */
 
 /* For each set of arguments: the parameters, by count and displacement type; their names; fields.
@@ -27,9 +28,9 @@
 #define PARTS_PARAMS(C, D) \
 	const void *sendbuf, void *recvbuf, const C recvcounts[], MPI_Datatype datatype, MPI_Op op,
 #define PARTS_ARGS sendbuf, recvbuf, recvcounts, datatype, op,
-#define PARTS_FIELDS                                                \
-	.send = { sendbuf, .type = datatype, NUMBERS(recvcounts) }, \
-	.recv = { recvbuf, .type = datatype, NUMBERS(recvcounts) }, .op = op
+#define PARTS_FIELDS                                                        \
+	.send = { sendbuf, .type = datatype, ARRAYS(NUMBERS(recvcounts)) }, \
+	.recv = { recvbuf, .type = datatype, ARRAYS(NUMBERS(recvcounts)) }, .op = op
 
 /* The rest are a send side and a receive side, each with one count, many, or many types too. */
 #define EQUAL_PARAMS(x, C, D) x##buf, C x##count, MPI_Datatype x##type,
@@ -39,13 +40,15 @@
 #define PLACED_PARAMS(x, C, D) \
 	x##buf, const C x##counts[], const D x##displs[], MPI_Datatype x##type,
 #define PLACED_ARGS(x) x##buf, x##counts, x##displs, x##type,
-#define PLACED_FIELDS(x) .x = { x##buf, .type = x##type, NUMBERS(x##counts), NUMBERS(x##displs) }
+#define PLACED_FIELDS(x) \
+	.x = { x##buf, .type = x##type, ARRAYS(NUMBERS(x##counts), NUMBERS(x##displs)) }
 
 #define TYPED_PARAMS(x, C, D) \
 	x##buf, const C x##counts[], const D x##displs[], const MPI_Datatype x##types[],
 #define TYPED_ARGS(x) x##buf, x##counts, x##displs, x##types,
-#define TYPED_FIELDS(x) \
-	.x = { x##buf, 0, MPI_DATATYPE_NULL, NUMBERS(x##counts), NUMBERS(x##displs), x##types }
+#define TYPED_FIELDS(x)                      \
+	.x = { x##buf, 0, MPI_DATATYPE_NULL, \
+	       ARRAYS(NUMBERS(x##counts), NUMBERS(x##displs), x##types) }
 
 #define ROOT_PARAMS int root,
 #define ROOT_ARGS root,

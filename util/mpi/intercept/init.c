@@ -14,9 +14,8 @@
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/progress.h"
 #include "util/mpi/runtime/report.h"
-#include "util/mpi/translate/repeat.h"
 
-struct layer layer = { .lock = PTHREAD_MUTEX_INITIALIZER };
+#define MOST_IDLE_PLANS 1024
 
 /* Guards these.  No callback of MPI's takes it, but for the one of MPI_Finalize. */
 static pthread_mutex_t lifetime = PTHREAD_MUTEX_INITIALIZER;
@@ -59,14 +58,15 @@ static void open_self_in_world(void)
 static void close_self(void)
 {
 	/* Their requests are on it. */
-	repeat_drop(NULL);
-	cache_drop(NULL);
+	layer_drop_plans(NULL);
 	progress_close();
 	library.Comm_free(&layer.self);
 }
 
 static void open_layer(void)
 {
+	layer.cache.most_plans = MOST_IDLE_PLANS;
+	layer.cache.destroy = request_destroy;
 	comms_open();
 	types_open();
 	requests_open();
@@ -95,7 +95,7 @@ static void stop_world(void)
 	report_finish();
 	pthread_mutex_lock(&lifetime);
 	PMPI_Group_free(&layer.world->group);
-	roster_release(layer.world);
+	procs_release(layer.world);
 	layer.world = NULL;
 	layer.has_world = false;
 	if (!sessions) {
@@ -142,10 +142,10 @@ static void start_world(void)
 	}
 	pthread_mutex_unlock(&lifetime);
 
-	layer.world = bootstrap(MPI_COMM_WORLD, "MPI_Init")->roster;
-	roster_hold(layer.world);
+	layer.world = bootstrap(MPI_COMM_WORLD, "MPI_Init")->procs;
+	procs_hold(layer.world);
 	if (layer.world->failed && !sessions) {
-		cache_drop(NULL);
+		layer_drop_plans(NULL);
 		endpoint_close();
 	}
 	PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, finalizing, &keyval, NULL);

@@ -53,10 +53,11 @@ static void add_side(struct arguments *args, const struct call *call, const stru
 	if (spread < PLACED_BLOCKS) {
 		add(args, narrow(args, side->count));
 	} else {
-		add_array(args, side->counts, peers);
-		add_array(args, side->displs, call->collective == NEIGHBOR_ALLTOALLW ? 0 : peers);
+		add_array(args, side->arrays->counts, peers);
+		add_array(args, side->arrays->displs,
+			  call->collective == NEIGHBOR_ALLTOALLW ? 0 : peers);
 	}
-	add(args, spread == TYPED_BLOCKS ? (word)side->types : (word)side->type);
+	add(args, spread == TYPED_BLOCKS ? (word)side->arrays->types : (word)side->type);
 }
 
 static void count_peers(const struct call *call, MPI_Comm handle, int *sources, int *destinations)
@@ -94,7 +95,7 @@ static void add_data(struct arguments *args, const struct call *call, int source
 	add(args, (word)call->send.buf);
 	add(args, (word)call->recv.buf);
 	if (call->collective == REDUCE_SCATTER)
-		add_array(args, call->recv.counts, sources);
+		add_array(args, call->recv.arrays->counts, sources);
 	else
 		add(args, narrow(args, call->recv.count));
 	add(args, (word)call->recv.type);

@@ -31,19 +31,22 @@ LAYER_COLD int request_create(struct run *run)
 	return MPI_SUCCESS;
 }
 
-void request_detach(struct run *run)
+void request_destroy(struct cached_plan *entry)
 {
-	if (run->request == MPI_REQUEST_NULL)
-		return;
-	layer_lock();
-	handles_remove(&requests, (uintptr_t)run->request);
-	layer_unlock();
-	library.Request_free(&run->request);
+	struct run *run = container_of(entry, struct run, cached);
+
+	if (run->request != MPI_REQUEST_NULL) {
+		layer_lock();
+		handles_remove(&requests, (uintptr_t)run->request);
+		layer_unlock();
+		library.Request_free(&run->request);
+	}
+	run_destroy(run);
 }
 
 static LAYER_COLD int raise_for(const struct run *run, int err)
 {
-	return error_raise(run->key.comm->handle, run->function, err);
+	return error_raise(run->comm->handle, run->function, err);
 }
 
 int request_complete(struct run *run, MPI_Request *request, MPI_Status *status)

@@ -13,7 +13,8 @@ extern struct handles requests;
 void requests_open(void);
 
 int request_create(struct run *run);
-void request_detach(struct run *run);
+/* For the cache: destroys a run, with its handle if it has one. */
+void request_destroy(struct cached_plan *entry);
 
 /* Gives the run a handle, which it keeps while it is cached.  Returns an error class. */
 static inline int request_attach(struct run *run)

@@ -67,15 +67,15 @@ static bool has_others(const struct batch *batch)
 
 /* For a test of all, with one of ours still under way.  If one of the library's has failed, that
  * ends the call. */
-static int nudge_for(const struct batch *batch, MPI_Status *statuses)
+static int progress_others(const struct batch *batch, MPI_Status *statuses)
 {
 	int result;
 
 	if (batch->only_look || !has_others(batch)) {
-		progress_nudge_library();
+		progress_library();
 		return MPI_SUCCESS;
 	}
-	result = progress_nudge_requests(batch->count, batch->array, statuses);
+	result = progress_library_requests(batch->count, batch->array, statuses);
 	for (int i = 0; result && statuses != MPI_STATUSES_IGNORE && i < batch->count; i++)
 		if (request_active(batch->array[i]))
 			statuses[i].MPI_ERROR = MPI_ERR_PENDING;
@@ -95,7 +95,7 @@ static int test_all(const struct batch *batch, int *flag, MPI_Status *statuses)
 			*flag = false;
 	}
 	if (!*flag)
-		return nudge_for(batch, statuses);
+		return progress_others(batch, statuses);
 	result = batch->only_look ? library.Request_get_status_all(batch->count, batch->array, flag,
 								   statuses) :
 				    library.Testall(batch->count, batch->array, flag, statuses);
@@ -123,7 +123,7 @@ static int test_any(const struct batch *batch, int *index, int *flag, MPI_Status
 	/* With nothing active of its own, the library has made no progress either. */
 	if (!result && *flag && *index == MPI_UNDEFINED) {
 		*flag = false;
-		progress_nudge_library();
+		progress_library();
 	}
 	return result;
 }
@@ -140,7 +140,7 @@ static int test_some(const struct batch *batch, int *outcount, int *indices, MPI
 			 library.Testsome(batch->count, batch->array, outcount, indices, statuses);
 	if (*outcount == MPI_UNDEFINED) {
 		*outcount = 0;
-		progress_nudge_library();
+		progress_library();
 	}
 	for (int i = 0; i < batch->count; i++) {
 		struct run *run = request_active(batch->array[i]);
@@ -161,7 +161,7 @@ static inline int test_one(struct run *run, MPI_Request *request, int *flag, MPI
 	*flag = run_is_over(run);
 	if (*flag)
 		return request_complete(run, request, status);
-	progress_nudge_library();
+	progress_library();
 	return MPI_SUCCESS;
 }
 
@@ -219,7 +219,7 @@ static int complete_early(const struct batch *batch, const struct early *early, 
 		library.Testsome(batch->count, batch->array, &done, early->indices, early->latest);
 
 	if (done == MPI_UNDEFINED)
-		progress_nudge_library();
+		progress_library();
 	for (int i = 0; done != MPI_UNDEFINED && i < done; i++) {
 		early->is_done[early->indices[i]] = true;
 		early->statuses[early->indices[i]] = early->latest[i];
@@ -265,11 +265,11 @@ LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
 	if (!has_ours(count, array))
 		return library.Waitall(count, array, statuses);
 	for (int at = 0; (at = next_pending(&batch, at)) < count; progress_poll()) {
-		if (!progress_nudge_is_due(&polls))
+		if (!progress_library_is_due(&polls))
 			continue;
 		if (has_others(&batch))
 			return wait_for_both(&batch, at, statuses);
-		progress_nudge_library();
+		progress_library();
 	}
 	return complete_all(&batch, statuses, library.Waitall(count, array, statuses));
 }

@@ -1,10 +1,10 @@
 #include "util/mpi/runtime/bootstrap.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "util/mpi/intercept/call.h"
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/interface.h"
 #include "util/mpi/runtime/library.h"
@@ -13,12 +13,12 @@
 
 #define WARN_AFTER 5.0
 #define SPIN_FOR 0.1
-#define ROLL_CALL_WORD UINT64_C(0x66695f7363686564)
+#define MAGIC_WORD UINT64_C(0x66695f7363686564)
 #define EVERY_RANK                                                                             \
 	"start every rank under fi_sched_exec or with the same LD_PRELOAD, and with the same " \
 	"FI_SCHED_MPI_DISABLE"
 
-struct meeting {
+struct bootstrap {
 	MPI_Comm handle;
 	const char *function;
 	int rank;
@@ -28,31 +28,31 @@ struct meeting {
 };
 
 /* For a failure that the other ranks cannot be told of in any other way. */
-static _Noreturn void give_up(const struct meeting *meeting)
+static _Noreturn void give_up(const struct bootstrap *boot)
 {
-	error_print("rank %d: %s: %s", layer.world_rank, meeting->function, error_cause());
+	error_print("rank %d: %s: %s", layer.world_rank, boot->function, error_cause());
 	error_abort();
 }
 
-static bool is_overdue(const struct meeting *meeting)
+static bool is_overdue(const struct bootstrap *boot)
 {
-	return settings.start_timeout && seconds_now() - meeting->since > settings.start_timeout;
+	return settings.start_timeout && seconds_now() - boot->since > settings.start_timeout;
 }
 
-static bool await_all(struct meeting *meeting, MPI_Request *request)
+static bool await_all(struct bootstrap *boot, MPI_Request *request)
 {
 	int done = false;
 
-	while (!done && !is_overdue(meeting)) {
-		double waited = seconds_now() - meeting->since;
+	while (!done && !is_overdue(boot)) {
+		double waited = seconds_now() - boot->since;
 
 		if (library.Test(request, &done, MPI_STATUS_IGNORE))
 			return false;
-		if (waited > WARN_AFTER && !meeting->warned) {
+		if (waited > WARN_AFTER && !boot->warned) {
 			error_print(
 				"warning: rank %d still waits in %s for other ranks: " EVERY_RANK,
-				layer.world_rank, meeting->function);
-			meeting->warned = true;
+				layer.world_rank, boot->function);
+			boot->warned = true;
 		}
 		if (waited > SPIN_FOR)
 			usleep(1000);
@@ -66,26 +66,26 @@ static bool await_all(struct meeting *meeting, MPI_Request *request)
  * A rank without the layer goes on with the program, whose collectives may even match ours.  The
  * first sends nothing, so that the error is ours to explain and not that rank's.
  */
-static void call_roll(struct meeting *meeting)
+static void check_all_have_layer(struct bootstrap *boot)
 {
-	uint64_t word = ROLL_CALL_WORD;
+	uint64_t word = MAGIC_WORD;
 	MPI_Errhandler handler;
 	MPI_Request request;
 
-	meeting->since = seconds_now();
-	PMPI_Comm_get_errhandler(meeting->handle, &handler);
-	PMPI_Comm_set_errhandler(meeting->handle, MPI_ERRORS_RETURN);
-	if (library.Ibarrier(meeting->handle, &request) || !await_all(meeting, &request) ||
-	    library.Iallreduce(MPI_IN_PLACE, &word, 1, MPI_UINT64_T, MPI_BAND, meeting->handle,
+	boot->since = seconds_now();
+	PMPI_Comm_get_errhandler(boot->handle, &handler);
+	PMPI_Comm_set_errhandler(boot->handle, MPI_ERRORS_RETURN);
+	if (library.Ibarrier(boot->handle, &request) || !await_all(boot, &request) ||
+	    library.Iallreduce(MPI_IN_PLACE, &word, 1, MPI_UINT64_T, MPI_BAND, boot->handle,
 			       &request) ||
-	    !await_all(meeting, &request) || word != ROLL_CALL_WORD) {
+	    !await_all(boot, &request) || word != MAGIC_WORD) {
 		error_describe("some rank has no layer: " EVERY_RANK "%s",
-			       is_overdue(meeting) ?
+			       is_overdue(boot) ?
 				       "; if they are only slow, raise FI_SCHED_MPI_START_TIMEOUT" :
 				       "");
-		give_up(meeting);
+		give_up(boot);
 	}
-	PMPI_Comm_set_errhandler(meeting->handle, handler);
+	PMPI_Comm_set_errhandler(boot->handle, handler);
 	PMPI_Errhandler_free(&handler);
 }
 
@@ -106,47 +106,46 @@ static int prepare_here(struct fi_info **offers)
 
 /* Each of the steps below returns the lowest rank on which it could not be done, or -1. */
 
-static int lowest_failed(const struct meeting *meeting, int err)
+static int lowest_failed(const struct bootstrap *boot, int err)
 {
-	int rank = err ? meeting->rank : INT_MAX;
+	int rank = err ? boot->rank : INT_MAX;
 
-	library.Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_MIN, meeting->handle);
+	library.Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_MIN, boot->handle);
 	return rank == INT_MAX ? -1 : rank;
 }
 
-static void *room_for_all(const struct meeting *meeting, size_t each)
+static void *room_for_all(const struct bootstrap *boot, size_t each)
 {
-	void *room = calloc(meeting->size, each);
+	void *room = calloc(boot->size, each);
 
 	if (room)
 		return room;
 	error_no_memory();
-	give_up(meeting);
+	give_up(boot);
 }
 
-static int swap_cards(const struct meeting *meeting, const struct fi_info *offers, int err,
-		      struct roster *roster)
+static int exchange_infos(const struct bootstrap *boot, const struct fi_info *offers, int err,
+			  struct proc_table *procs)
 {
-	struct card *cards = room_for_all(meeting, sizeof(*cards));
+	struct proc_info *infos = room_for_all(boot, sizeof(*infos));
 	int culprit;
 
-	roster_describe(&cards[meeting->rank], offers);
-	cards[meeting->rank].failed = err;
-	library.Allgather(MPI_IN_PLACE, 0, MPI_BYTE, cards, sizeof(*cards), MPI_BYTE,
-			  meeting->handle);
-	culprit = roster_find_misfit(cards, meeting->size);
-	if (culprit < 0 && roster_apply(roster, cards))
-		give_up(meeting);
-	free(cards);
+	procs_describe(&infos[boot->rank], offers);
+	infos[boot->rank].failed = err;
+	library.Allgather(MPI_IN_PLACE, 0, MPI_BYTE, infos, sizeof(*infos), MPI_BYTE, boot->handle);
+	culprit = procs_find_misfit(infos, boot->size);
+	if (culprit < 0 && procs_apply(procs, infos))
+		give_up(boot);
+	free(infos);
 	return culprit;
 }
 
-static uint32_t count_local_peers(const struct roster *roster, int rank)
+static uint32_t count_local_peers(const struct proc_table *procs, int rank)
 {
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < roster->size; i++)
-		count += roster->processes[i].host == roster->processes[rank].host;
+	for (uint32_t i = 0; i < procs->size; i++)
+		count += procs->processes[i].host == procs->processes[rank].host;
 	return count - 1;
 }
 
@@ -161,85 +160,104 @@ static int check_interface(const struct fi_info *chosen, const union address *ow
 					"set FI_TCP_IFACE and FI_NET_IFACE");
 }
 
-static int swap_addresses(const struct meeting *meeting, struct fi_info *offer,
-			  struct roster *roster)
+static int exchange_addresses(const struct bootstrap *boot, struct fi_info *offer,
+			      struct proc_table *procs)
 {
-	union address *addresses = room_for_all(meeting, sizeof(*addresses));
-	bool chooses = roster->num_hosts > 1 && !roster->only_on_hosts;
+	union address *addresses = room_for_all(boot, sizeof(*addresses));
+	bool chooses = procs->survey.num_hosts > 1 && !procs->only_on_hosts;
 	int err = MPI_SUCCESS, culprit;
 
 	if (chooses)
-		err = interface_choose(meeting->handle, roster, &offer);
+		err = interface_choose(boot->handle, procs, &offer);
 	if (!err)
-		err = endpoint_open(offer, &addresses[meeting->rank]);
+		err = endpoint_open(offer, &addresses[boot->rank]);
 	if (!err && chooses)
-		err = check_interface(offer, &addresses[meeting->rank]);
+		err = check_interface(offer, &addresses[boot->rank]);
 	if (!err)
-		err = endpoint_check_descriptors(count_local_peers(roster, meeting->rank));
-	culprit = lowest_failed(meeting, err);
+		err = endpoint_check_descriptors(count_local_peers(procs, boot->rank));
+	culprit = lowest_failed(boot, err);
 	if (culprit < 0)
 		library.Allgather(MPI_IN_PLACE, 0, MPI_BYTE, addresses, sizeof(*addresses),
-				  MPI_BYTE, meeting->handle);
-	for (int i = 0; culprit < 0 && i < meeting->size; i++)
-		if (endpoint_add_peer(&addresses[i], &roster->processes[i].addr))
-			give_up(meeting);
+				  MPI_BYTE, boot->handle);
+	for (int i = 0; culprit < 0 && i < boot->size; i++)
+		if (endpoint_add_peer(&addresses[i], &procs->processes[i].addr))
+			give_up(boot);
 	free(addresses);
 	return culprit;
 }
 
-/* The ranks may have addresses at which they cannot reach each other. */
-static int try_barrier(struct meeting *meeting, struct comm *comm)
+static int run_barrier(struct bootstrap *boot, struct comm *comm, struct fid_sched *sched,
+		       struct completion *completion)
 {
-	MPI_Request request;
-	struct run *run;
-	int err = call_start_own(comm, &(struct call){ BARRIER, meeting->function, .root = 0 },
-				 &request, &run);
+	int ret = progress_start(sched, completion, comm_tag(comm, comm_next_turn(comm, false)), 0);
 
-	if (err)
-		return lowest_failed(meeting, err);
-	for (meeting->since = seconds_now(); !run_is_over(run) && !is_overdue(meeting);) {
+	if (ret)
+		return error_from_fabric("starting the schedule", ret);
+	for (boot->since = seconds_now(); completion_read(completion) == RUN_PENDING;) {
+		if (is_overdue(boot))
+			fi_sched_cancel(sched);
+		progress_library();
 		progress_poll();
-		progress_nudge_library();
 	}
-	fi_sched_cancel(run->sched);
-	run_wait(run);
-	err = run_finish(run);
-	run_release(run);
-	if (err && is_overdue(meeting))
-		error_describe("a first barrier did not end within FI_SCHED_MPI_START_TIMEOUT");
-	return lowest_failed(meeting, err);
+	if (completion_read(completion) == RUN_SUCCEEDED)
+		return MPI_SUCCESS;
+	if (!is_overdue(boot))
+		return comm_explain_failure(comm, sched);
+	return error_set(MPI_ERR_OTHER,
+			 "a first barrier did not end within FI_SCHED_MPI_START_TIMEOUT");
+}
+
+/* The ranks may have addresses at which they cannot reach each other. */
+static int try_barrier(struct bootstrap *boot, struct comm *comm)
+{
+	struct completion completion;
+	struct fisched_plan *plan = NULL;
+	int ret = group_plan_collective(
+		&comm->group, &(struct fisched_coll){ .kind = FISCHED_BARRIER }, NULL,
+		&(struct fisched_plan_attr){ .context = &completion }, &plan);
+	int culprit;
+
+	if (!ret)
+		ret = progress_bind(plan);
+	culprit = lowest_failed(boot, ret ? error_from_fabric("building the schedule", ret) :
+					    MPI_SUCCESS);
+	if (culprit < 0)
+		culprit = lowest_failed(
+			boot, run_barrier(boot, comm, fisched_plan_sched(plan), &completion));
+	fisched_plan_close(plan);
+	return culprit;
 }
 
 struct comm *bootstrap(MPI_Comm handle, const char *function)
 {
-	struct meeting meeting = { .handle = handle, .function = function };
-	struct roster *roster = roster_create(handle);
+	struct bootstrap boot = { .handle = handle, .function = function };
+	struct proc_table *procs = procs_create(handle);
 	struct fi_info *offers = NULL;
 	struct comm *comm;
 	int culprit, err;
 
-	if (!roster)
-		give_up(&meeting);
-	PMPI_Comm_rank(handle, &meeting.rank);
-	PMPI_Comm_size(handle, &meeting.size);
+	if (!procs)
+		give_up(&boot);
+	PMPI_Comm_rank(handle, &boot.rank);
+	PMPI_Comm_size(handle, &boot.size);
 	err = prepare_here(&offers);
-	call_roll(&meeting);
-	culprit = swap_cards(&meeting, offers, err, roster);
+	check_all_have_layer(&boot);
+	culprit = exchange_infos(&boot, offers, err, procs);
 	if (culprit < 0)
-		culprit = swap_addresses(&meeting, offers, roster);
+		culprit = exchange_addresses(&boot, offers, procs);
 	fi_freeinfo(offers);
 
-	roster->failed = culprit >= 0;
-	if (comm_adopt_first(handle, roster, &comm) || (!comm->declined && comm_agree_id(comm)))
-		give_up(&meeting);
-	roster_release(roster);
+	procs->failed = culprit >= 0;
+	if (comm_adopt_first(handle, procs, &comm) || (!comm->declined && comm_agree_id(comm)))
+		give_up(&boot);
+	procs_release(procs);
 	if (!comm->declined)
-		culprit = try_barrier(&meeting, comm);
-	if (culprit == meeting.rank)
+		culprit = try_barrier(&boot, comm);
+	if (culprit == boot.rank)
 		error_print("warning: all collectives go to the MPI library, because schedules "
 			    "cannot start on rank %d: %s",
 			    layer.world_rank, error_cause());
 	if (culprit >= 0)
-		comm_fail_roster(comm);
+		comm_fail_procs(comm);
 	return comm;
 }

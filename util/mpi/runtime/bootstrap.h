@@ -5,8 +5,8 @@
 #include "util/mpi/runtime/comm.h"
 
 /*
- * Collective over a new intracommunicator, which it takes on with a roster of its own.  If
- * schedules cannot start, one rank warns and the roster says so.  `function` is for messages.
+ * Collective over a new intracommunicator, which it takes on with a table of its own.  If
+ * schedules cannot start, one rank warns and the table says so.  `function` is for messages.
  */
 struct comm *bootstrap(MPI_Comm handle, const char *function);
 

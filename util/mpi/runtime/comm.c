@@ -6,7 +6,6 @@
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/refusal.h"
-#include "util/mpi/translate/repeat.h"
 
 struct handles comms;
 
@@ -41,34 +40,34 @@ uint64_t comm_propose_id(void)
 	return atomic_fetch_add(&round, 1) * layer.world_size + layer.world_rank;
 }
 
-/* `ranks` has room for twice the communicator's size.  Returns those in the roster. */
-static const int *find_in_roster(const struct comm *comm, bool is_first, int *ranks)
+/* `ranks` has room for twice the communicator's size.  Returns those in its table. */
+static const int *find_in_procs(const struct comm *comm, bool is_first, int *ranks)
 {
 	MPI_Group group;
 
-	for (uint32_t i = 0; i < comm->size; i++)
+	for (uint32_t i = 0; i < comm->group.size; i++)
 		ranks[i] = (int)i;
 	/* The search can be quadratic. */
 	if (is_first)
 		return ranks;
 	PMPI_Comm_group(comm->handle, &group);
-	PMPI_Group_translate_ranks(group, (int)comm->size, ranks, comm->roster->group,
-				   ranks + comm->size);
+	PMPI_Group_translate_ranks(group, (int)comm->group.size, ranks, comm->procs->group,
+				   ranks + comm->group.size);
 	PMPI_Group_free(&group);
-	return ranks + comm->size;
+	return ranks + comm->group.size;
 }
 
-/* False if one is not in the roster. */
+/* False if one is not in the table. */
 static bool look_up_members(const struct comm *comm, const int *ranks, struct members *members)
 {
 	bool spans_hosts = false, has_faster_network = false;
 
-	for (uint32_t i = 0; i < comm->size; i++) {
+	for (uint32_t i = 0; i < comm->group.size; i++) {
 		const struct process *process;
 
 		if (ranks[i] == MPI_UNDEFINED)
 			return false;
-		process = &comm->roster->processes[ranks[i]];
+		process = &comm->procs->processes[ranks[i]];
 		members->addrs[i] = process->addr;
 		members->hosts[i] = process->host;
 		spans_hosts |= process->host != members->hosts[0];
@@ -80,9 +79,9 @@ static bool look_up_members(const struct comm *comm, const int *ranks, struct me
 
 static int list_members(struct comm *comm, bool is_first)
 {
-	struct members *members =
-		malloc(sizeof(*members) + comm->size * (sizeof(fi_addr_t) + sizeof(uint32_t)));
-	int *ranks = calloc(comm->size, 2 * sizeof(*ranks));
+	struct members *members = malloc(sizeof(*members) +
+					 comm->group.size * (sizeof(fi_addr_t) + sizeof(uint32_t)));
+	int *ranks = calloc(comm->group.size, 2 * sizeof(*ranks));
 	int ret = 0;
 
 	if (!members || !ranks) {
@@ -91,10 +90,10 @@ static int list_members(struct comm *comm, bool is_first)
 		return error_no_memory();
 	}
 	members->refs = 1;
-	members->hosts = (uint32_t *)(members->addrs + comm->size);
-	if (look_up_members(comm, find_in_roster(comm, is_first, ranks), members))
-		ret = fisched_layout_create(comm->size, members->hosts, comm->roster->layout_flags,
-					    &members->layout);
+	members->hosts = (uint32_t *)(members->addrs + comm->group.size);
+	if (look_up_members(comm, find_in_procs(comm, is_first, ranks), members))
+		ret = fisched_layout_create(comm->group.size, members->hosts,
+					    comm->procs->survey.flags, &members->layout);
 	else
 		comm->foreign = "it has a process from outside MPI_COMM_WORLD";
 	free(ranks);
@@ -107,15 +106,15 @@ static int list_members(struct comm *comm, bool is_first)
 
 static void judge(struct comm *comm)
 {
-	if (comm->roster && comm->roster->failed)
+	if (comm->procs && comm->procs->failed)
 		comm->foreign = "the provider did not start";
 	if (comm->foreign)
 		comm->declined = comm->foreign;
 	else if (comm->members->has_faster_network)
 		comm->declined = "its hosts have an RDMA network; see FI_SCHED_MPI_OVER_TCP";
 	else
-		comm->declined = comm->roster->declined;
-	comm->is_plain = comm->id && !comm->declined && !comm->roster->checks_buffers;
+		comm->declined = comm->procs->declined;
+	comm->is_plain = comm->id && !comm->declined && !comm->procs->checks_buffers;
 }
 
 static int describe(struct comm *comm, const struct comm *twin, bool is_first)
@@ -126,13 +125,13 @@ static int describe(struct comm *comm, const struct comm *twin, bool is_first)
 		return error_set(MPI_ERR_COMM, "the communicator is not valid");
 	PMPI_Comm_rank(comm->handle, &rank);
 	PMPI_Comm_size(comm->handle, &size);
-	comm->rank = rank;
-	comm->size = size;
+	comm->group.rank = rank;
+	comm->group.size = size;
 	if (inter)
 		comm->foreign = "it is on an intercommunicator";
-	else if (!comm->roster)
+	else if (!comm->procs)
 		comm->foreign = "its communicator was made out of sight";
-	if (comm->foreign || comm->roster->failed)
+	if (comm->foreign || comm->procs->failed)
 		return MPI_SUCCESS;
 	if (!twin || !twin->members)
 		return list_members(comm, is_first);
@@ -161,7 +160,7 @@ static int enrol(struct comm *comm)
 	return MPI_SUCCESS;
 }
 
-static int adopt(MPI_Comm handle, struct roster *roster, const struct comm *twin, bool is_first,
+static int adopt(MPI_Comm handle, struct proc_table *procs, const struct comm *twin, bool is_first,
 		 struct comm **out)
 {
 	struct comm *comm = malloc(sizeof(*comm));
@@ -169,10 +168,15 @@ static int adopt(MPI_Comm handle, struct roster *roster, const struct comm *twin
 
 	if (!comm)
 		return error_no_memory();
-	*comm = (struct comm){ .handle = handle, .refs = 1, .roster = roster };
-	if (roster)
-		roster_hold(roster);
+	*comm = (struct comm){ .handle = handle, .refs = 1, .procs = procs };
+	if (procs)
+		procs_hold(procs);
 	err = describe(comm, twin, is_first);
+	if (comm->members) {
+		comm->group.ep = layer.ep;
+		comm->group.addrs = comm->members->addrs;
+		comm->group.layout = comm->members->layout;
+	}
 	if (!err) {
 		judge(comm);
 		err = enrol(comm);
@@ -184,38 +188,39 @@ static int adopt(MPI_Comm handle, struct roster *roster, const struct comm *twin
 	return err;
 }
 
-int comm_adopt(MPI_Comm handle, struct roster *roster, const struct comm *twin, struct comm **comm)
+int comm_adopt(MPI_Comm handle, struct proc_table *procs, const struct comm *twin,
+	       struct comm **comm)
 {
-	return adopt(handle, roster, twin, false, comm);
+	return adopt(handle, procs, twin, false, comm);
 }
 
-int comm_adopt_first(MPI_Comm handle, struct roster *roster, struct comm **comm)
+int comm_adopt_first(MPI_Comm handle, struct proc_table *procs, struct comm **comm)
 {
-	return adopt(handle, roster, NULL, true, comm);
+	return adopt(handle, procs, NULL, true, comm);
 }
 
-void comm_fail_roster(struct comm *comm)
+void comm_fail_procs(struct comm *comm)
 {
-	comm->roster->failed = true;
+	comm->procs->failed = true;
 	judge(comm);
 }
 
-struct roster *comm_roster_for(const struct comm *parent)
+struct proc_table *comm_procs_for(const struct comm *parent)
 {
-	return parent && parent->roster && parent->roster->group != MPI_GROUP_NULL ?
-		       parent->roster :
-		       layer.world;
+	return parent && parent->procs && parent->procs->group != MPI_GROUP_NULL ? parent->procs :
+										   layer.world;
 }
 
 void comm_set_id(struct comm *comm, uint64_t id)
 {
 	comm->id = id;
+	comm->group.space = (uint32_t)id;
 	judge(comm);
 }
 
 int comm_agree_id(struct comm *comm)
 {
-	uint64_t id = comm->rank ? 0 : comm_propose_id();
+	uint64_t id = comm->group.rank ? 0 : comm_propose_id();
 
 	if (library.Bcast(&id, 1, MPI_UINT64_T, 0, comm->handle))
 		return error_set(MPI_ERR_OTHER, "the MPI library's broadcast failed");
@@ -225,7 +230,8 @@ int comm_agree_id(struct comm *comm)
 
 int comm_need_id(struct comm *comm, bool may_block)
 {
-	return !comm->id && (may_block || comm->size == 1) ? comm_agree_id(comm) : MPI_SUCCESS;
+	return !comm->id && (may_block || comm->group.size == 1) ? comm_agree_id(comm) :
+								   MPI_SUCCESS;
 }
 
 int comm_get(MPI_Comm handle, struct comm **comm)
@@ -243,8 +249,7 @@ static LAYER_COLD void destroy(struct comm *comm)
 	struct members *members = comm->members;
 	bool unused;
 
-	repeat_drop(comm);
-	cache_drop(comm);
+	layer_drop_plans(&comm->group);
 	refusal_forget(comm);
 	layer_lock();
 	unused = members && !--members->refs;
@@ -253,8 +258,8 @@ static LAYER_COLD void destroy(struct comm *comm)
 		fisched_layout_free(members->layout);
 		free(members);
 	}
-	if (comm->roster)
-		roster_release(comm->roster);
+	if (comm->procs)
+		procs_release(comm->procs);
 	free(comm->topology);
 	free(comm);
 }
@@ -294,7 +299,7 @@ static int forget(MPI_Comm handle, int key, void *attribute, void *state)
 	return MPI_SUCCESS;
 }
 
-static int free_with(int (*function)(MPI_Comm *comm), MPI_Comm *handle)
+int comm_free_with(int (*function)(MPI_Comm *comm), MPI_Comm *handle)
 {
 	struct freeing freeing = { handle ? *handle : MPI_COMM_NULL, NULL, innermost };
 	int err;
@@ -307,18 +312,29 @@ static int free_with(int (*function)(MPI_Comm *comm), MPI_Comm *handle)
 	return err;
 }
 
-LAYER_API int MPI_Comm_free(MPI_Comm *comm)
+static int world_rank_of(const struct proc_table *procs, fi_addr_t addr)
 {
-	return free_with(library.Comm_free, comm);
+	for (uint32_t i = 0; i < procs->size; i++)
+		if (procs->processes[i].addr == addr)
+			return procs->processes[i].world_rank;
+	return -1;
 }
 
-LAYER_API int MPI_Comm_disconnect(MPI_Comm *comm)
+LAYER_COLD int comm_explain_failure(const struct comm *comm, struct fid_sched *sched)
 {
-	return free_with(library.Comm_disconnect, comm);
-}
+	struct fi_sched_error error;
+	int class;
 
-ALSO_AS_PMPI(Comm_free)
-ALSO_AS_PMPI(Comm_disconnect)
+	if (fi_sched_query_error(sched, &error))
+		return error_set(MPI_ERR_INTERN, "the schedule failed with no cause");
+	class = error.err == FI_ETRUNC ? MPI_ERR_TRUNCATE :
+		error.err == FI_ENOMEM ? MPI_ERR_NO_MEM :
+					 MPI_ERR_OTHER;
+	if (error.peer == FI_ADDR_NOTAVAIL)
+		return error_set(class, "%s", error.text);
+	return error_set(class, "with rank %d of MPI_COMM_WORLD: %s",
+			 world_rank_of(comm->procs, error.peer), error.text);
+}
 
 void comms_open(void)
 {

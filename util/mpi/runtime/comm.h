@@ -10,7 +10,7 @@
 #include <fisched/coll.h>
 
 #include "util/mpi/runtime/handles.h"
-#include "util/mpi/runtime/roster.h"
+#include "util/mpi/runtime/procs.h"
 
 /* Below the id's part of a tag come the call's number, then the algorithm's own tag. */
 #define COMM_TURN_BITS 28
@@ -37,17 +37,15 @@ struct topology {
 struct comm {
 	MPI_Comm handle; /* MPI_COMM_NULL once the user has freed it */
 	unsigned int refs;
-	uint32_t rank;
-	uint32_t size;
-	uint64_t id;	       /* 0 until agreed */
-	uint64_t turns[2];     /* calls so far: ordinary, and persistent */
-	bool is_plain;	       /* it has an id, and its calls need no further look */
-	const char *foreign;   /* why it cannot have schedules, or NULL */
-	const char *declined;  /* that, or else why its collectives go to the library even so */
-	struct roster *roster; /* may be NULL if it is foreign */
+	struct group group;	  /* only its rank and size, if it is foreign */
+	uint64_t id;		  /* 0 until agreed */
+	uint64_t turns[2];	  /* calls so far: ordinary, and persistent */
+	bool is_plain;		  /* it has an id, and its calls need no further look */
+	const char *foreign;	  /* why it cannot have schedules, or NULL */
+	const char *declined;	  /* that, or else why its collectives go to the library even so */
+	struct proc_table *procs; /* may be NULL if it is foreign */
 	struct members *members;
 	struct topology *topology;   /* NULL until it is needed */
-	unsigned int cached;	     /* idle schedules */
 	struct abandoned *abandoned; /* see refusal.h */
 };
 
@@ -59,15 +57,16 @@ void comms_close(void);
 /* An id that no other process will propose, nor this one again. */
 uint64_t comm_propose_id(void);
 
-/* The roster for a communicator that is made from `parent`, which may be NULL.  NULL if none. */
-struct roster *comm_roster_for(const struct comm *parent);
+/* The table for a communicator that is made from `parent`, which may be NULL.  NULL if none. */
+struct proc_table *comm_procs_for(const struct comm *parent);
 
 /* Takes on a communicator, with no id.  `twin` has the same members, or is NULL. */
-int comm_adopt(MPI_Comm handle, struct roster *roster, const struct comm *twin, struct comm **comm);
-/* The same for the one that the roster was made for. */
-int comm_adopt_first(MPI_Comm handle, struct roster *roster, struct comm **comm);
+int comm_adopt(MPI_Comm handle, struct proc_table *procs, const struct comm *twin,
+	       struct comm **comm);
+/* The same for the one that the table was made for. */
+int comm_adopt_first(MPI_Comm handle, struct proc_table *procs, struct comm **comm);
 /* Schedules have turned out not to work on that one. */
-void comm_fail_roster(struct comm *comm);
+void comm_fail_procs(struct comm *comm);
 
 void comm_set_id(struct comm *comm, uint64_t id);
 /* One broadcast by the MPI library. */
@@ -86,6 +85,12 @@ static inline void comm_hold(struct comm *comm)
 
 void comm_release(struct comm *comm);
 
+/* Frees it with that function of the library's. */
+int comm_free_with(int (*function)(MPI_Comm *comm), MPI_Comm *handle);
+
+/* Sets the cause for a schedule of its own that has failed, and returns the error class. */
+int comm_explain_failure(const struct comm *comm, struct fid_sched *sched);
+
 /* In topology.c: fills in comm->topology, or returns an error class. */
 int comm_learn_topology(struct comm *comm);
 
@@ -95,11 +100,6 @@ void comm_count_neighbors(MPI_Comm handle, int kind, int *in, int *out);
 static inline uint64_t comm_next_turn(struct comm *comm, bool persistent)
 {
 	return comm->turns[persistent]++ | (persistent ? COMM_PERSISTENT_TURN : 0);
-}
-
-static inline uint32_t comm_space(const struct comm *comm)
-{
-	return (uint32_t)comm->id;
 }
 
 /* The first of the 1 << FISCHED_COLL_TAG_BITS tags of a turn. */

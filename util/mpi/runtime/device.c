@@ -5,8 +5,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "util/lib/base/array.h"
 #include "util/mpi/runtime/attach.h"
-#include "util/mpi/translate/task.h"
 
 /* A batch system denies a job the devices that it was not given. */
 static bool may_open(const char *pattern)
@@ -45,7 +45,7 @@ bool device_has_gpu(void)
 			      setting_is_on("MV2_USE_CUDA", false) ||
 			      setting_is_on("MV2_USE_ROCM", false);
 
-	for (size_t i = 0; i < COUNT_OF(gpus); i++) {
+	for (size_t i = 0; i < countof(gpus); i++) {
 		int (*query)(void);
 
 		*(void **)&query = dlsym(RTLD_DEFAULT, gpus[i].query);
@@ -57,20 +57,10 @@ bool device_has_gpu(void)
 }
 
 /* The kernel can tell for every vendor: it will not read a device's memory for us. */
-static bool is_out_of_reach(const void *address)
+bool device_holds(const void *address)
 {
 	char byte;
 	struct iovec here = { &byte, 1 }, there = { (void *)address, 1 };
 
 	return address && process_vm_readv(getpid(), &here, 1, &there, 1, 0) != 1;
-}
-
-LAYER_COLD bool device_is_used(const struct call *call, struct comm *comm)
-{
-	struct task task;
-	bool used = !task_translate(&task, call, comm) &&
-		    (is_out_of_reach(task.in.first) || is_out_of_reach(task.out.first));
-
-	task_free(&task);
-	return used;
 }

@@ -21,7 +21,7 @@ struct handles {
 
 static inline size_t handles_home(const struct handles *table, uintptr_t handle)
 {
-	return mix_bits(handle) >> 32 & table->mask;
+	return hash_spread(handle) >> 32 & table->mask;
 }
 
 /* The slot that holds the handle, or the free one where it would go. */

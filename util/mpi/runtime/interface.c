@@ -33,17 +33,13 @@ uint64_t interface_machine(void)
 	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
 	uint64_t boot[4] = { 0 };
 	struct stat network = { 0 };
-	uint64_t number;
 
 	if (fd < 0 || read(fd, boot, sizeof(boot)) < 0)
 		gethostname((char *)boot, sizeof(boot));
 	if (fd >= 0)
 		close(fd);
 	stat("/proc/self/ns/net", &network);
-	number = network.st_ino;
-	for (size_t i = 0; i < COUNT_OF(boot); i++)
-		number = mix_bits(number ^ number >> 32 ^ boot[i]);
-	return number;
+	return hash_bytes(network.st_ino, boot, sizeof(boot));
 }
 
 static socklen_t size_of(const union address *address)
@@ -135,8 +131,8 @@ static void probe(const struct candidates theirs[SIDES], uint32_t reached[SIDES]
 		int left = (int)((deadline - seconds_now()) * 1000);
 
 		pending = false;
-		poll(calls, COUNT_OF(calls), 0);
-		for (size_t i = 0; i < COUNT_OF(calls); i++) {
+		poll(calls, countof(calls), 0);
+		for (size_t i = 0; i < countof(calls); i++) {
 			if (calls[i].revents == POLLOUT)
 				reached[i / MOST_ADDRESSES] |= 1U << i % MOST_ADDRESSES;
 			if (calls[i].fd >= 0 && (calls[i].revents || left <= 0)) {
@@ -148,15 +144,15 @@ static void probe(const struct candidates theirs[SIDES], uint32_t reached[SIDES]
 		if (reached[0] && reached[1])
 			deadline = MIN(deadline, seconds_now() + GRACE);
 		if (pending)
-			poll(calls, COUNT_OF(calls), MIN(left, (int)(GRACE * 1000)));
+			poll(calls, countof(calls), MIN(left, (int)(GRACE * 1000)));
 	}
 }
 
-static int leader_of(const struct roster *roster, uint32_t host)
+static int leader_of(const struct proc_table *procs, uint32_t host)
 {
 	int rank = 0;
 
-	while (roster->processes[rank].host != host % roster->num_hosts)
+	while (procs->processes[rank].host != host % procs->survey.num_hosts)
 		rank++;
 	return rank;
 }
@@ -168,11 +164,11 @@ static void swap(MPI_Comm handle, const void *out, int to, void *in, int from, i
 }
 
 /* Zeroes if no address works. */
-static union address choose_for_host(MPI_Comm handle, const struct roster *roster, uint32_t host,
+static union address choose_for_host(MPI_Comm handle, const struct proc_table *procs, uint32_t host,
 				     struct fi_info *offers)
 {
-	int sides[SIDES] = { leader_of(roster, host + 1),
-			     leader_of(roster, host + roster->num_hosts - 1) };
+	int sides[SIDES] = { leader_of(procs, host + 1),
+			     leader_of(procs, host + procs->survey.num_hosts - 1) };
 	struct candidates own = { .machine = interface_machine() }, theirs[SIDES];
 	uint32_t reached[SIDES] = { 0 }, working[SIDES];
 	int listener = listen_on_all(offers, &own), first;
@@ -189,19 +185,19 @@ static union address choose_for_host(MPI_Comm handle, const struct roster *roste
 	return first ? own.addresses[first - 1] : (union address){ 0 };
 }
 
-int interface_choose(MPI_Comm handle, const struct roster *roster, struct fi_info **offer)
+int interface_choose(MPI_Comm handle, const struct proc_table *procs, struct fi_info **offer)
 {
 	union address chosen;
 	uint32_t host;
 	int rank, leader;
 
 	PMPI_Comm_rank(handle, &rank);
-	host = roster->processes[rank].host;
-	leader = leader_of(roster, host);
+	host = procs->processes[rank].host;
+	leader = leader_of(procs, host);
 	if (rank == leader) {
-		chosen = choose_for_host(handle, roster, host, *offer);
-		for (uint32_t i = rank + 1; i < roster->size; i++)
-			if (roster->processes[i].host == host)
+		chosen = choose_for_host(handle, procs, host, *offer);
+		for (uint32_t i = rank + 1; i < procs->size; i++)
+			if (procs->processes[i].host == host)
 				PMPI_Send(&chosen, sizeof(chosen), MPI_BYTE, (int)i, 0, handle);
 	} else {
 		PMPI_Recv(&chosen, sizeof(chosen), MPI_BYTE, leader, 0, handle, MPI_STATUS_IGNORE);

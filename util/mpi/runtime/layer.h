@@ -1,8 +1,8 @@
 /*
  * MPI's collectives on schedules, below the profiling interface: see fi_sched_mpi(7).
  *
- * A call goes from entry.c through call.c, which translates its arguments, takes
- * a schedule from the cache and runs it.  This file has what all parts share.
+ * A call comes in through intercept/.  translate/ turns its arguments into a collective over
+ * bytes, takes a plan for that from the cache, and runs it.  This file has what all parts share.
  */
 #ifndef LAYER_H
 #define LAYER_H
@@ -16,21 +16,17 @@
 
 #include <rdma/fi_sched.h>
 
+#include "util/lib/base/array.h"
+#include "util/lib/group/cache.h"
+
 #define LAYER_API __attribute__((visibility("default")))
 #define LAYER_COLD __attribute__((cold, noinline))
 #define LAYER_NOINLINE __attribute__((noinline))
 #define LAYER_FLATTEN __attribute__((flatten))
 /* Takes the parentheses off a list that is one argument of a macro. */
 #define LIST(...) __VA_ARGS__
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
-
-/* The high bits of the result depend on all of the argument's. */
-static inline uint64_t mix_bits(uint64_t bits)
-{
-	return bits * UINT64_C(0x9e3779b97f4a7c15);
-}
 
 static inline double seconds_now(void)
 {
@@ -57,20 +53,25 @@ struct layer {
 	bool has_world;		   /* from MPI_Init to MPI_Finalize */
 	bool threaded;		   /* several threads may call at once */
 	bool may_call_from_thread; /* the provider's, into MPI */
-	bool is_crowded;	   /* some host has more ranks than CPUs */
+	bool is_crowded;	   /* some ranks have to share a CPU */
 	pthread_mutex_t lock;
 
-	struct fid_ep *ep; /* NULL until a roster needs it */
+	struct fid_ep *ep; /* NULL until the first bootstrap */
 	struct fid_cq *cq;
 	int world_rank;
 	uint32_t world_size;
-	struct roster *world; /* NULL with sessions only */
+	struct proc_table *world; /* NULL with sessions only */
 
 	/* A private MPI_COMM_SELF that returns its errors, for asking the library things. */
 	MPI_Comm self;
+
+	struct plan_cache cache; /* an idle plan does not hold its communicator */
 };
 
 extern struct layer layer;
+
+/* Closes the idle plans of a group, or all for NULL. */
+void layer_drop_plans(const struct group *group);
 
 static inline void layer_lock(void)
 {

@@ -28,7 +28,7 @@ void *library_function(const char *name)
 	static const char *const prefixes[] = { "PMPI", "PMPIX" };
 	void *function = NULL;
 
-	for (size_t i = 0; i < COUNT_OF(prefixes) && !function; i++) {
+	for (size_t i = 0; i < countof(prefixes) && !function; i++) {
 		char full[64];
 
 		snprintf(full, sizeof(full), "%s%s", prefixes[i], name + sizeof("MPI") - 1);

@@ -52,9 +52,10 @@ int MPI_Type_get_envelope_c(MPI_Datatype type, MPI_Count *integers, MPI_Count *a
 	X(Comm_create) X(Comm_create_group) X(Comm_create_from_group) X(Intercomm_merge)      \
 	X(Comm_split) X(Comm_split_type) X(Cart_create) X(Cart_sub) X(Graph_create)           \
 	X(Dist_graph_create) X(Dist_graph_create_adjacent)
+#define DESTRUCTOR_CALLS(X) X(Comm_free) X(Comm_disconnect) X(Type_free) X(Op_free)
 #define LIBRARY_CALLS(X)                                                                      \
 	LIFETIME_CALLS(X) REQUEST_CALLS(X) WAIT_CALLS(X) CONSTRUCTOR_CALLS(X)                    \
-	X(Comm_free) X(Comm_disconnect) X(Type_free) X(Op_free)                               \
+	DESTRUCTOR_CALLS(X)                                                                   \
 	X(Allgather) X(Allreduce) X(Alltoall) X(Bcast) X(Iallreduce) X(Ibarrier)              \
 	X(Group_from_session_pset) X(Type_get_contents_c) X(Type_get_envelope_c)
 /* clang-format on */

@@ -6,19 +6,19 @@
 
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/refusal.h"
-#include "util/mpi/translate/run.h"
 
 #define BATCH 16
-#define SECONDS_PER_NUDGE 100e-6
-#define MOST_RUNS_PER_NUDGE 128
+#define LIBRARY_INTERVAL 100e-6
+#define MOST_RUNS_BETWEEN 128
 
-atomic_int progress_runs_to_nudge;
+atomic_int progress_runs_left;
 
 static inline void deliver(void *context, uint64_t flags, enum run_event event)
 {
-	/* From here on the run is its owner's again.  Pairs with the acquire in run_is_over. */
+	/* From here on the run is its owner's again.  Pairs with the acquire in completion_read. */
 	if (likely(flags & FI_SCHEDULE))
-		atomic_store_explicit(&((struct run *)context)->event, event, memory_order_release);
+		atomic_store_explicit(&((struct completion *)context)->event, event,
+				      memory_order_release);
 	else if (flags & FI_RECV)
 		refusal_received(event == RUN_SUCCEEDED);
 }
@@ -59,7 +59,7 @@ void progress_close(void)
 	library.Wait(&never_done, MPI_STATUS_IGNORE);
 }
 
-LAYER_NOINLINE void progress_nudge_library(void)
+LAYER_NOINLINE void progress_library(void)
 {
 	int done;
 
@@ -67,20 +67,20 @@ LAYER_NOINLINE void progress_nudge_library(void)
 }
 
 /* A small run cannot afford to read the clock, so the last runs' pace sets the next count. */
-LAYER_NOINLINE void progress_nudge_for_runs(void)
+LAYER_NOINLINE void progress_library_between_runs(void)
 {
 	static _Thread_local double last;
 	static _Thread_local int runs = 1;
 	double now = seconds_now();
 
-	runs = (int)MIN(1 + runs * SECONDS_PER_NUDGE / (now - last), MOST_RUNS_PER_NUDGE);
+	runs = (int)MIN(1 + runs * LIBRARY_INTERVAL / (now - last), MOST_RUNS_BETWEEN);
 	last = now;
-	atomic_store_explicit(&progress_runs_to_nudge, runs, memory_order_relaxed);
-	progress_nudge_library();
+	atomic_store_explicit(&progress_runs_left, runs, memory_order_relaxed);
+	progress_library();
 }
 
 /* One more request, which is never done, keeps the test from succeeding. */
-int progress_nudge_requests(int count, MPI_Request *array, MPI_Status *statuses)
+int progress_library_requests(int count, MPI_Request *array, MPI_Status *statuses)
 {
 	MPI_Status *more_statuses = malloc((count + 1) * sizeof(MPI_Status));
 	MPI_Request *more = malloc((count + 1) * sizeof(MPI_Request));
@@ -91,7 +91,7 @@ int progress_nudge_requests(int count, MPI_Request *array, MPI_Status *statuses)
 		more[count] = never_done;
 		result = library.Testall(count + 1, more, &done, more_statuses);
 	} else {
-		progress_nudge_library();
+		progress_library();
 	}
 	if (result)
 		memcpy(array, more, count * sizeof(MPI_Request));

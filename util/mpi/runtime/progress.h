@@ -11,42 +11,74 @@
  * small collective, so a wait does that only after this many polls.  Runs that never wait so long
  * enter it as they start, unless they follow each other closely.
  */
-#define POLLS_BEFORE_NUDGING 64
+#define POLLS_BEFORE_LIBRARY 64
 
-extern atomic_int progress_runs_to_nudge;
+enum run_event {
+	RUN_PENDING,
+	RUN_SUCCEEDED,
+	RUN_FAILED,
+};
+
+/* The context of each of the layer's schedules.  Whichever thread reads a completion sets it. */
+struct completion {
+	_Atomic enum run_event event;
+};
+
+/* Pairs with the release in progress_poll. */
+static inline enum run_event completion_read(struct completion *completion)
+{
+	return atomic_load_explicit(&completion->event, memory_order_acquire);
+}
+
+/* As fi_sched_run_flags. */
+static inline int progress_start(struct fid_sched *sched, struct completion *completion,
+				 uint64_t tag, uint64_t flags)
+{
+	atomic_store_explicit(&completion->event, RUN_PENDING, memory_order_relaxed);
+	return fi_sched_run_flags(sched, tag, flags);
+}
+
+/* Has progress_poll look after a plan whose context is a struct completion. */
+static inline int progress_bind(const struct fisched_plan *plan)
+{
+	return fi_sched_bind(fisched_plan_sched(plan), &layer.cq->fid, 0);
+}
+
+extern atomic_int progress_runs_left;
 
 void progress_open(void);
 void progress_close(void);
 
 /* Drives the provider once, and tells the runs that have ended. */
 void progress_poll(void);
-void progress_nudge_library(void);
+/* Lets the MPI library move its own transfers. */
+void progress_library(void);
 /*
  * The same, for requests that the library moves only when it is asked about them.  It completes
  * none of them unless one has failed, and then returns as MPI_Testall.
  */
-int progress_nudge_requests(int count, MPI_Request *array, MPI_Status *statuses);
+int progress_library_requests(int count, MPI_Request *array, MPI_Status *statuses);
 /* The same, and sets the number of runs until the next time. */
-void progress_nudge_for_runs(void);
+void progress_library_between_runs(void);
 
-/* Threads may lose each other's counts, which only puts a nudge off. */
+/* Threads may lose each other's counts, which only puts that off. */
 static inline void progress_count_run(void)
 {
-	int left = atomic_load_explicit(&progress_runs_to_nudge, memory_order_relaxed) - 1;
+	int left = atomic_load_explicit(&progress_runs_left, memory_order_relaxed) - 1;
 
-	atomic_store_explicit(&progress_runs_to_nudge, left, memory_order_relaxed);
+	atomic_store_explicit(&progress_runs_left, left, memory_order_relaxed);
 	if (unlikely(left <= 0))
-		progress_nudge_for_runs();
+		progress_library_between_runs();
 }
 
 /*
- * Counts a step of a wait, from 0.  True if a nudge is due: before the step's poll, since the
- * library may yield the CPU, and that must not come between the end of a run and its caller.
+ * Counts a step of a wait, from 0.  True if the library's turn has come: before the step's poll,
+ * since it may yield the CPU, and that must not come between the end of a run and its caller.
  */
-static inline bool progress_nudge_is_due(unsigned int *polls)
+static inline bool progress_library_is_due(unsigned int *polls)
 {
 	/* With more ranks than CPUs, the polls before the library yields would be time lost. */
-	if (unlikely(*polls >= (layer.is_crowded ? 1 : POLLS_BEFORE_NUDGING)))
+	if (unlikely(*polls >= (layer.is_crowded ? 1 : POLLS_BEFORE_LIBRARY)))
 		return true;
 	++*polls;
 	return false;

@@ -7,7 +7,6 @@
 #include <uthash.h>
 
 #include "util/mpi/runtime/progress.h"
-#include "util/mpi/translate/run.h"
 
 /* A notice may come before its call, or even its communicator, so only age removes it. */
 #define MOST_KEPT 65536
@@ -81,29 +80,28 @@ LAYER_COLD void refusal_received(bool succeeded)
 
 LAYER_COLD void refusal_announce(struct comm *comm, uint64_t turn)
 {
-	struct notice notice = { { comm->id, turn }, comm->rank };
+	struct notice notice = { { comm->id, turn }, comm->group.rank };
 
 	/* Any other error means that the peer is lost, and waits for nothing. */
-	for (uint32_t i = 0; i < comm->size; i++)
-		while (i != comm->rank && fi_inject(layer.ep, &notice, sizeof(notice),
-						    comm->members->addrs[i]) == -FI_EAGAIN)
+	for (uint32_t i = 0; i < comm->group.size; i++)
+		while (i != comm->group.rank && fi_inject(layer.ep, &notice, sizeof(notice),
+							  comm->group.addrs[i]) == -FI_EAGAIN)
 			progress_poll();
 	refusal_abandon(comm, turn);
 }
 
 /* An empty receive takes a message if one is there, and else it is cancelled. */
-static bool discard_one(struct run *sink, uint64_t tag)
+static bool discard_one(struct fid_sched *sink, struct completion *completion, uint64_t tag)
 {
 	struct fi_sched_error error;
 
-	sink->event = RUN_PENDING;
-	if (fi_sched_run_offset(sink->sched, tag))
+	if (progress_start(sink, completion, tag, 0))
 		return false;
-	fi_sched_cancel(sink->sched);
-	while (sink->event == RUN_PENDING)
+	fi_sched_cancel(sink);
+	while (completion_read(completion) == RUN_PENDING)
 		progress_poll();
-	return sink->event == RUN_SUCCEEDED ||
-	       (!fi_sched_query_error(sink->sched, &error) && error.err != FI_ECANCELED);
+	return completion_read(completion) == RUN_SUCCEEDED ||
+	       (!fi_sched_query_error(sink, &error) && error.err != FI_ECANCELED);
 }
 
 static void discard_messages(const struct comm *comm, const uint64_t *turns, unsigned int count)
@@ -112,23 +110,24 @@ static void discard_messages(const struct comm *comm, const uint64_t *turns, uns
 	struct fi_msg_tagged any = { .addr = FI_ADDR_UNSPEC,
 				     .ignore = (UINT64_C(1) << FISCHED_COLL_TAG_BITS) - 1,
 				     .context = &command };
-	struct run sink = { 0 };
+	struct completion completion;
+	struct fid_sched *sink;
 
-	if (!layer.is_on || fi_sched_open(layer.ep, &sink.sched, &sink))
+	if (!layer.is_on || fi_sched_open(layer.ep, &sink, &completion))
 		return;
-	if (!fi_sched_bind(sink.sched, &layer.cq->fid, 0) &&
-	    !fi_sched_set_space(sink.sched, comm_space(comm)) &&
+	if (!fi_sched_bind(sink, &layer.cq->fid, 0) &&
+	    !fi_sched_set_space(sink, comm->group.space) &&
 	    !fi_trecvmsg(layer.ep, &any, FI_SCHEDULE)) {
-		if (fi_sched_setup_graph(sink.sched, commands, 1, NULL, 0, 0))
+		if (fi_sched_setup_graph(sink, commands, 1, NULL, 0, 0))
 			fi_cancel(&layer.ep->fid, &command);
 		for (unsigned int i = 0; i < count; i++)
 			while (comm->turns[!!(turns[i] & COMM_PERSISTENT_TURN)] -
 					       (turns[i] & ~COMM_PERSISTENT_TURN) <
 				       OLDEST_TURN &&
-			       discard_one(&sink, comm_tag(comm, turns[i])))
+			       discard_one(sink, &completion, comm_tag(comm, turns[i])))
 				;
 	}
-	fi_close(&sink.sched->fid);
+	fi_close(&sink->fid);
 }
 
 LAYER_COLD void refusal_abandon(struct comm *comm, uint64_t turn)

@@ -15,20 +15,20 @@ uint64_t report_counts[NUM_COLLECTIVES][NUM_OUTCOMES];
 static const char *reasons[MOST_REASONS];
 static const char *_Atomic latest_reason;
 
-void report_forbid(const struct call *call, const char *why)
+void report_forbid(const char *function, const char *why)
 {
 	error_print("rank %d: FI_SCHED_MPI_STRICT forbids handing %s to the MPI library: %s",
-		    layer.world_rank, call->function, why);
+		    layer.world_rank, function, why);
 	error_abort();
 }
 
-static LAYER_COLD void note_reason(const struct call *call, const char *why)
+static LAYER_COLD void note_reason(const char *function, const char *why)
 {
 	size_t i = 0;
 
 	if (settings.strict)
-		report_forbid(call, why);
-	FI_INFO(&layer_prov, FI_LOG_CORE, "%s goes to the MPI library: %s\n", call->function, why);
+		report_forbid(function, why);
+	FI_INFO(&layer_prov, FI_LOG_CORE, "%s goes to the MPI library: %s\n", function, why);
 	layer_lock();
 	while (i < MOST_REASONS - 1 && reasons[i] && reasons[i] != why)
 		i++;
@@ -37,11 +37,11 @@ static LAYER_COLD void note_reason(const struct call *call, const char *why)
 	latest_reason = why;
 }
 
-int report_hand_over(const struct call *call, const char *why)
+int report_hand_over(enum collective collective, const char *function, const char *why)
 {
 	if (unlikely(why != latest_reason))
-		note_reason(call, why);
-	report_count(call->collective, HANDED_OVER);
+		note_reason(function, why);
+	report_count(collective, HANDED_OVER);
 	return LAYER_DECLINED;
 }
 

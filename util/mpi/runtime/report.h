@@ -2,7 +2,8 @@
 #ifndef LAYER_REPORT_H
 #define LAYER_REPORT_H
 
-#include "util/mpi/translate/args.h"
+#include "util/mpi/runtime/collectives.h"
+#include "util/mpi/runtime/layer.h"
 
 enum outcome {
 	RAN,
@@ -21,10 +22,10 @@ static inline void report_count(enum collective collective, enum outcome outcome
 }
 
 /* Ends the job, as strict mode does in place of handing a call over. */
-_Noreturn void report_forbid(const struct call *call, const char *why) __attribute__((cold));
+_Noreturn void report_forbid(const char *function, const char *why) __attribute__((cold));
 
 /* Returns LAYER_DECLINED, or aborts the job in strict mode.  `why` is a constant. */
-int report_hand_over(const struct call *call, const char *why);
+int report_hand_over(enum collective collective, const char *function, const char *why);
 
 /* Collective over the world, if there is one.  No rank returns before all have come. */
 void report_finish(void);

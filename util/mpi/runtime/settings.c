@@ -28,7 +28,7 @@ static const struct {
 
 static void define(void)
 {
-	for (size_t i = 0; i < COUNT_OF(switches); i++)
+	for (size_t i = 0; i < countof(switches); i++)
 		fi_param_define(&layer_prov, switches[i].name, FI_PARAM_BOOL, "%s (default: no)",
 				switches[i].help);
 	fi_param_define(&layer_prov, "start_timeout", FI_PARAM_STRING,
@@ -73,7 +73,7 @@ int settings_read(void)
 
 	pthread_once(&once, define);
 	err = read_timeout();
-	for (size_t i = 0; i < COUNT_OF(switches); i++)
+	for (size_t i = 0; i < countof(switches); i++)
 		if (read_switch(switches[i].name, switches[i].on))
 			err = MPI_ERR_ARG;
 	return err;

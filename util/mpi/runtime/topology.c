@@ -33,7 +33,7 @@ static const int *list_neighbors(const struct comm *comm, int kind, int in, int 
 		return ranks + in;
 	}
 	if (kind == MPI_GRAPH)
-		PMPI_Graph_neighbors(comm->handle, (int)comm->rank, in, ranks);
+		PMPI_Graph_neighbors(comm->handle, (int)comm->group.rank, in, ranks);
 	for (int i = 0; kind == MPI_CART && i < in; i += 2)
 		PMPI_Cart_shift(comm->handle, i / 2, 1, &ranks[i], &ranks[i + 1]);
 	return ranks;

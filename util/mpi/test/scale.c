@@ -114,7 +114,7 @@ static void ever_new_types_and_ops(void)
 	check_flat(use_new_type_and_op, 200, quick ? 1000 : 10000);
 }
 
-/* Each needs scratch memory in proportion to its size: a quarter of a GiB in all. */
+/* Each needs 2 MiB of scratch memory, so even the quick test is well past the cache's 64 MiB. */
 static void ever_new_large_sizes(void)
 {
 	const int count = 1 << 19;
@@ -123,7 +123,7 @@ static void ever_new_large_sizes(void)
 	MPI_Datatype type = layout_create(0, MPI_UNSIGNED);
 	long before = heap_bytes();
 
-	for (int i = 0; i < (quick ? 8 : 128); i++)
+	for (int i = 0; i < (quick ? 56 : 128); i++)
 		MPI_Scan(in, out, count / LAYOUT_VALUES - i, type, op, MPI_COMM_WORLD);
 	CHECK(heap_bytes() - before < 80 << 20);
 	MPI_Type_free(&type);

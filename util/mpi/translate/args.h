@@ -18,14 +18,20 @@ static inline int64_t numbers_at(struct numbers numbers, size_t i)
 			      ((const int *)numbers.values)[i];
 }
 
+/* An element for each peer. */
+struct arrays {
+	struct numbers counts;
+	struct numbers displs;
+	const MPI_Datatype *types;
+};
+
 /* The send or the receive arguments.  The collective's shape says which fields it has. */
 struct side {
 	const void *buf;
 	MPI_Count count;
 	MPI_Datatype type;
-	struct numbers counts;
-	struct numbers displs;
-	const MPI_Datatype *types;
+	const struct arrays
+		*arrays; /* apart, since most calls would only spend time on zeroing them */
 };
 
 struct call {

@@ -177,24 +177,19 @@ void type_release(struct type *type)
 		library.Type_free(&(MPI_Datatype){ handle });
 }
 
-LAYER_API int MPI_Type_free(MPI_Datatype *datatype)
+bool type_put_off_free(MPI_Datatype handle)
 {
 	struct type *type;
 	bool held;
 
 	layer_lock();
-	type = datatype ? handles_find(&types, (uintptr_t)*datatype) : NULL;
+	type = handles_find(&types, (uintptr_t)handle);
 	held = type && type->derived && type->holds;
 	if (held)
 		type->frees++;
 	layer_unlock();
-	if (!held)
-		return library.Type_free(datatype);
-	*datatype = MPI_DATATYPE_NULL;
-	return MPI_SUCCESS;
+	return held;
 }
-
-ALSO_AS_PMPI(Type_free)
 
 void types_open(void)
 {

@@ -45,6 +45,8 @@ static inline struct type *type_get(MPI_Datatype handle, int *err)
 /* The user may free a type while a collective still needs it. */
 void type_hold(struct type *type);
 void type_release(struct type *type);
+/* True if it is held, and will be freed by the last release. */
+bool type_put_off_free(MPI_Datatype handle);
 
 /* These two are in pack.c.  They call MPI, and return an error class. */
 int type_pack(const struct type *type, const void *buf, MPI_Count count, void *packed);

@@ -120,7 +120,7 @@ static const struct arithmetic *family_of(MPI_Datatype handle, int combiner)
 		return &real;
 	if (combiner == MPI_COMBINER_F90_COMPLEX)
 		return &pair;
-	for (size_t i = 0; i < COUNT_OF(families); i++)
+	for (size_t i = 0; i < countof(families); i++)
 		if (families[i].handle == handle)
 			return families[i].arithmetic;
 	return NULL;
@@ -130,7 +130,7 @@ void reduction_classify(struct type *type, int combiner)
 {
 	const struct arithmetic *arithmetic = family_of(type->handle, combiner);
 
-	for (size_t i = 0; arithmetic && i < COUNT_OF(arithmetic->sizes); i++) {
+	for (size_t i = 0; arithmetic && i < countof(arithmetic->sizes); i++) {
 		if (type->size && arithmetic->sizes[i].size == type->size) {
 			type->arithmetic = arithmetic;
 			type->datatype = arithmetic->sizes[i].datatype;
@@ -157,7 +157,7 @@ static inline int number_of(MPI_Op op)
 		{ MPI_BXOR, FI_BXOR }, { MPI_MINLOC, MINLOC }, { MPI_MAXLOC, MAXLOC },
 	};
 
-	for (size_t i = 0; i < COUNT_OF(ops); i++)
+	for (size_t i = 0; i < countof(ops); i++)
 		if (ops[i].handle == op)
 			return ops[i].number;
 	return USER_OP;

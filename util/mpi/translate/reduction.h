@@ -26,6 +26,8 @@ int reduction_apply(void *arg, void *out, const void *left, const void *right, s
 /* In op_hold.c: the user may free an op, and its type, while a collective needs them. */
 int reduction_hold(const struct reduction *reduction);
 void reduction_release(const struct reduction *reduction);
+/* True if the op is held, and will be freed by the last release. */
+bool reduction_put_off_free(MPI_Op op);
 
 /* MINLOC or MAXLOC over packed pairs of a value and an index. */
 typedef void (*location_fn)(char *out, const char *left, const char *right, size_t len, bool max);

@@ -4,23 +4,22 @@
 
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/library.h"
-#include "util/mpi/runtime/progress.h"
 #include "util/mpi/runtime/refusal.h"
-#include "util/mpi/translate/repeat.h"
 
-static LAYER_NOINLINE int take_extras(struct run *run, struct task *task, struct fold *fold)
+static LAYER_NOINLINE int take_extras(struct run *run, struct translation *tr,
+				      struct deferred *deferred)
 {
-	int err = task->reduction.type ? reduction_hold(&task->reduction) : MPI_SUCCESS;
+	int err = tr->reduction.type ? reduction_hold(&tr->reduction) : MPI_SUCCESS;
 
 	run->has_extras = true;
-	run->reads_output = task->reads_output;
-	run->writes_output = task->writes_output;
-	run->in = task->in.stage;
-	run->out = task->out.stage;
-	task->in.stage = task->out.stage = NULL;
-	run->fold = fold;
+	run->reads_output = tr->reads_output;
+	run->writes_output = tr->writes_output;
+	run->in = tr->in.stage;
+	run->out = tr->out.stage;
+	tr->in.stage = tr->out.stage = NULL;
+	run->deferred = deferred;
 	if (!err)
-		run->reduction = task->reduction;
+		run->reduction = tr->reduction;
 	return err;
 }
 
@@ -32,34 +31,92 @@ static LAYER_NOINLINE void drop_extras(struct run *run)
 		stage_free(run->out);
 	if (run->reduction.type)
 		reduction_release(&run->reduction);
-	free(run->fold);
+	free(run->deferred);
 	run->in = run->out = NULL;
 	run->reduction.type = NULL;
-	run->fold = NULL;
+	run->deferred = NULL;
 	run->has_extras = false;
 }
 
-static inline int take_schedule(struct comm *comm, enum form form, struct task *task,
+void run_destroy(struct run *run)
+{
+	cached_plan_close(&run->cached);
+	free(run);
+}
+
+/* A plan's variant says that its reductions are confined to the application's threads. */
+static LAYER_COLD int build(struct comm *comm, const struct plan_args *args, struct run **out)
+{
+	struct run *run = malloc(sizeof(*run));
+	struct fisched_plan_attr attr = { .reduce = reduction_apply,
+					  .reduce_flags =
+						  args->variant ? FI_SCHED_CALL_APP_THREAD : 0 };
+	int ret;
+
+	if (!run)
+		return error_no_memory();
+	*run = (struct run){ .comm = comm,
+			     .request = MPI_REQUEST_NULL,
+			     .is_new = true,
+			     .cached.footprint = sizeof(*run) };
+	attr.context = &run->completion;
+	attr.reduce_arg = &run->reduction;
+	ret = cached_plan_build(&run->cached, &layer.cache, args, &attr);
+	if (!ret)
+		ret = progress_bind(run->cached.plan);
+	if (ret) {
+		run_destroy(run);
+		return error_from_fabric("building the schedule", ret);
+	}
+	run->sched = fisched_plan_sched(run->cached.plan);
+	*out = run;
+	return MPI_SUCCESS;
+}
+
+/* The run holds the communicator. */
+static inline int take_or_build(struct comm *comm, const struct plan_args *args, struct run **out)
+{
+	struct cached_plan *entry;
+	int err;
+
+	layer_lock();
+	entry = cache_take(&layer.cache, args);
+	comm_hold(comm);
+	layer_unlock();
+	if (likely(entry)) {
+		*out = container_of(entry, struct run, cached);
+		return MPI_SUCCESS;
+	}
+	err = build(comm, args, out);
+	if (err)
+		comm_release(comm);
+	return err;
+}
+
+static inline int take_schedule(struct comm *comm, enum form form, struct translation *tr,
 				struct run **out)
 {
-	bool by_library = task->reduction.by_library;
-	struct fold *fold = NULL;
+	bool by_library = tr->reduction.by_library;
+	struct deferred *deferred = NULL;
 	struct run *run;
 	int err = MPI_SUCCESS;
 	int ret;
 
-	if (unlikely(by_library) && form != BLOCKING && !comm->roster->all_may_call_from_thread)
-		err = fold_create(task, comm, &fold);
+	if (unlikely(by_library) && form != BLOCKING && !comm->procs->all_may_call_from_thread)
+		err = deferred_create(tr, comm, &deferred);
 	if (likely(!err))
-		err = cache_take(comm, &task->coll, by_library && form == BLOCKING, &run);
+		err = take_or_build(comm,
+				    &(struct plan_args){ &comm->group, &tr->coll,
+							 by_library && form == BLOCKING,
+							 tr->in.base, tr->out.base },
+				    &run);
 	if (unlikely(err)) {
-		free(fold);
+		free(deferred);
 		return err;
 	}
-	run->repeat = NULL;
-	if (unlikely(task->in.stage || task->out.stage || task->reduction.type))
-		err = take_extras(run, task, fold);
-	ret = fisched_plan_set_buffers(run->plan, (void *[]){ task->in.base, task->out.base }, 2);
+	if (unlikely(tr->in.stage || tr->out.stage || tr->reduction.type))
+		err = take_extras(run, tr, deferred);
+	ret = cached_plan_set_buffers(&run->cached, tr->in.base, tr->out.base);
 	if (unlikely(ret))
 		err = ret == -FI_EINVAL ? error_set(MPI_ERR_BUFFER, "the buffers overlap") :
 					  error_from_fabric("updating the schedule", ret);
@@ -69,26 +126,16 @@ static inline int take_schedule(struct comm *comm, enum form form, struct task *
 	return err;
 }
 
-static LAYER_NOINLINE LAYER_FLATTEN int
-translate_and_take(struct comm *comm, const struct call *call, enum form form, struct run **run)
-{
-	struct task task;
-	int err = task_translate(&task, call, comm);
-
-	if (likely(!err))
-		err = take_schedule(comm, form, &task, run);
-	if (likely(!err))
-		repeat_remember(*run, call, &task);
-	task_free(&task);
-	return err;
-}
-
 int run_prepare(struct comm *comm, const struct call *call, enum form form, uint64_t turn,
 		struct run **out)
 {
-	struct run *run = repeat_take(comm, call);
-	int err = run ? MPI_SUCCESS : translate_and_take(comm, call, form, &run);
+	struct translation tr;
+	struct run *run = NULL;
+	int err = translate(&tr, call, comm);
 
+	if (likely(!err))
+		err = take_schedule(comm, form, &tr, &run);
+	translation_free(&tr);
 	if (unlikely(err))
 		return err;
 	run->form = form;
@@ -113,10 +160,9 @@ int run_start(struct run *run)
 
 	if (unlikely(err))
 		return err;
-	atomic_store_explicit(&run->event, RUN_PENDING, memory_order_relaxed);
 	run->refuser = -1;
-	ret = fi_sched_run_flags(run->sched, comm_tag(run->key.comm, run->turn),
-				 run->form == BLOCKING ? FI_SCHED_RUN_ATTENDED : 0);
+	ret = progress_start(run->sched, &run->completion, comm_tag(run->comm, run->turn),
+			     run->form == BLOCKING ? FI_SCHED_RUN_ATTENDED : 0);
 	if (unlikely(ret))
 		return error_from_fabric("starting the schedule", ret);
 	run->state = RUN_STARTED;
@@ -127,9 +173,9 @@ int run_start(struct run *run)
 /* Each start has the same tags, so no message may be left over, as after a refusal. */
 LAYER_COLD void run_fail(struct run *run)
 {
-	atomic_store_explicit(&run->event, RUN_PENDING, memory_order_relaxed);
 	run->refuser = -1;
-	if (!fi_sched_run_flags(run->sched, comm_tag(run->key.comm, run->turn), FI_SCHED_RUN_FAIL))
+	if (!progress_start(run->sched, &run->completion, comm_tag(run->comm, run->turn),
+			    FI_SCHED_RUN_FAIL))
 		run_wait(run);
 }
 
@@ -137,23 +183,22 @@ static LAYER_COLD void cancel_if_refused(struct run *run)
 {
 	if (run->refuser >= 0)
 		return;
-	run->refuser = refusal_find(run->key.comm, run->turn);
+	run->refuser = refusal_find(run->comm, run->turn);
 	if (run->refuser >= 0)
 		fi_sched_cancel(run->sched);
 }
 
-static LAYER_COLD bool sequel_is_over(struct sequel *sequel)
+static LAYER_COLD bool continuation_is_over(struct continuation *continuation)
 {
 	int done;
 
-	return library.Test(&sequel->request, &done, MPI_STATUS_IGNORE) || done;
+	return library.Test(&continuation->request, &done, MPI_STATUS_IGNORE) || done;
 }
 
 bool run_is_over(struct run *run)
 {
-	/* Pairs with the release in progress_poll, which may be another thread's. */
-	if (atomic_load_explicit(&run->event, memory_order_acquire) != RUN_PENDING)
-		return likely(!run->sequel) || sequel_is_over(run->sequel);
+	if (completion_read(&run->completion) != RUN_PENDING)
+		return likely(!run->continuation) || continuation_is_over(run->continuation);
 	if (unlikely(atomic_load_explicit(&refusals_heard, memory_order_relaxed)))
 		cancel_if_refused(run);
 	return false;
@@ -164,53 +209,33 @@ void run_wait(struct run *run)
 	unsigned int polls = 0;
 
 	for (; !run_is_over(run); progress_poll())
-		if (progress_nudge_is_due(&polls))
-			progress_nudge_library();
-}
-
-static int world_rank_of(const struct roster *roster, fi_addr_t addr)
-{
-	for (uint32_t i = 0; i < roster->size; i++)
-		if (roster->processes[i].addr == addr)
-			return roster->processes[i].world_rank;
-	return -1;
+		if (progress_library_is_due(&polls))
+			progress_library();
 }
 
 static LAYER_COLD int explain_failure(const struct run *run)
 {
-	struct fi_sched_error error;
-	int class;
-
-	if (run->refuser >= 0) {
-		refusal_abandon(run->key.comm, run->turn);
-		return error_set(MPI_ERR_OTHER, "the same call failed on rank %d", run->refuser);
-	}
-	if (fi_sched_query_error(run->sched, &error))
-		return error_set(MPI_ERR_INTERN, "the schedule failed with no cause");
-	class = error.err == FI_ETRUNC ? MPI_ERR_TRUNCATE :
-		error.err == FI_ENOMEM ? MPI_ERR_NO_MEM :
-					 MPI_ERR_OTHER;
-	if (error.peer == FI_ADDR_NOTAVAIL)
-		return error_set(class, "%s", error.text);
-	return error_set(class, "with rank %d of MPI_COMM_WORLD: %s",
-			 world_rank_of(run->key.comm->roster, error.peer), error.text);
+	if (run->refuser < 0)
+		return comm_explain_failure(run->comm, run->sched);
+	refusal_abandon(run->comm, run->turn);
+	return error_set(MPI_ERR_OTHER, "the same call failed on rank %d", run->refuser);
 }
 
 static LAYER_NOINLINE int finish_extras(struct run *run, int err)
 {
-	if (!err && run->fold)
-		err = fold_finish(run->fold, &run->reduction);
+	if (!err && run->deferred)
+		err = deferred_reduce(run->deferred, &run->reduction);
 	if (!err && run->out && run->writes_output)
 		err = stage_unpack(run->out);
-	if (run->sequel)
-		err = run->sequel->finish(run->sequel, run->key.comm, err);
-	run->sequel = NULL;
+	if (run->continuation)
+		err = run->continuation->finish(run->continuation, run->comm, err);
+	run->continuation = NULL;
 	return err;
 }
 
 int run_finish(struct run *run)
 {
-	bool failed = atomic_load_explicit(&run->event, memory_order_relaxed) == RUN_FAILED;
+	bool failed = completion_read(&run->completion) == RUN_FAILED;
 
 	if (run->state == RUN_FINISHED)
 		return run->err;
@@ -223,12 +248,17 @@ int run_finish(struct run *run)
 
 void run_release(struct run *run)
 {
-	struct comm *comm = run->key.comm;
+	struct comm *comm = run->comm;
+	struct cached_plan *evicted = NULL;
 
 	if (unlikely(run->has_extras))
 		drop_extras(run);
 	run->state = RUN_INACTIVE;
-	if (!repeat_put(run))
-		cache_put(run);
+	layer_lock();
+	if (unlikely(cache_put(&layer.cache, &run->cached)))
+		evicted = cache_evict_excess(&layer.cache);
+	layer_unlock();
+	if (unlikely(evicted))
+		cache_destroy(&layer.cache, evicted);
 	comm_release(comm);
 }

@@ -5,11 +5,8 @@
 #ifndef LAYER_RUN_H
 #define LAYER_RUN_H
 
-#include <sys/queue.h>
-
-#include <fisched/plan.h>
-
-#include "util/mpi/translate/task.h"
+#include "util/mpi/runtime/progress.h"
+#include "util/mpi/translate/translation.h"
 
 enum form {
 	BLOCKING,
@@ -17,25 +14,11 @@ enum form {
 	PERSISTENT,
 };
 
-/* All that a schedule depends on.  It has no padding, so keys compare as bytes. */
-struct key {
-	struct comm *comm;
-	uint64_t len;
-	uint64_t element;
-	uint32_t root;
-	uint8_t kind;
-	uint8_t flags;
-	uint8_t datatype;
-	uint8_t op;
-	uint64_t app_thread; /* its reductions are confined to the application's threads */
-	uint32_t lists[2];   /* the bytes of its lists of blocks or neighbours */
-};
-
 /* Something more that a request waits for, and what to do then. */
-struct sequel {
+struct continuation {
 	MPI_Request request;
-	/* Returns an error class, and frees the sequel. */
-	int (*finish)(struct sequel *sequel, const struct comm *comm, int err);
+	/* Returns an error class, and frees the continuation. */
+	int (*finish)(struct continuation *continuation, const struct comm *comm, int err);
 };
 
 enum run_state {
@@ -44,19 +27,13 @@ enum run_state {
 	RUN_FINISHED, /* its result is in place, but its request is still active */
 };
 
-enum run_event {
-	RUN_PENDING,
-	RUN_SUCCEEDED,
-	RUN_FAILED,
-};
-
 struct run {
+	struct completion completion; /* the only field that another thread writes */
 	struct fid_sched *sched;
-	struct fisched_plan *plan;
+	struct comm *comm;
 	MPI_Request request; /* stands for it among the library's; MPI_REQUEST_NULL until needed */
 
 	/* The current call. */
-	_Atomic enum run_event event; /* the only field that another thread writes */
 	enum run_state state;
 	enum form form;
 	enum collective collective;
@@ -71,21 +48,11 @@ struct run {
 	struct stage *in;
 	struct stage *out;
 	struct reduction reduction;
-	struct fold *fold;
-	struct sequel *sequel;
+	struct deferred *deferred;
+	struct continuation *continuation;
 
-	/* For the cache, and for repeat.h. */
-	struct run **repeat; /* the slot for `call`, or NULL */
-	struct call call;    /* its arrays are copies, in `numbers`, or NULL if they do not count */
-	void *numbers;
-	bool uses_send; /* the plan has that buffer of the call's */
-	bool uses_recv;
-	LIST_ENTRY(run) in_bucket;
-	TAILQ_ENTRY(run) by_age;
 	bool is_new; /* until it has been counted as built */
-	size_t footprint;
-	struct key key;
-	char lists[];
+	struct cached_plan cached;
 };
 
 /* Functions that return an int return an error class. */
@@ -101,11 +68,13 @@ bool run_is_over(struct run *run);
 void run_wait(struct run *run);
 /* Puts the result of a run that is over in place, once. */
 int run_finish(struct run *run);
+/* Gives it to the cache, which has it destroyed in the end. */
 void run_release(struct run *run);
+void run_destroy(struct run *run);
 
-static inline void run_set_sequel(struct run *run, struct sequel *sequel)
+static inline void run_set_continuation(struct run *run, struct continuation *continuation)
 {
-	run->sequel = sequel;
+	run->continuation = continuation;
 	run->has_extras = true;
 }
 

@@ -18,17 +18,12 @@ struct stage {
 	struct piece pieces[];
 };
 
-static inline int check_piece(struct piece *piece, const void *buf, MPI_Datatype handle,
-			      uint32_t repeats, int64_t *len)
+static inline int check_piece(struct piece *piece, const void *buf, uint32_t num_blocks,
+			      int64_t *len)
 {
-	int err;
-
-	piece->type = type_get(handle, &err);
-	if (unlikely(!piece->type))
-		return err;
 	if (unlikely(piece->count < 0))
 		return error_set(MPI_ERR_COUNT, "a count is negative");
-	if (unlikely(__builtin_mul_overflow(piece->count, repeats, &piece->count) ||
+	if (unlikely(__builtin_mul_overflow(piece->count, num_blocks, &piece->count) ||
 		     __builtin_mul_overflow(piece->count, piece->type->size, len)))
 		return error_set(MPI_ERR_COUNT, "a count is larger than memory");
 	if (unlikely(!buf && *len && !piece->type->true_lb))
@@ -73,8 +68,11 @@ int view_equal(struct view *view, const struct side *side, uint32_t num_blocks)
 {
 	struct piece piece = { .buf = (void *)side->buf, .count = side->count };
 	int64_t len = 0;
-	int err = check_piece(&piece, side->buf, side->type, num_blocks, &len);
+	int err;
 
+	piece.type = type_get(side->type, &err);
+	if (likely(piece.type))
+		err = check_piece(&piece, side->buf, num_blocks, &len);
 	if (unlikely(err))
 		return err;
 	view->base = piece.buf;
@@ -84,52 +82,62 @@ int view_equal(struct view *view, const struct side *side, uint32_t num_blocks)
 	return likely(piece.type->dense || !len) ? MPI_SUCCESS : stage_whole(view, piece, len);
 }
 
-static int check_arrays(const struct side *side, enum spread spread)
+static int check_arrays(const struct arrays *arrays, enum spread spread)
 {
-	if ((spread >= PACKED_BLOCKS && !side->counts.values) ||
-	    (spread >= PLACED_BLOCKS && !side->displs.values) ||
-	    (spread == TYPED_BLOCKS && !side->types))
+	if ((spread >= PACKED_BLOCKS && !arrays->counts.values) ||
+	    (spread >= PLACED_BLOCKS && !arrays->displs.values) ||
+	    (spread == TYPED_BLOCKS && !arrays->types))
 		return error_set(MPI_ERR_ARG, "an array of counts, displacements or types is NULL");
 	return MPI_SUCCESS;
 }
 
 /* Sets the blocks to where they are in the user's buffer, and lists the pieces that have data. */
-static int place_blocks(struct view *view, const struct side *side, enum spread spread,
-			uint32_t num_peers, const struct fisched_neighbor *neighbors,
-			struct piece *pieces)
+static inline int place_blocks(struct view *view, const struct side *side, enum spread spread,
+			       uint32_t num_peers, const struct fisched_neighbor *neighbors,
+			       struct piece *pieces, bool *dense)
 {
+	const struct arrays *arrays = side->arrays;
+	bool typed = spread == TYPED_BLOCKS;
+	struct type *type = NULL;
 	uint64_t next = 0;
 
 	for (uint32_t i = 0; i < num_peers; i++) {
-		struct piece *piece = &pieces[i];
-		bool typed = spread == TYPED_BLOCKS;
-		uint64_t displ, offset;
+		struct piece piece = { .count = spread >= PACKED_BLOCKS ?
+							numbers_at(arrays->counts, i) :
+							side->count };
+		uint64_t offset =
+			spread >= PLACED_BLOCKS ? (uint64_t)numbers_at(arrays->displs, i) : next;
 		int64_t len = 0;
 		int err;
 
-		piece->count = spread >= PACKED_BLOCKS ? numbers_at(side->counts, i) : side->count;
-		displ = spread >= PLACED_BLOCKS ? (uint64_t)numbers_at(side->displs, i) : next;
-		next += spread == ONE_BLOCK ? 0 : piece->count;
+		next += spread == ONE_BLOCK ? 0 : piece.count;
 		/* Programs leave the types of empty blocks null. */
-		if ((typed && !piece->count) ||
-		    (neighbors && neighbors[i].rank == (uint32_t)MPI_PROC_NULL))
+		if ((typed && !piece.count) ||
+		    (neighbors && neighbors[i].rank == (uint32_t)MPI_PROC_NULL)) {
+			view->blocks[i] = (struct fisched_block){ 0 };
 			continue;
-		/* With MPI_BOTTOM, a displacement in bytes is the address. */
-		err = check_piece(piece, typed && displ ? (void *)displ : side->buf,
-				  typed ? side->types[i] : side->type, 1, &len);
-		if (err)
+		}
+		if ((typed || !type) &&
+		    !(type = type_get(typed ? arrays->types[i] : side->type, &err)))
 			return err;
-		offset = typed ? displ : displ * piece->type->extent;
-		piece->buf = (void *)((uintptr_t)side->buf + offset);
-		view->type = piece->type;
+		piece.type = type;
+		/* With MPI_BOTTOM, a displacement in bytes is the address. */
+		err = check_piece(&piece, typed && offset ? (void *)offset : side->buf, 1, &len);
+		if (unlikely(err))
+			return err;
+		offset *= typed ? 1 : type->extent;
+		piece.buf = (void *)((uintptr_t)side->buf + offset);
+		pieces[i] = piece;
 		view->blocks[i] = (struct fisched_block){ (int64_t)offset, len };
+		*dense &= type->dense || !len;
 		if (len && !view->first)
-			view->first = first_byte(piece);
+			view->first = first_byte(&piece);
 	}
+	view->type = type;
 	return MPI_SUCCESS;
 }
 
-static int stage_blocks(struct view *view, uint32_t num_peers, struct piece *pieces)
+static LAYER_NOINLINE int stage_blocks(struct view *view, uint32_t num_peers, struct piece *pieces)
 {
 	uint64_t total = 0;
 	int err = stage_create(view, num_peers);
@@ -145,34 +153,38 @@ static int stage_blocks(struct view *view, uint32_t num_peers, struct piece *pie
 	return err ? err : stage_allocate(view, total);
 }
 
-LAYER_NOINLINE int view_blocks(struct view *view, const struct side *side, enum spread spread,
-			       uint32_t num_peers, const struct fisched_neighbor *neighbors)
+LAYER_NOINLINE LAYER_FLATTEN int view_blocks(struct view *view, const struct side *side,
+					     enum spread spread, uint32_t num_peers,
+					     const struct fisched_neighbor *neighbors,
+					     struct fisched_block room[VIEW_ROOM])
 {
-	struct piece *pieces;
+	struct piece few[VIEW_ROOM], *pieces = few;
 	bool dense = true;
-	int err = num_peers ? check_arrays(side, spread) : MPI_SUCCESS;
+	int err = num_peers ? check_arrays(side->arrays, spread) : MPI_SUCCESS;
 
 	if (err)
 		return err;
 	view->base = (void *)side->buf;
-	view->blocks = calloc(num_peers + 1, sizeof(*view->blocks));
-	pieces = calloc(num_peers + 1, sizeof(*pieces));
-	if (!view->blocks || !pieces) {
-		free(pieces);
-		return error_no_memory();
+	view->blocks = room;
+	/* The pieces follow the blocks. */
+	if (num_peers > VIEW_ROOM) {
+		view->blocks = calloc(num_peers, sizeof(*view->blocks) + sizeof(*pieces));
+		if (!view->blocks)
+			return error_no_memory();
+		pieces = (struct piece *)(view->blocks + num_peers);
 	}
-	err = place_blocks(view, side, spread, num_peers, neighbors, pieces);
-	for (uint32_t i = 0; i < num_peers && !err; i++)
-		dense = dense && (!view->blocks[i].len || pieces[i].type->dense);
+	/* The usual kind has a copy of its own, with fewer tests in its loop. */
+	err = spread == PLACED_BLOCKS && !neighbors ?
+		      place_blocks(view, side, PLACED_BLOCKS, num_peers, NULL, pieces, &dense) :
+		      place_blocks(view, side, spread, num_peers, neighbors, pieces, &dense);
 	if (!err && !dense)
 		err = stage_blocks(view, num_peers, pieces);
-	free(pieces);
 	return err;
 }
 
-void view_free(struct view *view)
+void view_free(struct view *view, const struct fisched_block *room)
 {
-	if (unlikely(view->blocks))
+	if (unlikely(view->blocks) && view->blocks != room)
 		free(view->blocks);
 	if (unlikely(view->stage))
 		stage_free(view->stage);

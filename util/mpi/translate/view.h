@@ -8,6 +8,9 @@
 #include "util/mpi/translate/args.h"
 #include "util/mpi/translate/datatype.h"
 
+/* A view of up to this many blocks allocates nothing. */
+#define VIEW_ROOM 32
+
 struct stage;
 
 struct view {
@@ -25,9 +28,9 @@ struct view {
 int view_equal(struct view *view, const struct side *side, uint32_t num_blocks);
 /* A block for each peer.  Those of a neighbour that is MPI_PROC_NULL are empty. */
 int view_blocks(struct view *view, const struct side *side, enum spread spread, uint32_t num_peers,
-		const struct fisched_neighbor *neighbors);
+		const struct fisched_neighbor *neighbors, struct fisched_block room[VIEW_ROOM]);
 
-void view_free(struct view *view);
+void view_free(struct view *view, const struct fisched_block *room);
 
 int stage_pack(const struct stage *stage);
 int stage_unpack(const struct stage *stage);

@@ -8,7 +8,7 @@ static ssize_t post(struct fid_ep *ep, enum fi_collective_op coll, const void *b
 		    enum fi_op op, uint64_t flags, void *context)
 {
 	struct fi_ioc input = { (void *)buf, count }, output = { result, count };
-	struct coll_call call = {
+	struct coll_args call = {
 		.msg = { &input, NULL, 1, coll_addr, root, coll, datatype, op, context },
 		.resultv = &output,
 		.result_count = 1,
@@ -89,7 +89,7 @@ static ssize_t post_msg(struct fid_ep *ep, const struct fi_msg_collective *msg,
 			struct fi_ioc *resultv, SCHED_UNUSED void **result_desc,
 			size_t result_count, uint64_t flags)
 {
-	return coll_start(ep, &(struct coll_call){ .msg = *msg,
+	return coll_start(ep, &(struct coll_args){ .msg = *msg,
 						   .resultv = resultv,
 						   .result_count = result_count,
 						   .flags = flags });

@@ -5,14 +5,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include <fisched/coll.h>
-#include <fisched/plan.h>
-
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "ofi/addon.h"
 #include "ofi/objects.h"
+#include "util/lib/group/cache.h"
+#include "util/lib/group/survey.h"
 
 /* Joins match in the first of the reserved spaces, and each group in one of the others. */
 #define COLL_FIRST_SPACE 0xc0110000U
@@ -23,7 +22,6 @@
 #define COLL_SET_ADDR (1ULL << 61)
 
 #define COLL_KINDS (FI_GATHER + 1)
-#define COLL_NO_RANK UINT32_MAX
 
 extern const struct sched_addon sched_collectives;
 
@@ -38,9 +36,7 @@ struct coll_ep {
 	uint64_t joins;
 	struct sched_list running;
 	_Atomic(struct coll_run *) ended; /* a stack of those in `running` that have ended */
-	struct sched_list idle;		  /* the cache, least recently used first */
-	size_t num_idle;
-	size_t idle_bytes;
+	struct plan_cache cache;
 };
 
 /* Who is in a set, in order, and which collectives it is for. */
@@ -50,52 +46,42 @@ struct coll_members {
 	uint64_t allowed; /* FI_BARRIER_SET and so on */
 };
 
-/* What the members add up when they join. */
-struct coll_ballot {
+/* What each member tells the others when they join. */
+struct coll_join_info {
 	uint64_t order; /* a hash of the members in order */
 	uint64_t nonce;
-	uint64_t no_shm;
-	uint64_t crowded;
+	uint64_t rank;
+	struct placement placement;
 };
 
-struct coll_group {
-	struct fid_mc mc;
+struct coll_mc {
+	struct fid_mc fid;
 	struct coll_ep *ep;
 	struct sched_hash_node by_addr;
 	unsigned int users; /* the program until it closes the group, and each run */
 	atomic_bool closed;
 	atomic_int status; /* of the join: 0, -FI_EAGAIN while it runs, or why it failed */
 	struct coll_members members;
-	uint32_t rank;
-	uint32_t *hosts;	       /* until the layout is made */
-	struct fisched_layout *layout; /* made by the first collective */
-	uint64_t membership;	       /* a hash of the members in any order */
-	struct coll_ballot mine, sum;
-	uint64_t sequence; /* collectives started */
+	/* Its rank is FISCHED_ANY_RANK outside the set.  The first collective completes it. */
+	struct group group;
+	struct fisched_layout *layout;
+	uint64_t membership;		  /* a hash of the members in any order */
+	struct coll_join_info mine, *all; /* `all` lives until the layout is made */
+	uint64_t next_tag;
 };
 
-/* All that a cached schedule depends on.  It has no padding, so that memcmp serves. */
-struct coll_key {
-	struct coll_group *group;
-	fi_addr_t root;
-	uint64_t len;
-	uint32_t coll, datatype, op;
-	uint32_t staged; /* the flags below */
-};
-
-/* Where the caller's buffer cannot serve, the schedule uses one of its own. */
+/* The variants of a plan.  Where the caller's buffer cannot serve, it uses one of its own. */
 #define COLL_STAGED_INPUT (1U << 0)
 #define COLL_STAGED_OUTPUT (1U << 1)
 #define COLL_IN_PLACE (1U << 2)
 
 /* A schedule, and the collective or join that it runs or ran last. */
 struct coll_run {
-	struct sched_list entry; /* in `running` or `idle` */
+	struct sched_list entry; /* in `running` */
 	struct coll_run *next_ended;
-	struct coll_key key;
-	struct fisched_plan *plan;
+	struct coll_mc *mc;
+	struct cached_plan cached; /* a join has only the plan */
 	struct sched_outcome outcome;
-	size_t bytes;
 	struct sched_buffer result;	      /* gets the staged output */
 	_Alignas(max_align_t) char staging[]; /* the output, then the input */
 };
@@ -112,10 +98,10 @@ int coll_set_copy(const struct fid_av_set *fid, struct fid_av **av, struct coll_
 int coll_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc **mc,
 	      void *context);
 /* Under the lock.  Refuses a group on which no collective can start. */
-int coll_group_get(struct coll_ep *ep, fi_addr_t addr, struct coll_group **out);
-void coll_group_release(struct coll_group *group);
+int coll_mc_get(struct coll_ep *ep, fi_addr_t addr, struct coll_mc **out);
+void coll_mc_release(struct coll_mc *mc);
 
-/* Runs and their cache: run.c.  Those that take a run, a key or a group are under the lock. */
+/* Runs and their cache: run.c.  Those that take a run or a group are under the lock. */
 
 int coll_ep_open(struct fid_ep *fid, void **state);
 int coll_ep_finish(void *state);
@@ -124,22 +110,20 @@ void coll_ep_free(void *state);
 struct coll_ep *coll_ep_lock(struct fid_ep *fid);
 void coll_ep_unlock(struct coll_ep *ep);
 
-/* Takes a run out of the cache.  NULL if there is none. */
-struct coll_run *coll_run_reuse(const struct coll_key *key);
-/* Frees the graph. */
-int coll_run_create(const struct coll_key *key, struct fisched_graph *graph, const fi_addr_t *addrs,
-		    uint32_t space, size_t staging, struct coll_run **out);
+/* With no plan yet.  NULL without memory. */
+struct coll_run *coll_run_create(struct coll_mc *mc, size_t staging);
+void coll_run_free(struct coll_run *run);
 /* Starts the run, or frees it. */
 int coll_run_start(struct coll_run *run, const void *input, void *output, uint64_t tag);
 /* Under the provider's lock, as the last thing that touches the run there. */
 void coll_run_ended(struct coll_run *run);
 /* Cancels the group's collectives, and frees its cached schedules. */
-void coll_run_withdraw(struct coll_group *group);
+void coll_run_withdraw(struct coll_mc *mc);
 
 /* Collectives: start.c */
 
 /* The arguments of any call. */
-struct coll_call {
+struct coll_args {
 	struct fi_msg_collective msg;
 	const struct fi_ioc *resultv;
 	size_t result_count;
@@ -147,7 +131,7 @@ struct coll_call {
 	uint64_t flags;
 };
 
-ssize_t coll_start(struct fid_ep *fid, const struct coll_call *call);
+ssize_t coll_start(struct fid_ep *fid, const struct coll_args *call);
 int coll_query(struct fid_domain *domain, enum fi_collective_op coll,
 	       struct fi_collective_attr *attr, uint64_t flags);
 

@@ -1,15 +1,14 @@
 /*
  * The fid_mc: joining a group, and leaving it.
  *
- * A join is an allreduce among the members alone, ranked by name and tagged with a
+ * A join is an allgather among the members alone, ranked by name and tagged with a
  * hash of the names, so it meets whatever order each has listed them in.  It checks
- * that order, and adds up random numbers that give the group a space and tags of
+ * that order, and collects random numbers that give the group a space and tags of
  * its own.  So no endpoint has to remember the groups that it has left.
  */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 #include "coll/coll.h"
 
@@ -18,104 +17,112 @@ struct member {
 	fi_addr_t addr;
 };
 
-/* The finaliser of Vigna's SplitMix64.  Sums of its results do not collide as sums of names do. */
-static uint64_t mix(uint64_t x)
-{
-	x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ULL;
-	x = (x ^ x >> 27) * 0x94d049bb133111ebULL;
-	return x ^ x >> 31;
-}
-
-static struct coll_group *find(const struct coll_ep *ep, fi_addr_t addr)
+static struct coll_mc *find(const struct coll_ep *ep, fi_addr_t addr)
 {
 	sched_list_for_each (at, sched_hash_bucket(&ep->groups, sched_hash_of(addr, 0))) {
-		struct coll_group *group = container_of(at, struct coll_group, by_addr.entry);
+		struct coll_mc *mc = container_of(at, struct coll_mc, by_addr.entry);
 
-		if (group->mc.fi_addr == addr)
-			return group;
+		if (mc->fid.fi_addr == addr)
+			return mc;
 	}
 	return NULL;
 }
 
-int coll_group_get(struct coll_ep *ep, fi_addr_t addr, struct coll_group **out)
+/* Makes the group's layout, space and tags from what its members have told. */
+static int complete_group(struct coll_mc *mc)
 {
-	struct coll_group *group = find(ep, addr);
+	uint32_t size = mc->group.size, *hosts = calloc(size, sizeof(*hosts));
+	struct placement *placements = calloc(size, sizeof(*placements));
+	int ret = hosts && placements ? 0 : -FI_ENOMEM;
+	struct survey survey;
+	uint64_t nonce = 0;
+
+	for (uint32_t i = 0; !ret && i < size; i++) {
+		placements[mc->all[i].rank] = mc->all[i].placement;
+		nonce += mc->all[i].nonce;
+	}
+	if (!ret)
+		ret = survey_hosts(placements, size, hosts, &survey);
+	if (!ret)
+		ret = fisched_layout_create(size, hosts, survey.flags, &mc->layout);
+	free(placements);
+	free(hosts);
+	if (ret)
+		return ret;
+	mc->group.layout = mc->layout;
+	mc->group.space = COLL_FIRST_SPACE + 1 + (nonce >> 40) % (COLL_SPACES - 1);
+	mc->next_tag = nonce;
+	free(mc->all);
+	mc->all = NULL;
+	return 0;
+}
+
+int coll_mc_get(struct coll_ep *ep, fi_addr_t addr, struct coll_mc **out)
+{
+	struct coll_mc *mc = find(ep, addr);
 	int ret;
 
-	if (!group)
+	if (!mc)
 		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
 				    "0x%" PRIx64 " is not the fi_mc_addr of an open group", addr);
-	ret = atomic_load(&group->status);
+	ret = atomic_load(&mc->status);
 	if (ret && ret != -FI_EAGAIN)
 		return sched_refuse(FI_LOG_EP_DATA, FI_EOPBADSTATE, "the group's join failed: %s",
 				    fi_strerror(-ret));
-	if (group->rank == COLL_NO_RANK)
+	if (mc->group.rank == FISCHED_ANY_RANK)
 		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL, "this endpoint is not in the group");
-	if (!ret && !group->layout) {
-		ret = fisched_layout_create(
-			group->members.count, group->hosts,
-			(group->sum.no_shm ? FISCHED_LAYOUT_NO_SHM : 0) |
-				(group->sum.crowded ? FISCHED_LAYOUT_CROWDED : 0),
-			&group->layout);
-		if (ret)
-			return ret;
-		free(group->hosts);
-		group->hosts = NULL;
-	}
-	*out = group;
+	if (!ret && !mc->layout)
+		ret = complete_group(mc);
+	*out = mc;
 	return ret;
 }
 
-void coll_group_release(struct coll_group *group)
+void coll_mc_release(struct coll_mc *mc)
 {
-	if (--group->users)
+	if (--mc->users)
 		return;
-	if (group->layout)
-		fisched_layout_free(group->layout);
-	free(group->hosts);
-	free(group->members.addrs);
-	free(group);
+	fisched_layout_free(mc->layout);
+	free(mc->all);
+	free(mc->members.addrs);
+	free(mc);
 }
 
 static int group_close(struct fid *fid)
 {
-	struct coll_group *group = container_of(fid, struct coll_group, mc.fid);
-	struct coll_ep *ep = coll_ep_lock(group->ep->fid);
+	struct coll_mc *mc = container_of(fid, struct coll_mc, fid.fid);
+	struct coll_ep *ep = coll_ep_lock(mc->ep->fid);
 
-	atomic_store(&group->closed, true);
-	sched_hash_remove(&ep->groups, &group->by_addr);
-	coll_run_withdraw(group);
-	coll_group_release(group);
+	atomic_store(&mc->closed, true);
+	sched_hash_remove(&ep->groups, &mc->by_addr);
+	coll_run_withdraw(mc);
+	coll_mc_release(mc);
 	coll_ep_unlock(ep);
 	return 0;
 }
 
 static struct fi_ops group_fid_ops = SCHED_FID_OPS(group_close, SCHED_NOSYS, SCHED_NOSYS);
 
-/* Finds the group's rank, hosts and hashes, and this member's ballot. */
-static int survey(struct coll_group *group, struct member *members)
+/* Finds the group's rank and hashes, and what this member will tell. */
+static int identify_members(struct coll_mc *mc, struct member *members)
 {
-	struct fid_ep *ep = group->ep->fid;
-	long neighbours = 0;
+	struct fid_ep *ep = mc->ep->fid;
 
-	for (uint32_t i = 0; i < group->members.count; i++) {
+	for (uint32_t i = 0; i < mc->group.size; i++) {
 		struct sched_identity identity;
-		int ret = sched_addon_identify(ep, group->members.addrs[i], &identity);
+		int ret = sched_addon_identify(ep, mc->members.addrs[i], &identity);
 
 		if (ret)
 			return ret;
-		members[i] = (struct member){ mix(identity.name), group->members.addrs[i] };
-		group->hosts[i] = (uint32_t)mix(identity.host);
-		group->membership += members[i].name;
-		group->mine.order = mix(group->mine.order + members[i].name);
-		if (identity.is_self)
-			group->rank = i;
+		members[i] = (struct member){ hash_mix(identity.name), mc->members.addrs[i] };
+		mc->membership += members[i].name;
+		mc->mine.order = hash_mix(mc->mine.order + members[i].name);
+		if (identity.is_self) {
+			mc->mine.rank = mc->group.rank = i;
+			mc->mine.placement =
+				placement_here(identity.host, !sched_addon_uses_shm(ep));
+		}
 	}
-	for (uint32_t i = 0; group->rank != COLL_NO_RANK && i < group->members.count; i++)
-		neighbours += group->hosts[i] == group->hosts[group->rank];
-	group->mine.crowded = neighbours > sysconf(_SC_NPROCESSORS_ONLN);
-	group->mine.no_shm = !sched_addon_uses_shm(ep);
-	if (getrandom(&group->mine.nonce, sizeof(group->mine.nonce), 0) < 0)
+	if (getrandom(&mc->mine.nonce, sizeof(mc->mine.nonce), 0) < 0)
 		return sched_refuse_ctrl(FI_EIO, "getrandom: %s", strerror(errno));
 	return 0;
 }
@@ -127,96 +134,116 @@ static int compare_names(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* The join's graph, and the address of each of its ranks. */
-static int build_join(const struct coll_group *group, struct member *members, fi_addr_t *addrs,
-		      struct fisched_graph **graph)
+/* Other providers want every member of the parent group to call, so an outsider runs nothing. */
+static int plan_nothing(const struct group *group, const struct fisched_plan_attr *attr,
+			struct fisched_plan **plan)
 {
-	static const struct fisched_coll allreduce = { .kind = FISCHED_ALLREDUCE,
-						       .datatype = FI_UINT64,
-						       .op = FI_SUM,
-						       .len = sizeof(struct coll_ballot) };
-	struct fisched_layout *layout;
-	uint32_t rank = 0;
-	int ret;
+	struct fisched_graph *graph;
+	int ret = fisched_graph_create(&graph);
 
-	/* Other providers want every member of the parent group to call. */
-	if (group->rank == COLL_NO_RANK)
-		return fisched_graph_create(graph);
-	qsort(members, group->members.count, sizeof(*members), compare_names);
-	for (uint32_t i = 0; i < group->members.count; i++) {
-		addrs[i] = members[i].addr;
-		if (addrs[i] == group->members.addrs[group->rank])
-			rank = i;
-	}
-	ret = fisched_layout_create(group->members.count, NULL, 0, &layout);
 	if (ret)
 		return ret;
-	ret = fisched_coll_build(layout, rank, &allreduce, NULL, graph);
+	ret = group_plan(group, graph, attr, plan);
+	fisched_graph_free(graph);
+	return ret;
+}
+
+/* `addrs` has room for the address of each member. */
+static int plan_join(struct coll_mc *mc, struct member *members, fi_addr_t *addrs,
+		     struct fisched_plan **plan)
+{
+	static const struct fisched_coll allgather = { .kind = FISCHED_ALLGATHER,
+						       .len = sizeof(struct coll_join_info) };
+	const struct fisched_plan_attr attr = { .context = &mc->fid };
+	struct group by_name = { .ep = mc->group.ep,
+				 .addrs = addrs,
+				 .size = mc->group.size,
+				 .space = COLL_FIRST_SPACE };
+	struct fisched_layout *layout;
+	int ret;
+
+	if (mc->group.rank == FISCHED_ANY_RANK)
+		return plan_nothing(&by_name, &attr, plan);
+	qsort(members, by_name.size, sizeof(*members), compare_names);
+	for (uint32_t i = 0; i < by_name.size; i++)
+		addrs[i] = members[i].addr;
+	by_name.rank = group_rank_of(&by_name, mc->members.addrs[mc->group.rank]);
+	ret = fisched_layout_create(by_name.size, NULL, 0, &layout);
+	if (ret)
+		return ret;
+	by_name.layout = layout;
+	/* Of the algorithms that suit any size, it opens the fewest connections. */
+	ret = group_plan_collective(&by_name, &allgather, "bruck", &attr, plan);
 	fisched_layout_free(layout);
 	return ret;
+}
+
+static bool all_have_one_order(const struct coll_mc *mc)
+{
+	for (uint32_t i = 0; i < mc->group.size; i++)
+		if (mc->all[i].order != mc->mine.order || mc->all[i].rank >= mc->group.size)
+			return false;
+	return true;
 }
 
 static int join_ended(struct sched_outcome *outcome, int err)
 {
 	struct coll_run *run = container_of(outcome, struct coll_run, outcome);
-	struct coll_group *group = run->key.group;
+	struct coll_mc *mc = run->mc;
 
-	if (!err && group->rank != COLL_NO_RANK &&
-	    group->sum.order != group->mine.order * group->members.count)
+	if (!err && mc->group.rank != FISCHED_ANY_RANK && !all_have_one_order(mc))
 		err = -sched_refuse_ctrl(FI_EINVAL, "the members list the set in different orders");
-	atomic_store(&group->status, -err);
-	if (atomic_load(&group->closed))
+	atomic_store(&mc->status, -err);
+	if (atomic_load(&mc->closed))
 		err = SCHED_UNREPORTED;
 	coll_run_ended(run);
 	return err;
 }
 
 /* Joins of the same members share their tags, so one must end before the next starts. */
-static bool must_wait(const struct coll_group *group)
+static bool must_wait(const struct coll_mc *mc)
 {
-	sched_list_for_each (at, &group->ep->running) {
-		const struct coll_group *other =
-			container_of(at, struct coll_run, entry)->key.group;
+	sched_list_for_each (at, &mc->ep->running) {
+		const struct coll_mc *other = container_of(at, struct coll_run, entry)->mc;
 
-		if (other->membership == group->membership &&
+		if (other->membership == mc->membership &&
 		    atomic_load(&other->status) == -FI_EAGAIN)
 			return true;
 	}
 	return false;
 }
 
-static int start_join(struct coll_group *group)
+static int start_join(struct coll_mc *mc)
 {
-	size_t room = (size_t)group->members.count + 1;
+	size_t room = (size_t)mc->group.size + 1;
 	struct member *members = calloc(room, sizeof(*members));
 	fi_addr_t *addrs = calloc(room, sizeof(*addrs));
-	struct fisched_graph *graph;
-	struct coll_run *run;
+	struct coll_run *run = coll_run_create(mc, 0);
 	int ret;
 
-	group->hosts = calloc(room, sizeof(*group->hosts));
-	ret = members && addrs && group->hosts ? survey(group, members) : -FI_ENOMEM;
-	if (!ret && must_wait(group))
+	mc->all = calloc(room, sizeof(*mc->all));
+	ret = members && addrs && run && mc->all ? identify_members(mc, members) : -FI_ENOMEM;
+	if (!ret && must_wait(mc))
 		ret = -FI_EAGAIN;
 	if (!ret)
-		ret = build_join(group, members, addrs, &graph);
-	if (!ret)
-		ret = coll_run_create(&(struct coll_key){ .group = group }, graph, addrs,
-				      COLL_FIRST_SPACE, 0, &run);
+		ret = plan_join(mc, members, addrs, &run->cached.plan);
 	free(members);
 	free(addrs);
-	if (ret)
+	if (ret) {
+		if (run)
+			coll_run_free(run);
 		return ret;
-	run->outcome = (struct sched_outcome){ .joined = &group->mc.fid,
-					       .context = group->mc.fid.context,
+	}
+	run->outcome = (struct sched_outcome){ .joined = &mc->fid.fid,
+					       .context = mc->fid.fid.context,
 					       .ended = join_ended };
-	return coll_run_start(run, &group->mine, &group->sum, group->membership);
+	return coll_run_start(run, &mc->mine, mc->all, mc->membership);
 }
 
-static int join(struct coll_ep *ep, const struct fi_collective_addr *addr, struct fid_mc **mc,
+static int join(struct coll_ep *ep, const struct fi_collective_addr *addr, struct fid_mc **out,
 		void *context)
 {
-	struct coll_group *group;
+	struct coll_mc *mc;
 	struct fid_av *av;
 	int ret;
 
@@ -225,34 +252,36 @@ static int join(struct coll_ep *ep, const struct fi_collective_addr *addr, struc
 		return sched_refuse_ctrl(FI_EINVAL,
 					 "0x%" PRIx64 " is the address of no set or group",
 					 addr->coll_addr);
-	group = malloc(sizeof(*group));
-	if (!group)
+	mc = malloc(sizeof(*mc));
+	if (!mc)
 		return -FI_ENOMEM;
-	*group = (struct coll_group){
-		.mc = { { FI_CLASS_MC, context, &group_fid_ops }, COLL_GROUP_ADDR | ep->joins++ },
+	*mc = (struct coll_mc){
+		.fid = { { FI_CLASS_MC, context, &group_fid_ops }, COLL_GROUP_ADDR | ep->joins++ },
 		.ep = ep,
 		.users = 1,
 		.status = -FI_EAGAIN,
-		.rank = COLL_NO_RANK,
+		.group = { .ep = ep->fid, .rank = FISCHED_ANY_RANK },
 	};
-	ret = coll_set_copy(addr->set, &av, &group->members);
+	ret = coll_set_copy(addr->set, &av, &mc->members);
 	if (!ret)
 		ret = sched_addon_check_join(ep->fid, av);
 	if (!ret) {
+		mc->group.addrs = mc->members.addrs;
+		mc->group.size = mc->members.count;
 		/* Another thread may read the event before this call returns. */
-		*mc = &group->mc;
-		ret = start_join(group);
+		*out = &mc->fid;
+		ret = start_join(mc);
 	}
 	if (ret) {
-		*mc = NULL;
-		coll_group_release(group);
+		*out = NULL;
+		coll_mc_release(mc);
 		return ret;
 	}
-	sched_hash_insert(&ep->groups, &group->by_addr, sched_hash_of(group->mc.fi_addr, 0));
+	sched_hash_insert(&ep->groups, &mc->by_addr, sched_hash_of(mc->fid.fi_addr, 0));
 	return 0;
 }
 
-int coll_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc **mc,
+int coll_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc **out,
 	      void *context)
 {
 	struct coll_ep *ep;
@@ -264,7 +293,7 @@ int coll_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_m
 	ep = coll_ep_lock(fid);
 	if (!ep)
 		return -FI_EOPNOTSUPP;
-	ret = join(ep, addr, mc, context);
+	ret = join(ep, addr, out, context);
 	coll_ep_unlock(ep);
 	return ret;
 }

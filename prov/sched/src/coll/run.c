@@ -5,29 +5,34 @@
 #include "coll/coll.h"
 
 #define MOST_IDLE 64
-#define MOST_IDLE_BYTES ((size_t)64 << 20)
 #define FINISH_LIMIT (5 * SCHED_SECOND)
 
-static void free_run(struct coll_run *run)
+struct coll_run *coll_run_create(struct coll_mc *mc, size_t staging)
 {
-	fisched_plan_close(run->plan);
-	coll_group_release(run->key.group);
+	struct coll_run *run = staging < PTRDIFF_MAX ? malloc(sizeof(*run) + staging) : NULL;
+
+	if (!run)
+		return NULL;
+	*run = (struct coll_run){ .mc = mc, .cached.footprint = sizeof(*run) + staging };
+	mc->users++;
+	return run;
+}
+
+void coll_run_free(struct coll_run *run)
+{
+	cached_plan_close(&run->cached);
+	coll_mc_release(run->mc);
 	free(run);
 }
 
-static struct coll_run *uncache(struct coll_ep *ep, struct sched_list *at)
+static void free_evicted(struct cached_plan *entry)
 {
-	struct coll_run *run = container_of(at, struct coll_run, entry);
-
-	sched_list_remove(at);
-	ep->num_idle--;
-	ep->idle_bytes -= run->bytes;
-	return run;
+	coll_run_free(container_of(entry, struct coll_run, cached));
 }
 
 void coll_run_ended(struct coll_run *run)
 {
-	struct coll_ep *ep = run->key.group->ep;
+	struct coll_ep *ep = run->mc->ep;
 
 	run->next_ended = atomic_load(&ep->ended);
 	while (!atomic_compare_exchange_weak(&ep->ended, &run->next_ended, run))
@@ -39,13 +44,10 @@ static void collect_ended(struct coll_ep *ep)
 	for (struct coll_run *run = atomic_exchange(&ep->ended, NULL), *next; run; run = next) {
 		next = run->next_ended;
 		sched_list_remove(&run->entry);
-		if (run->outcome.joined || atomic_load(&run->key.group->closed)) {
-			free_run(run);
-			continue;
-		}
-		sched_list_append(&ep->idle, &run->entry);
-		ep->num_idle++;
-		ep->idle_bytes += run->bytes;
+		if (run->outcome.joined || atomic_load(&run->mc->closed))
+			coll_run_free(run);
+		else
+			cache_put(&ep->cache, &run->cached);
 	}
 }
 
@@ -65,83 +67,37 @@ struct coll_ep *coll_ep_lock(struct fid_ep *fid)
 /* The cache is cut only now, so that a call can reuse a schedule that alone is past the bound. */
 void coll_ep_unlock(struct coll_ep *ep)
 {
-	sched_list_for_each_safe (at, &ep->idle) {
-		if (ep->num_idle <= MOST_IDLE && ep->idle_bytes <= MOST_IDLE_BYTES)
-			break;
-		free_run(uncache(ep, at));
-	}
+	cache_destroy(&ep->cache, cache_evict_excess(&ep->cache));
 	pthread_mutex_unlock(&ep->lock);
-}
-
-struct coll_run *coll_run_reuse(const struct coll_key *key)
-{
-	struct coll_ep *ep = key->group->ep;
-
-	for (struct sched_list *at = ep->idle.prev; at != &ep->idle; at = at->prev) {
-		if (!memcmp(&container_of(at, struct coll_run, entry)->key, key, sizeof(*key)))
-			return uncache(ep, at);
-	}
-	return NULL;
-}
-
-int coll_run_create(const struct coll_key *key, struct fisched_graph *graph, const fi_addr_t *addrs,
-		    uint32_t space, size_t staging, struct coll_run **out)
-{
-	struct coll_group *group = key->group;
-	struct fisched_plan_attr attr = { .ep = group->ep->fid,
-					  .addrs = addrs,
-					  .num_ranks = group->members.count,
-					  .context = &group->mc };
-	struct coll_run *run = staging < PTRDIFF_MAX ? malloc(sizeof(*run) + staging) : NULL;
-	int ret = -FI_ENOMEM;
-
-	if (run) {
-		*run = (struct coll_run){ .key = *key };
-		ret = fisched_plan_create(graph, &attr, NULL, 0, &run->plan);
-	}
-	fisched_graph_free(graph);
-	if (ret) {
-		free(run);
-		return ret;
-	}
-	group->users++;
-	run->bytes = sizeof(*run) + staging + fisched_plan_footprint(run->plan);
-	fi_sched_set_space(fisched_plan_sched(run->plan), space);
-	*out = run;
-	return 0;
 }
 
 int coll_run_start(struct coll_run *run, const void *input, void *output, uint64_t tag)
 {
-	void *buffers[] = { [FISCHED_INPUT - 1] = (void *)input, [FISCHED_OUTPUT - 1] = output };
-	int ret = fisched_plan_set_buffers(run->plan, buffers, 2);
+	int ret = cached_plan_set_buffers(&run->cached, (void *)input, output);
 
 	if (!ret)
-		ret = sched_addon_run(fisched_plan_sched(run->plan), tag << FISCHED_COLL_TAG_BITS,
-				      &run->outcome);
+		ret = sched_addon_run(fisched_plan_sched(run->cached.plan),
+				      tag << FISCHED_COLL_TAG_BITS, &run->outcome);
 	if (ret)
-		free_run(run);
+		coll_run_free(run);
 	else
-		sched_list_append(&run->key.group->ep->running, &run->entry);
+		sched_list_append(&run->mc->ep->running, &run->entry);
 	return ret;
 }
 
 /* A join goes on, since a half-done one would leave messages for the next of those members. */
-void coll_run_withdraw(struct coll_group *group)
+void coll_run_withdraw(struct coll_mc *mc)
 {
-	struct coll_ep *ep = group->ep;
+	struct coll_ep *ep = mc->ep;
 
 	sched_list_for_each (at, &ep->running) {
 		struct coll_run *run = container_of(at, struct coll_run, entry);
 
-		if (run->key.group == group && !run->outcome.joined)
-			fi_sched_cancel(fisched_plan_sched(run->plan));
+		if (run->mc == mc && !run->outcome.joined)
+			fi_sched_cancel(fisched_plan_sched(run->cached.plan));
 	}
 	collect_ended(ep);
-	sched_list_for_each_safe (at, &ep->idle) {
-		if (container_of(at, struct coll_run, entry)->key.group == group)
-			free_run(uncache(ep, at));
-	}
+	cache_destroy(&ep->cache, cache_evict_group(&ep->cache, &mc->group));
 }
 
 int coll_ep_open(struct fid_ep *fid, void **state)
@@ -155,7 +111,8 @@ int coll_ep_open(struct fid_ep *fid, void **state)
 	pthread_mutex_init(&ep->lock, NULL);
 	ep->fid = fid;
 	sched_list_init(&ep->running);
-	sched_list_init(&ep->idle);
+	ep->cache.most_plans = MOST_IDLE;
+	ep->cache.destroy = free_evicted;
 	*state = ep;
 	return 0;
 }
@@ -165,7 +122,8 @@ static int end_runs(struct coll_ep *ep)
 	uint64_t deadline = sched_now() + FINISH_LIMIT;
 
 	sched_list_for_each (at, &ep->running)
-		fi_sched_cancel(fisched_plan_sched(container_of(at, struct coll_run, entry)->plan));
+		fi_sched_cancel(
+			fisched_plan_sched(container_of(at, struct coll_run, entry)->cached.plan));
 	for (collect_ended(ep); !sched_list_empty(&ep->running); collect_ended(ep)) {
 		if (sched_now() > deadline)
 			return sched_refuse_ctrl(

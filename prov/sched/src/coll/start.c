@@ -36,7 +36,8 @@ static const struct shape {
 
 /* A call, checked and in bytes. */
 struct request {
-	struct coll_key key;
+	struct fisched_coll coll;
+	uint8_t staged;
 	struct sched_buffer input, output;
 };
 
@@ -123,134 +124,134 @@ static bool overlap(const struct sched_buffer *a, const struct sched_buffer *b)
 	return a->len && b->len && first < second + b->len && second < first + a->len;
 }
 
-static uint32_t choose_staging(const struct request *request, uint64_t flags)
+static uint8_t choose_staging(const struct request *request, uint64_t flags)
 {
 	const struct sched_buffer *input = &request->input, *output = &request->output;
-	uint32_t staged = output->count > 1 ? COLL_STAGED_OUTPUT : 0;
+	uint8_t staged = output->count > 1 ? COLL_STAGED_OUTPUT : 0;
 
 	if (input->count > 1 || (input->len && flags & FI_INJECT))
 		return staged | COLL_STAGED_INPUT;
 	if (staged || !overlap(input, output))
 		return staged;
-	if (request->key.coll == FI_ALLREDUCE && input->iov[0].iov_base == output->iov[0].iov_base)
+	if (request->coll.kind == FISCHED_ALLREDUCE &&
+	    input->iov[0].iov_base == output->iov[0].iov_base)
 		return COLL_IN_PLACE;
 	return COLL_STAGED_INPUT;
 }
 
-static int read_call(struct coll_group *group, const struct coll_call *call, size_t element,
+static int read_call(struct coll_mc *mc, const struct coll_args *call, size_t element,
 		     struct request *request)
 {
 	const struct fi_msg_collective *msg = &call->msg;
 	const struct shape *shape = &shapes[msg->coll];
-	const size_t blocks[] = { [NONE] = 0, [ONE] = 1, [EACH] = group->members.count };
-	bool at_root = shape->has_root && msg->root_addr == group->members.addrs[group->rank];
+	const size_t blocks[] = { [NONE] = 0, [ONE] = 1, [EACH] = mc->group.size };
+	bool at_root = shape->has_root && msg->root_addr == mc->members.addrs[mc->group.rank];
 	bool one_buffer = msg->coll == FI_BROADCAST;
-	struct coll_key *key = &request->key;
+	struct fisched_coll *coll = &request->coll;
 	int ret;
 
-	if (!(group->members.allowed & FI_BARRIER_SET << msg->coll))
+	if (!(mc->members.allowed & FI_BARRIER_SET << msg->coll))
 		return sched_refuse(FI_LOG_EP_DATA, FI_EOPNOTSUPP, "the group's set is not for %s",
 				    fisched_coll_name(shape->kind));
-	*key = (struct coll_key){ .group = group,
-				  .root = shape->has_root ? msg->root_addr : 0,
-				  .len = msg->coll == FI_BARRIER ? 0 : SIZE_MAX,
-				  .coll = msg->coll,
-				  .datatype = shape->reduces ? msg->datatype : 0,
-				  .op = shape->reduces ? msg->op : 0 };
+	*coll = (struct fisched_coll){
+		.kind = shape->kind,
+		.root = shape->has_root ? group_rank_of(&mc->group, msg->root_addr) : 0,
+		.len = msg->coll == FI_BARRIER ? 0 : SIZE_MAX,
+		.datatype = shape->reduces ? msg->datatype : 0,
+		.op = shape->reduces ? msg->op : 0,
+	};
 	ret = read_side(&request->input, msg->msg_iov, msg->iov_count, element,
-			blocks[shape->input[at_root]], call->counts_blocks, &key->len);
+			blocks[shape->input[at_root]], call->counts_blocks, &coll->len);
 	if (!ret)
 		ret = read_side(&request->output, one_buffer ? msg->msg_iov : call->resultv,
 				one_buffer ? msg->iov_count : call->result_count, element,
-				blocks[shape->output[at_root]], call->counts_blocks, &key->len);
+				blocks[shape->output[at_root]], call->counts_blocks, &coll->len);
 	if (ret)
 		return ret;
 	if (call->flags & FI_INJECT && request->input.len > SCHED_INJECT_SIZE)
 		return sched_refuse(FI_LOG_EP_DATA, FI_EMSGSIZE,
 				    "%zu bytes are past inject_size, %zu", request->input.len,
 				    SCHED_INJECT_SIZE);
-	key->staged = choose_staging(request, call->flags);
+	if (coll->root == FISCHED_ANY_RANK)
+		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
+				    "the root, address %" PRId64 ", is not in the group",
+				    (int64_t)msg->root_addr);
+	request->staged = choose_staging(request, call->flags);
+	coll->flags = request->staged & COLL_IN_PLACE ? FISCHED_COLL_IN_PLACE : 0;
 	return 0;
 }
 
 static size_t staged_output_len(const struct request *request)
 {
-	return request->key.staged & COLL_STAGED_OUTPUT ? request->output.len : 0;
+	return request->staged & COLL_STAGED_OUTPUT ? request->output.len : 0;
 }
 
-static int build(const struct request *request, struct coll_run **run)
+static int take_or_build(struct coll_mc *mc, const struct request *request,
+			 const struct plan_args *args, struct coll_run **run)
 {
-	const struct coll_key *key = &request->key;
-	const struct coll_group *group = key->group;
-	const struct shape *shape = &shapes[key->coll];
-	struct fisched_coll coll = { .kind = shape->kind,
-				     .flags = key->staged & COLL_IN_PLACE ? FISCHED_COLL_IN_PLACE :
-									    0,
-				     .datatype = key->datatype,
-				     .op = key->op,
-				     .len = key->len };
-	uint32_t space = COLL_FIRST_SPACE + 1 + (group->sum.nonce >> 40) % (COLL_SPACES - 1);
-	struct fisched_graph *graph;
+	struct cached_plan *entry = cache_take(&mc->ep->cache, args);
 	int ret;
 
-	while (shape->has_root && group->members.addrs[coll.root] != key->root) {
-		if (++coll.root == group->members.count)
-			return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
-					    "the root, address %" PRId64 ", is not in the group",
-					    (int64_t)key->root);
+	if (entry) {
+		*run = container_of(entry, struct coll_run, cached);
+		return 0;
 	}
-	ret = fisched_coll_build(group->layout, group->rank, &coll, NULL, &graph);
+	*run = coll_run_create(
+		mc, staged_output_len(request) +
+			    (request->staged & COLL_STAGED_INPUT ? request->input.len : 0));
+	if (!*run)
+		return -FI_ENOMEM;
+	ret = cached_plan_build(&(*run)->cached, &mc->ep->cache, args,
+				&(struct fisched_plan_attr){ .context = &mc->fid });
 	if (ret)
-		return ret;
-	return coll_run_create(key, graph, group->members.addrs, space,
-			       staged_output_len(request) +
-				       (key->staged & COLL_STAGED_INPUT ? request->input.len : 0),
-			       run);
+		coll_run_free(*run);
+	return ret;
 }
 
 static int collective_ended(struct sched_outcome *outcome, int err)
 {
 	struct coll_run *run = container_of(outcome, struct coll_run, outcome);
 
-	if (!err && run->key.staged & COLL_STAGED_OUTPUT)
+	if (!err && run->result.len)
 		sched_buffer_scatter(&run->result, 0, run->staging, run->result.len);
 	coll_run_ended(run);
 	return err;
 }
 
-static int start(const struct request *request, const struct coll_call *call)
+static int start(struct coll_mc *mc, const struct request *request, const struct coll_args *call)
 {
-	struct coll_group *group = request->key.group;
-	struct coll_run *run = coll_run_reuse(&request->key);
 	void *input = request->input.len ? request->input.iov[0].iov_base : NULL;
 	void *output = request->output.len ? request->output.iov[0].iov_base : NULL;
-	int ret = run ? 0 : build(request, &run);
+	const struct plan_args args = { &mc->group, &request->coll, request->staged, input,
+					output };
+	struct coll_run *run;
+	int ret = take_or_build(mc, request, &args, &run);
 
 	if (ret)
 		return ret;
-	if (request->key.staged & COLL_STAGED_INPUT) {
+	if (request->staged & COLL_STAGED_INPUT) {
 		input = run->staging + staged_output_len(request);
 		sched_buffer_gather(&request->input, 0, input, request->input.len);
 	}
-	if (request->key.staged & COLL_STAGED_OUTPUT) {
+	if (request->staged & COLL_STAGED_OUTPUT) {
 		output = run->staging;
 		run->result = request->output;
 	}
 	/* The graph of a broadcast has one buffer, its output. */
-	if (request->key.coll == FI_BROADCAST && request->input.len)
+	if (request->coll.kind == FISCHED_BCAST && request->input.len)
 		output = input;
 	run->outcome = (struct sched_outcome){ .context = call->msg.context,
 					       .flags = call->flags,
 					       .ended = collective_ended };
-	ret = coll_run_start(run, input, output, group->sum.nonce + group->sequence);
-	group->sequence += !ret;
+	ret = coll_run_start(run, input, output, mc->next_tag);
+	mc->next_tag += !ret;
 	return ret;
 }
 
-ssize_t coll_start(struct fid_ep *fid, const struct coll_call *call)
+ssize_t coll_start(struct fid_ep *fid, const struct coll_args *call)
 {
 	size_t element = element_size(call->msg.coll, call->msg.datatype, call->msg.op);
-	struct coll_group *group;
+	struct coll_mc *mc;
 	struct request request;
 	struct coll_ep *ep;
 	int ret;
@@ -266,11 +267,11 @@ ssize_t coll_start(struct fid_ep *fid, const struct coll_call *call)
 	ep = coll_ep_lock(fid);
 	if (!ep)
 		return -FI_EOPNOTSUPP;
-	ret = coll_group_get(ep, call->msg.coll_addr, &group);
+	ret = coll_mc_get(ep, call->msg.coll_addr, &mc);
 	if (!ret)
-		ret = read_call(group, call, element, &request);
+		ret = read_call(mc, call, element, &request);
 	if (!ret)
-		ret = start(&request, call);
+		ret = start(mc, &request, call);
 	coll_ep_unlock(ep);
 	return ret;
 }

@@ -55,19 +55,14 @@ void reduction_release(const struct reduction *reduction)
 	free(hold);
 }
 
-LAYER_API int MPI_Op_free(MPI_Op *op)
+bool reduction_put_off_free(MPI_Op op)
 {
 	struct hold *hold;
 
 	layer_lock();
-	hold = op ? handles_find(&held_ops, (uintptr_t)*op) : NULL;
+	hold = handles_find(&held_ops, (uintptr_t)op);
 	if (hold)
 		hold->freed = true;
 	layer_unlock();
-	if (!hold)
-		return library.Op_free(op);
-	*op = MPI_OP_NULL;
-	return MPI_SUCCESS;
+	return hold;
 }
-
-ALSO_AS_PMPI(Op_free)

@@ -1,24 +1,22 @@
 /*
- * Processes that have met, and what they told each other: those of MPI_COMM_WORLD, or of a
- * communicator that a session has made.  Each communicator has the roster of its parent.
+ * Processes that have bootstrapped together, and what they told each other: those of
+ * MPI_COMM_WORLD, or of a communicator that a session has made.  Each communicator has the table of
+ * its parent.
  */
-#ifndef LAYER_ROSTER_H
-#define LAYER_ROSTER_H
+#ifndef LAYER_PROCS_H
+#define LAYER_PROCS_H
 
-#include <sched.h>
-
+#include "util/lib/group/survey.h"
 #include "util/mpi/runtime/endpoint.h"
 
 /* What each one tells. */
-struct card {
-	uint64_t machine;      /* as interface_machine gives it */
-	union address address; /* of its first interface */
-	cpu_set_t cpus;
+struct proc_info {
+	struct placement placement;
+	sa_family_t family;	 /* of its addresses */
 	unsigned int algorithms; /* a hash of FI_SCHED_COLL_ALGORITHM */
 	int world_rank;
 	bool failed;
 	bool may_call_from_thread;
-	bool no_shm;
 	bool strict;
 	bool over_tcp;
 	bool has_rdma;
@@ -34,12 +32,11 @@ struct process {
 };
 
 /* Every process in it has the same, but for the addresses. */
-struct roster {
+struct proc_table {
 	unsigned int refs;
 	MPI_Group group; /* MPI_GROUP_NULL in the world's, once that has ended */
 	uint32_t size;
-	uint32_t num_hosts;
-	uint32_t layout_flags;
+	struct survey survey;
 	const char *declined; /* why all its collectives go to the MPI library, or NULL */
 	bool failed;	      /* schedules did not start on some rank */
 	bool strict;	      /* so it serves what it would leave to the library for speed */
@@ -50,17 +47,17 @@ struct roster {
 };
 
 /* With one reference.  NULL, with the cause set, without memory. */
-struct roster *roster_create(MPI_Comm handle);
-void roster_hold(struct roster *roster);
-void roster_release(struct roster *roster);
+struct proc_table *procs_create(MPI_Comm handle);
+void procs_hold(struct proc_table *procs);
+void procs_release(struct proc_table *procs);
 
 /* Fills in all but `failed`.  `offer` may be NULL. */
-void roster_describe(struct card *card, const struct fi_info *offer);
+void procs_describe(struct proc_info *info, const struct fi_info *offer);
 
 /* The lowest rank that failed or does not fit the others, or -1.  It sets the latter's cause. */
-int roster_find_misfit(const struct card *cards, int size);
+int procs_find_misfit(const struct proc_info *infos, int size);
 
 /* Fills in all but the addresses.  Returns an error class. */
-int roster_apply(struct roster *roster, const struct card *cards);
+int procs_apply(struct proc_table *procs, const struct proc_info *infos);
 
 #endif

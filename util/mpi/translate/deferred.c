@@ -3,7 +3,7 @@
  *
  * Only the application's thread may apply the op, and it may be blocked in any
  * MPI call, waiting for a rank that waits for this reduction.  So no message may
- * depend on the op: the schedule gathers the operands, and Wait or Test folds them.
+ * depend on the op: the schedule gathers the operands, and Wait or Test reduces them.
  * That takes memory for each rank, so a large one goes to the library.
  */
 #include <stdlib.h>
@@ -11,11 +11,11 @@
 #include <sys/param.h>
 
 #include "util/mpi/runtime/error.h"
-#include "util/mpi/translate/task.h"
+#include "util/mpi/translate/translation.h"
 
 #define MOST_GATHERED ((uint64_t)256 * 1024)
 
-struct fold {
+struct deferred {
 	void *out;
 	uint64_t len;
 	uint32_t count; /* of the operands that this rank's result has */
@@ -27,13 +27,13 @@ static uint32_t count_operands(const struct fisched_coll *coll, const struct com
 {
 	switch (coll->kind) {
 	case FISCHED_REDUCE_TO_ROOT:
-		return coll->root == comm->rank ? comm->size : 0;
+		return coll->root == comm->group.rank ? comm->group.size : 0;
 	case FISCHED_SCAN:
-		return comm->rank + 1;
+		return comm->group.rank + 1;
 	case FISCHED_EXSCAN:
-		return comm->rank;
+		return comm->group.rank;
 	default:
-		return comm->size;
+		return comm->group.size;
 	}
 }
 
@@ -56,56 +56,60 @@ static bool is_too_large(const struct fisched_coll *coll, const struct comm *com
 {
 	uint64_t longest = coll->len;
 
-	for (uint32_t i = 0; coll->out_blocks && i < comm->size; i++)
+	for (uint32_t i = 0; coll->out_blocks && i < comm->group.size; i++)
 		longest = MAX(longest, coll->out_blocks[i].len);
-	return longest > MOST_GATHERED || longest * comm->size > MOST_GATHERED;
+	return longest > MOST_GATHERED || longest * comm->group.size > MOST_GATHERED;
 }
 
-LAYER_NOINLINE int fold_create(struct task *task, const struct comm *comm, struct fold **out)
+LAYER_NOINLINE int deferred_create(struct translation *tr, const struct comm *comm,
+				   struct deferred **out)
 {
-	struct fisched_coll *coll = &task->coll;
+	struct fisched_coll *coll = &tr->coll;
 	enum fisched_coll_kind kind = gathering_for(coll->kind);
-	uint32_t gathered = kind == FISCHED_GATHER && coll->root != comm->rank ? 0 : comm->size;
-	size_t head = sizeof(struct fold) + gathered * sizeof(struct fisched_block) + 64;
-	struct fold *fold = NULL;
+	uint32_t gathered =
+		kind == FISCHED_GATHER && coll->root != comm->group.rank ? 0 : comm->group.size;
+	size_t head = sizeof(struct deferred) + gathered * sizeof(struct fisched_block) + 64;
+	struct deferred *deferred = NULL;
 	size_t size;
 
-	if (!comm->roster->strict && is_too_large(coll, comm))
+	if (!comm->procs->strict && is_too_large(coll, comm))
 		return LAYER_DECLINED;
 	if (!__builtin_mul_overflow(coll->len, gathered, &size) && size < SIZE_MAX - head)
-		fold = malloc(head + size);
-	if (!fold)
+		deferred = malloc(head + size);
+	if (!deferred)
 		return error_set(MPI_ERR_NO_MEM, "no memory for the operands of %u ranks",
 				 gathered);
-	*fold = (struct fold){ task->out.base, coll->len, count_operands(coll, comm),
-			       (char *)((uintptr_t)((char *)fold + head) & ~(uintptr_t)63) };
+	*deferred = (struct deferred){ tr->out.base, coll->len, count_operands(coll, comm),
+				       (char *)((uintptr_t)((char *)deferred + head) &
+						~(uintptr_t)63) };
 	for (uint32_t i = 0; i < gathered; i++)
-		fold->blocks[i] = (struct fisched_block){ (int64_t)(i * coll->len), coll->len };
+		deferred->blocks[i] = (struct fisched_block){ (int64_t)(i * coll->len), coll->len };
 
 	if (coll->flags & FISCHED_COLL_IN_PLACE)
-		task->in.base = task->out.base;
-	task->out.base = fold->operands;
+		tr->in.base = tr->out.base;
+	tr->out.base = deferred->operands;
 	*coll = (struct fisched_coll){
 		.kind = kind,
 		.root = coll->root,
 		.len = coll->len,
 		.in_blocks = coll->out_blocks,
-		.out_blocks = coll->out_blocks ? fold->blocks : NULL,
+		.out_blocks = coll->out_blocks ? deferred->blocks : NULL,
 	};
-	*out = fold;
+	*out = deferred;
 	return MPI_SUCCESS;
 }
 
-LAYER_NOINLINE int fold_finish(const struct fold *fold, struct reduction *reduction)
+LAYER_NOINLINE int deferred_reduce(const struct deferred *deferred, struct reduction *reduction)
 {
-	uint32_t left = fold->len ? fold->count : 0;
+	uint32_t left = deferred->len ? deferred->count : 0;
 	int ret = 0;
 
 	/* From the right, because MPI's functions leave their result in the right operand. */
 	if (left)
-		memcpy(fold->out, fold->operands + --left * fold->len, fold->len);
+		memcpy(deferred->out, deferred->operands + --left * deferred->len, deferred->len);
 	while (left && !ret)
-		ret = reduction_apply(reduction, fold->out, fold->operands + --left * fold->len,
-				      fold->out, fold->len);
+		ret = reduction_apply(reduction, deferred->out,
+				      deferred->operands + --left * deferred->len, deferred->out,
+				      deferred->len);
 	return ret ? error_from_fabric("applying the op", ret) : MPI_SUCCESS;
 }

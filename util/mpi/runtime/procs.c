@@ -1,0 +1,160 @@
+#include "util/mpi/runtime/procs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/mpi/runtime/attach.h"
+#include "util/mpi/runtime/device.h"
+#include "util/mpi/runtime/error.h"
+#include "util/mpi/runtime/interface.h"
+#include "util/mpi/runtime/library.h"
+#include "util/mpi/runtime/settings.h"
+
+struct proc_table *procs_create(MPI_Comm handle)
+{
+	struct proc_table *procs;
+	int size;
+
+	PMPI_Comm_size(handle, &size);
+	procs = calloc(1, sizeof(*procs) + size * sizeof(procs->processes[0]));
+	if (!procs) {
+		error_no_memory();
+		return NULL;
+	}
+	procs->refs = 1;
+	procs->size = size;
+	PMPI_Comm_group(handle, &procs->group);
+	return procs;
+}
+
+void procs_hold(struct proc_table *procs)
+{
+	layer_lock();
+	procs->refs++;
+	layer_unlock();
+}
+
+void procs_release(struct proc_table *procs)
+{
+	bool unused;
+
+	layer_lock();
+	unused = !--procs->refs;
+	layer_unlock();
+	if (!unused)
+		return;
+	if (procs->group != MPI_GROUP_NULL)
+		PMPI_Group_free(&procs->group);
+	free(procs);
+}
+
+/* Only the library knows that a communicator is revoked, or which deaths have been agreed on. */
+static bool survives_faults(void)
+{
+	const bool *ulfm = library_symbol("ompi_ftmpi_enabled");
+
+	return ulfm ? *ulfm : setting_is_on("MPIR_CVAR_ENABLE_FT", false);
+}
+
+/* Hosts may have an address in common, and clones of a virtual machine their identity. */
+static uint64_t identify_host(const union address *address)
+{
+	if (address->any.sa_family == AF_INET)
+		return hash_bytes(interface_machine(), &address->in.sin_addr,
+				  sizeof(struct in_addr));
+	return hash_bytes(interface_machine(), &address->in6.sin6_addr, sizeof(struct in6_addr));
+}
+
+void procs_describe(struct proc_info *info, const struct fi_info *offer)
+{
+	const char *algorithms = variable_or("FI_SCHED_COLL_ALGORITHM", "");
+	union address address = offer ? address_of_offer(offer) : (union address){ .in6 = { 0 } };
+	/* It is the provider's parameter, which only the provider can ask libfabric for. */
+	bool uses_shm = setting_is_on("FI_OFI_SCHED_SHM", true);
+
+	info->placement = placement_here(identify_host(&address), !uses_shm);
+	info->family = address.any.sa_family;
+	info->algorithms = (unsigned int)hash_bytes(0, algorithms, strlen(algorithms));
+	info->world_rank = layer.world_rank;
+	info->may_call_from_thread = layer.may_call_from_thread;
+	info->strict = settings.strict;
+	info->over_tcp = settings.over_tcp;
+	info->has_rdma = device_has_rdma();
+	info->has_gpu_buffers = !settings.host_buffers && device_has_gpu();
+	info->survives_faults = survives_faults();
+}
+
+int procs_find_misfit(const struct proc_info *infos, int size)
+{
+	for (int i = 0; i < size; i++) {
+		if (infos[i].failed)
+			return i;
+		if (infos[i].algorithms != infos[0].algorithms)
+			error_set(MPI_ERR_OTHER,
+				  "its FI_SCHED_COLL_ALGORITHM differs from rank 0's");
+		else if (infos[i].family != infos[0].family)
+			error_set(MPI_ERR_OTHER, "its address is of another family than rank 0's");
+		else
+			continue;
+		return i;
+	}
+	return -1;
+}
+
+static int find_hosts(struct proc_table *procs, const struct proc_info *infos)
+{
+	struct placement *placements = calloc(procs->size, sizeof(*placements));
+	uint32_t *hosts = calloc(procs->size, sizeof(*hosts));
+	int ret = placements && hosts ? 0 : -FI_ENOMEM;
+
+	for (uint32_t i = 0; !ret && i < procs->size; i++)
+		placements[i] = infos[i].placement;
+	if (!ret)
+		ret = survey_hosts(placements, procs->size, hosts, &procs->survey);
+	for (uint32_t i = 0; !ret && i < procs->size; i++)
+		procs->processes[i].host = hosts[i];
+	free(hosts);
+	free(placements);
+	return ret;
+}
+
+/* What one rank has, or has been told, decides for all. */
+static void decide(struct proc_table *procs, const struct proc_info *infos)
+{
+	struct proc_info any = { 0 };
+
+	procs->all_may_call_from_thread = true;
+	for (uint32_t i = 0; i < procs->size; i++) {
+		procs->all_may_call_from_thread &= infos[i].may_call_from_thread;
+		any.strict |= infos[i].strict;
+		any.over_tcp |= infos[i].over_tcp;
+		any.has_gpu_buffers |= infos[i].has_gpu_buffers;
+		any.survives_faults |= infos[i].survives_faults;
+	}
+	procs->strict = any.strict;
+	procs->checks_buffers = any.has_gpu_buffers;
+	/* To serve buffers on the host, the ranks would have to ask each other in every call. */
+	if (any.has_gpu_buffers && !any.strict)
+		procs->declined = "buffers may be on a GPU; see FI_SCHED_MPI_HOST_BUFFERS";
+	if (any.survives_faults)
+		procs->declined = "the MPI library's fault tolerance is on";
+
+	procs->only_on_hosts = true;
+	for (uint32_t i = 0; i < procs->size; i++) {
+		struct process *process = &procs->processes[i];
+
+		process->world_rank = infos[i].world_rank;
+		process->has_faster_network = infos[i].has_rdma && !any.over_tcp && !any.strict;
+		procs->only_on_hosts &= process->has_faster_network || procs->declined;
+	}
+}
+
+int procs_apply(struct proc_table *procs, const struct proc_info *infos)
+{
+	if (find_hosts(procs, infos))
+		return error_no_memory();
+	decide(procs, infos);
+	if (procs->survey.flags & FISCHED_LAYOUT_CROWDED)
+		layer.is_crowded = true;
+	return MPI_SUCCESS;
+}

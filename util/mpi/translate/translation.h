@@ -1,0 +1,33 @@
+/* A call after translation: checked, and in the bytes that an algorithm works on. */
+#ifndef LAYER_TRANSLATION_H
+#define LAYER_TRANSLATION_H
+
+#include "util/mpi/runtime/comm.h"
+#include "util/mpi/translate/reduction.h"
+#include "util/mpi/translate/view.h"
+
+struct deferred;
+
+struct translation {
+	struct fisched_coll coll;
+	struct view in;
+	struct view out;
+	struct reduction reduction;
+	struct fisched_neighbor *neighbors; /* the memory of coll's two lists */
+	bool reads_output;
+	bool writes_output;
+	struct fisched_block room[2][VIEW_ROOM]; /* for the two views */
+};
+
+/* Returns an error class.  The translation must be freed either way. */
+int translate(struct translation *tr, const struct call *call, struct comm *comm);
+void translation_free(struct translation *tr);
+
+/*
+ * In deferred.c.  Turns a reduction into the gathering of its operands, which deferred_reduce
+ * then reduces.  Its result is for free().  It may return LAYER_DECLINED.
+ */
+int deferred_create(struct translation *tr, const struct comm *comm, struct deferred **deferred);
+int deferred_reduce(const struct deferred *deferred, struct reduction *reduction);
+
+#endif

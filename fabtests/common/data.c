@@ -1,17 +1,7 @@
-/* Reproducible numbers and payloads. */
+/* Reproducible payloads. */
 #include <string.h>
 
 #include "test.h"
-
-/* SplitMix64, by Steele, Lea and Flood. */
-uint64_t test_random(uint64_t *state)
-{
-	uint64_t bits = *state += 0x9e3779b97f4a7c15ULL;
-
-	bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9ULL;
-	bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebULL;
-	return bits ^ (bits >> 31);
-}
 
 /* Continues the sequence, so every piece but the last must be whole words. */
 static void fill_from(uint64_t *state, char *buf, size_t len)

@@ -33,7 +33,7 @@ void test_sched_close(struct test_sched *s)
 	CHECK(test_cq_quiet(s->cq, 0));
 	CHECK_OK(fi_close(&s->fid->fid));
 	CHECK_OK(fi_close(&s->cq->fid));
-	free(s->edges);
+	free(s->edges.items);
 	s->fid = NULL;
 }
 
@@ -98,16 +98,10 @@ struct fi_context *test_sched_noop(struct test_sched *s)
 struct fi_context *test_sched_edge(struct test_sched *s, struct fi_context *before,
 				   struct fi_context *after, uint32_t flags)
 {
-	if (s->num_edges == s->max_edges) {
-		struct fi_sched_edge *longer;
+	struct fi_sched_edge edge = { (uint32_t)(before - s->cmds), (uint32_t)(after - s->cmds),
+				      flags };
 
-		s->max_edges = 2 * s->max_edges + 16;
-		longer = reallocarray(s->edges, s->max_edges, sizeof(*longer));
-		CHECK(longer);
-		s->edges = longer;
-	}
-	s->edges[s->num_edges++] = (struct fi_sched_edge){ (uint32_t)(before - s->cmds),
-							   (uint32_t)(after - s->cmds), flags };
+	CHECK(array_append(&s->edges, edge));
 	return after;
 }
 
@@ -119,7 +113,7 @@ int test_sched_setup(struct test_sched *s, uint64_t flags)
 	CHECK(ops);
 	for (size_t i = 0; i < s->num_cmds; i++)
 		ops[i] = &s->cmds[i];
-	ret = fi_sched_setup_graph(s->fid, ops, s->num_cmds, s->edges, s->num_edges, flags);
+	ret = fi_sched_setup_graph(s->fid, ops, s->num_cmds, s->edges.items, s->edges.count, flags);
 	free(ops);
 	return ret;
 }

@@ -12,9 +12,7 @@
 
 /* The lock guards the lines, which any thread of a provider may add to. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static char **lines;
-static size_t num_lines;
-static size_t max_lines;
+static ARRAY_OF(char *) lines;
 
 static enum fi_log_level kept_level;
 
@@ -30,21 +28,15 @@ static int log_enabled(const struct fi_provider *prov, enum fi_log_level level,
 static void log_line(const struct fi_provider *prov, enum fi_log_level level,
 		     enum fi_log_subsys subsys, const char *func, int line, const char *msg)
 {
+	char *text;
+
 	(void)level;
 	(void)subsys;
 	(void)func;
 	(void)line;
 
 	pthread_mutex_lock(&lock);
-	if (num_lines == max_lines) {
-		char **longer = reallocarray(lines, 2 * max_lines + 64, sizeof(*lines));
-
-		if (!longer)
-			abort();
-		lines = longer;
-		max_lines = 2 * max_lines + 64;
-	}
-	if (asprintf(&lines[num_lines++], "%s: %s", prov->name, msg) < 0)
+	if (asprintf(&text, "%s: %s", prov->name, msg) < 0 || !array_append(&lines, text))
 		abort();
 	pthread_mutex_unlock(&lock);
 }
@@ -65,8 +57,8 @@ size_t test_log_count(const char *pattern)
 
 	CHECK_OK(regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB | REG_NEWLINE));
 	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < num_lines; i++)
-		count += !regexec(&regex, lines[i], 0, NULL, 0);
+	for (size_t i = 0; i < lines.count; i++)
+		count += !regexec(&regex, lines.items[i], 0, NULL, 0);
 	pthread_mutex_unlock(&lock);
 	regfree(&regex);
 	return count;
@@ -75,15 +67,16 @@ size_t test_log_count(const char *pattern)
 void test_log_clear(void)
 {
 	pthread_mutex_lock(&lock);
-	while (num_lines)
-		free(lines[--num_lines]);
+	while (lines.count)
+		free(lines.items[--lines.count]);
 	pthread_mutex_unlock(&lock);
 }
 
 void test_log_print_tail(void)
 {
 	pthread_mutex_lock(&lock);
-	for (size_t i = num_lines > TAIL_LINES ? num_lines - TAIL_LINES : 0; i < num_lines; i++)
-		fprintf(stderr, "  log: %s", lines[i]);
+	for (size_t i = lines.count > TAIL_LINES ? lines.count - TAIL_LINES : 0; i < lines.count;
+	     i++)
+		fprintf(stderr, "  log: %s", lines.items[i]);
 	pthread_mutex_unlock(&lock);
 }

@@ -283,20 +283,15 @@ int test_main(int argc, char **argv, const struct test_case *cases, size_t count
 int test_main_suites(int argc, char **argv, const struct test_suite *const *suites)
 {
 	/* Static, or the ranks would inherit it as a leak. */
-	static struct test_case *cases;
-	size_t count = 0;
+	static ARRAY_OF(struct test_case) cases;
 
 	for (; *suites; suites++) {
-		struct test_case *longer =
-			reallocarray(cases, count + (*suites)->count, sizeof(*cases));
-
-		if (!longer) {
-			launch_warn(NULL, "out of memory");
-			return EXIT_FAILURE;
+		for (size_t i = 0; i < (*suites)->count; i++) {
+			if (!array_append(&cases, (*suites)->cases[i])) {
+				launch_warn(NULL, "out of memory");
+				return EXIT_FAILURE;
+			}
 		}
-		cases = longer;
-		memcpy(cases + count, (*suites)->cases, (*suites)->count * sizeof(*cases));
-		count += (*suites)->count;
 	}
-	return test_main(argc, argv, cases, count);
+	return test_main(argc, argv, cases.items, cases.count);
 }

@@ -9,31 +9,12 @@
 #include "internal.h"
 
 struct test_cleanup {
-	struct test_cleanup *next;
 	void (*run)(void *arg); /* NULL for memory of test_alloc */
 	void *arg;
 };
 
-/* For verdicts, which take no handle so that any function can give one. */
-static struct launch_job *current_job;
+/* For test_skip, which takes no handle so that any function can call it. */
 static const struct test_plan *current_plan;
-
-void test_fail_at(const char *file, int line, const char *format, ...)
-{
-	char text[512];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-
-	test_log_print_tail();
-	launch_warn(current_job, "%s: %s:%d: %s", current_plan->test_case->name, basename(file),
-		    line, text);
-
-	/* Exit handlers would meet open endpoints and running threads. */
-	_exit(EXIT_FAILURE);
-}
 
 void test_skip(const char *format, ...)
 {
@@ -70,11 +51,7 @@ void test_sleep_ms(unsigned int ms)
 
 void test_defer(struct test *t, void (*cleanup)(void *arg), void *arg)
 {
-	struct test_cleanup *entry = malloc(sizeof(*entry));
-
-	CHECK(entry);
-	*entry = (struct test_cleanup){ t->cleanups, cleanup, arg };
-	t->cleanups = entry;
+	CHECK(array_append(&t->cleanups, (struct test_cleanup){ cleanup, arg }));
 }
 
 void *test_alloc(struct test *t, size_t len)
@@ -88,23 +65,20 @@ void *test_alloc(struct test *t, size_t len)
 
 static void finish(struct test *t)
 {
-	struct test_cleanup *entry;
-
 	test_barrier(t);
-	for (entry = t->cleanups; entry; entry = entry->next) {
-		if (entry->run)
-			entry->run(entry->arg);
+	for (uint32_t i = t->cleanups.count; i--;) {
+		if (t->cleanups.items[i].run)
+			t->cleanups.items[i].run(t->cleanups.items[i].arg);
 	}
 	CHECK_OK(launch_fabric_close(&t->fab));
 	launch_fabric_attr_free(&t->attr);
 
 	/* Only now, since a receive that is still posted may own some of it. */
-	while ((entry = t->cleanups)) {
-		t->cleanups = entry->next;
-		if (!entry->run)
-			free(entry->arg);
-		free(entry);
+	for (uint32_t i = 0; i < t->cleanups.count; i++) {
+		if (!t->cleanups.items[i].run)
+			free(t->cleanups.items[i].arg);
 	}
+	free(t->cleanups.items);
 }
 
 int test_rank_main(struct launch_job *job, void *arg)
@@ -119,7 +93,7 @@ int test_rank_main(struct launch_job *job, void *arg)
 			  .on_ofi_sched = test_is_ofi_sched(plan->provider),
 			  .arg = test_case->arg };
 
-	current_job = job;
+	test_running = (struct test_running){ test_case->name, t.rank, test_log_print_tail };
 	current_plan = plan;
 
 	CHECK_OK(test_attr_init(&t.attr, plan->provider, plan->node, test_case->caps));

@@ -15,9 +15,12 @@
 #include <rdma/fi_sched.h>
 #include <rdma/providers/fi_log.h>
 
+#include "fabtests/common/basics.h"
+#include "fabtests/common/check.h"
+#include "util/lib/base/array.h"
 #include "util/tools/launch/launch_fabric.h"
 
-#define TEST_COUNT(array) (sizeof(array) / sizeof(*(array)))
+#define TEST_COUNT(array) countof(array)
 #define TEST_KIB ((size_t)1024)
 #define TEST_MIB (1024 * TEST_KIB)
 
@@ -44,7 +47,7 @@ struct test {
 	const void *arg;   /* of the case */
 	struct launch_fabric_attr attr;
 	struct launch_fabric fab;
-	struct test_cleanup *cleanups;
+	ARRAY_OF(struct test_cleanup) cleanups;
 };
 
 struct test_case {
@@ -83,10 +86,8 @@ struct test_suite {
 /* suites ends with NULL. */
 int test_main_suites(int argc, char **argv, const struct test_suite *const *suites);
 
-/* Verdicts.  Any thread of any rank may give one, and it ends the case. */
+/* Verdicts, beside those of check.h.  Any thread of any rank may give one, and it ends the case. */
 
-_Noreturn void test_fail_at(const char *file, int line, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
 _Noreturn void test_skip(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void test_fail_unequal(const char *file, int line, const char *text, int64_t got,
 				 int64_t want);
@@ -99,8 +100,6 @@ static inline void test_check_equal(const char *file, int line, const char *text
 		test_fail_unequal(file, line, text, got, want);
 }
 
-#define FAIL(...) test_fail_at(__FILE__, __LINE__, __VA_ARGS__)
-#define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
 #define CHECK_EQ(got, want) \
 	test_check_equal(__FILE__, __LINE__, #got, (int64_t)(got), (int64_t)(want))
 #define CHECK_OK(call) CHECK_EQ(call, 0)
@@ -122,9 +121,6 @@ void *test_alloc(struct test *t, size_t len);
 void test_sleep_ms(unsigned int ms);
 
 /* Data */
-
-/* The next number of the sequence that *state stands for.  Any value is a good seed. */
-uint64_t test_random(uint64_t *state);
 
 /* Writes, or checks for, bytes that depend on the key and on their position. */
 void test_fill(void *buf, size_t len, uint64_t key);

@@ -48,9 +48,7 @@ struct test_sched {
 	struct fi_context *cmds; /* garbage until prepared */
 	size_t num_cmds;
 	size_t max_cmds;
-	struct fi_sched_edge *edges;
-	size_t num_edges;
-	size_t max_edges;
+	ARRAY_OF(struct fi_sched_edge) edges;
 	struct fi_sched_error error; /* the err_data of the last run that failed */
 };
 

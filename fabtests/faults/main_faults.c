@@ -1,7 +1,7 @@
 /* Faults on one host, for each provider and link: see fi_sched_test_faults(1). */
 #include <stdlib.h>
 
-#include "repeat.h"
+#include "stress.h"
 
 extern const struct test_suite death_suite, failure_suite, flood_suite, halfway_suite,
 	lifetime_suite;

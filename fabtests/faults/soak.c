@@ -1,6 +1,6 @@
 /* Memory stays flat over many runs, good or bad. */
 #include "process.h"
-#include "repeat.h"
+#include "stress.h"
 
 #define WARM_UP 500
 

@@ -6,7 +6,7 @@
 
 #include "mesh.h"
 #include "process.h"
-#include "repeat.h"
+#include "stress.h"
 
 #define LATEST_FAULT_NS (30 * NS_PER_MS)
 #define FRESH_ROUND (1U << 30)

@@ -128,7 +128,7 @@ static void setup_keeps_no_pointers(struct test *t)
 
 	test_sched_edge(graph, marks[3]->cmd, marks[2]->cmd, 0);
 	CHECK_OK(test_sched_setup(graph, 0));
-	memset(graph->edges, 0xff, sizeof(*graph->edges));
+	memset(graph->edges.items, 0xff, sizeof(*graph->edges.items));
 
 	CHECK_OK(test_sched_run(tree));
 	CHECK_OK(test_sched_run(graph));

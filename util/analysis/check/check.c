@@ -37,7 +37,7 @@ static void check_op(struct faults *faults, uint32_t i)
 {
 	const struct fisched_job *job = faults->job;
 	const struct fisched_op *op = &job->ops[i].op;
-	const uint32_t sends[] = { faults->matching->partner[i], faults->matching->rival[i] };
+	const uint32_t sends[] = { faults->matching->partner[i], faults->matching->alternate[i] };
 	const char *wrong = reduction_fault(op);
 
 	if (wrong)

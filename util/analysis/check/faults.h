@@ -1,8 +1,8 @@
 /* The parts of job_check, and the report that they share. */
-#ifndef ANALYSIS_FAULTS_H
-#define ANALYSIS_FAULTS_H
+#ifndef ANALYSIS_CHECK_FAULTS_H
+#define ANALYSIS_CHECK_FAULTS_H
 
-#include "util/analysis/check/analysis.h"
+#include "util/analysis/check/check.h"
 
 /* A check stops at this many. */
 #define MAX_FAULTS 50
@@ -31,4 +31,4 @@ int find_hangs(struct faults *faults);
 /* Needs a complete matching.  Given racy, it marks buffers there and counts no fault. */
 int find_races(struct faults *faults, bool *racy);
 
-#endif /* ANALYSIS_FAULTS_H */
+#endif /* ANALYSIS_CHECK_FAULTS_H */

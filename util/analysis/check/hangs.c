@@ -14,9 +14,9 @@
 /* An unfinished operation that this one waits for; JOB_NONE if it waits for want of a partner. */
 static uint32_t awaited(const struct trial *trial, uint32_t op)
 {
-	job_foreach (link, &trial->job->preds, op) {
-		if (trial->state[link->op] < (link->started ? TRIAL_STARTED : TRIAL_DONE))
-			return link->op;
+	job_foreach (arc, &trial->job->preds, op) {
+		if (trial->state[arc->op] < (arc->started ? TRIAL_STARTED : TRIAL_DONE))
+			return arc->op;
 	}
 	return trial->queues.partner[op];
 }
@@ -99,7 +99,7 @@ static int try_slow_messages(struct faults *faults, struct trial *trial)
 
 	for (uint32_t i = 0; i < job->num_ops; i++) {
 		if (job->ops[i].op.kind != FISCHED_SEND ||
-		    (!try_all && (faults->matching->rival[i] == JOB_NONE || seen++ % stride)) ||
+		    (!try_all && (faults->matching->alternate[i] == JOB_NONE || seen++ % stride)) ||
 		    trial_run(trial, false, i))
 			continue;
 		fault_begin(faults, i,

@@ -4,7 +4,7 @@
 #include "util/analysis/check/trial.h"
 #include "util/lib/base/array.h"
 
-/* Each new doubt may cause another.  After so many rounds, nothing is trusted. */
+/* Each newly ambiguous message may make another so.  After so many rounds, nothing is trusted. */
 #define MAX_ROUNDS 8
 
 static int learn(struct trial *trial, struct matching *matching)
@@ -12,8 +12,8 @@ static int learn(struct trial *trial, struct matching *matching)
 	const struct fisched_job *job = trial->job;
 	int ret;
 
-	matching->rival = array_of_none(job->num_ops);
-	if (!matching->rival || !array_new(matching->partner, job->num_ops) ||
+	matching->alternate = array_of_none(job->num_ops);
+	if (!matching->alternate || !array_new(matching->partner, job->num_ops) ||
 	    !array_new(matching->order, job->num_ops))
 		return -FI_ENOMEM;
 
@@ -29,7 +29,7 @@ static int learn(struct trial *trial, struct matching *matching)
 	if (!matching->complete)
 		return 0;
 	ret = precedence_create(job, matching->partner, trial->events, &matching->precedence);
-	return ret ? ret : find_rivals(trial, matching);
+	return ret ? ret : find_alternates(trial, matching);
 }
 
 int matching_create(const struct fisched_job *job, struct matching **matching)
@@ -48,8 +48,8 @@ int matching_create(const struct fisched_job *job, struct matching **matching)
 	return ret;
 }
 
-/* Returns 1 if there is still new doubt after the last round. */
-static int spread_doubt(struct trial *trial, struct matching *matching, uint32_t *trusted)
+/* Returns 1 if the last round still found new ambiguity. */
+static int propagate_ambiguity(struct trial *trial, struct matching *matching, uint32_t *trusted)
 {
 	const struct fisched_job *job = trial->job;
 
@@ -59,19 +59,19 @@ static int spread_doubt(struct trial *trial, struct matching *matching, uint32_t
 		int ret;
 
 		for (uint32_t i = 0; i < job->num_ops; i++)
-			trusted[i] =
-				matching->rival[i] == JOB_NONE ? matching->partner[i] : JOB_NONE;
+			trusted[i] = matching->alternate[i] == JOB_NONE ? matching->partner[i] :
+									  JOB_NONE;
 		precedence_free(matching->precedence);
 		ret = precedence_create(job, trusted, trial->events, &matching->precedence);
 		if (!ret)
-			ret = find_rivals(trial, matching);
+			ret = find_alternates(trial, matching);
 		if (ret || known == matching->num_ambiguous)
 			return ret;
 	}
 	return 1;
 }
 
-int matching_distrust(const struct fisched_job *job, struct matching *matching, bool *racy)
+int matching_make_conservative(const struct fisched_job *job, struct matching *matching, bool *racy)
 {
 	struct faults faults = { .job = job, .matching = matching };
 	uint32_t *trusted = NULL;
@@ -82,8 +82,9 @@ int matching_distrust(const struct fisched_job *job, struct matching *matching, 
 		return 0;
 	ret = trial_init(&trial, job);
 	if (!ret)
-		ret = array_new(trusted, job->num_ops) ? spread_doubt(&trial, matching, trusted) :
-							 -FI_ENOMEM;
+		ret = array_new(trusted, job->num_ops) ?
+			      propagate_ambiguity(&trial, matching, trusted) :
+			      -FI_ENOMEM;
 	free(trusted);
 	trial_free(&trial);
 	if (ret <= 0)
@@ -98,7 +99,7 @@ void matching_free(struct matching *matching)
 		return;
 	precedence_free(matching->precedence);
 	free(matching->partner);
-	free(matching->rival);
+	free(matching->alternate);
 	free(matching->order);
 	free(matching);
 }

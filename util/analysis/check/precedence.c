@@ -42,7 +42,7 @@ struct labels {
 
 /* One direction of the graph, and of a breadth-first search. */
 struct side {
-	uint32_t *first, *links;
+	uint32_t *first, *arcs;
 	uint32_t *queue;
 	uint32_t head, tail, at, end;
 };
@@ -60,8 +60,8 @@ static void link_events(struct precedence *p, uint32_t a, uint32_t b, bool fill)
 	struct side *succs = &p->sides[FORWARD], *preds = &p->sides[BACKWARD];
 
 	if (fill) {
-		succs->links[--succs->first[a]] = b;
-		preds->links[--preds->first[b]] = a;
+		succs->arcs[--succs->first[a]] = b;
+		preds->arcs[--preds->first[b]] = a;
 	} else {
 		succs->first[a]++;
 		preds->first[b]++;
@@ -75,8 +75,8 @@ static void link_all(struct precedence *p, const struct fisched_job *job, const 
 		link_events(p, START(i), DONE(i), fill);
 		if (job->ops[i].op.kind == FISCHED_RECV && partner[i] != JOB_NONE)
 			link_events(p, START(partner[i]), DONE(i), fill);
-		job_foreach (link, &job->preds, i)
-			link_events(p, event_of(link), START(i), fill);
+		job_foreach (arc, &job->preds, i)
+			link_events(p, event_of(arc), START(i), fill);
 	}
 }
 
@@ -87,7 +87,7 @@ static uint32_t choose_parent(const struct precedence *p, uint32_t event, int fo
 	uint64_t best = 0;
 
 	for (uint32_t i = preds->first[event]; i < preds->first[event + 1]; i++) {
-		uint32_t pred = preds->links[i];
+		uint32_t pred = preds->arcs[i];
 		bool own = pred / 2 == event / 2, done = pred & 1;
 		/* Only the end of a receive has two events before it and is no start. */
 		bool brings_data = done ? preds->first[pred + 1] - preds->first[pred] > 1 :
@@ -146,7 +146,7 @@ static void label_order(struct precedence *p, int order)
 
 		p->labels[e].order[order] = position;
 		for (uint32_t i = first; i < end; i++) {
-			uint32_t next = succs->links[order == LAST_FIRST ? i : first + end - 1 - i];
+			uint32_t next = succs->arcs[order == LAST_FIRST ? i : first + end - 1 - i];
 
 			if (!--pending[next])
 				stack[depth++] = next;
@@ -164,7 +164,7 @@ int precedence_create(const struct fisched_job *job, const uint32_t *partner,
 		return -FI_ENOMEM;
 	for (struct side *side = p->sides; side < p->sides + countof(p->sides); side++) {
 		if (!array_new(side->first, count) || !array_new(side->queue, count) ||
-		    !array_new(side->links, count + job->num_edges))
+		    !array_new(side->arcs, count + job->num_edges))
 			return -FI_ENOMEM;
 	}
 	p->num_events = count;
@@ -189,7 +189,7 @@ void precedence_free(struct precedence *p)
 		return;
 	for (struct side *side = p->sides; side < p->sides + countof(p->sides); side++) {
 		free(side->first);
-		free(side->links);
+		free(side->arcs);
 		free(side->queue);
 	}
 	free(p->labels);
@@ -240,13 +240,13 @@ static void enqueue(struct precedence *p, int direction, uint32_t event)
 	p->sides[direction].queue[p->sides[direction].tail++] = event;
 }
 
-/* Every other link ends at a start, or stays within one operation. */
+/* Every other arc ends at a start, or stays within one operation. */
 static bool is_message(uint32_t from, uint32_t to, int direction)
 {
 	return ((direction == FORWARD ? to : from) & 1) && from / 2 != to / 2;
 }
 
-/* Follows one link.  A side that has none left proves that there is no path. */
+/* Follows one arc.  A side that has none left proves that there is no path. */
 static enum verdict step(struct precedence *p, int direction, const uint32_t *a, uint32_t b,
 			 bool local)
 {
@@ -261,7 +261,7 @@ static enum verdict step(struct precedence *p, int direction, const uint32_t *a,
 		side->at = side->first[event];
 		side->end = side->first[event + 1];
 	}
-	event = side->links[side->at++];
+	event = side->arcs[side->at++];
 	if (local && is_message(side->queue[side->head - 1], event, direction))
 		return MAYBE;
 	if (p->labels[event].visit >= p->visit)
@@ -331,7 +331,7 @@ uint32_t precedence_fork(struct precedence *p, uint32_t a, uint32_t b)
 		if (i && precedes_nearby(p, near[i], b))
 			return near[i];
 		while (first < end && count < countof(near))
-			near[count++] = preds->links[first++];
+			near[count++] = preds->arcs[first++];
 	}
 	return JOB_NONE;
 }

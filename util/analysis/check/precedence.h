@@ -1,8 +1,8 @@
 /* The order that edges and messages put on the events of a job that finishes. */
-#ifndef ANALYSIS_PRECEDENCE_H
-#define ANALYSIS_PRECEDENCE_H
+#ifndef ANALYSIS_CHECK_PRECEDENCE_H
+#define ANALYSIS_CHECK_PRECEDENCE_H
 
-#include "util/analysis/check/analysis.h"
+#include "util/analysis/check/matching.h"
 
 /*
  * events lists them all, in an order in which they can happen.  A receive whose
@@ -28,4 +28,4 @@ uint32_t precedence_fork(struct precedence *precedence, uint32_t a, uint32_t b);
 void precedence_renew(struct precedence *precedence);
 bool precedence_spent(const struct precedence *precedence);
 
-#endif /* ANALYSIS_PRECEDENCE_H */
+#endif /* ANALYSIS_CHECK_PRECEDENCE_H */

@@ -82,7 +82,7 @@ static bool is_over(const struct checker *c, uint32_t access, uint32_t event)
 		return true;
 	if (op_of(c, access)->kind == FISCHED_SEND &&
 	    c->matching->partner[op] != c->accesses[c->current].op &&
-	    !(c->racy && c->matching->rival[op] != JOB_NONE))
+	    !(c->racy && c->matching->alternate[op] != JOB_NONE))
 		end = DONE(c->matching->partner[op]);
 	/* An earlier gate is only a short cut, and not worth a long search. */
 	if (event != effect_of(c->job, c->accesses[c->current].op))

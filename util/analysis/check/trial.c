@@ -27,9 +27,9 @@ static void advance(struct trial *trial, uint32_t op, enum trial_state state)
 
 	trial->state[op] = state;
 	trial->events[trial->num_events++] = started ? START(op) : DONE(op);
-	job_foreach (link, &trial->job->succs, op) {
-		if (link->started == started && !--trial->pending[link->op])
-			trial->ready[trial->num_ready++] = link->op;
+	job_foreach (arc, &trial->job->succs, op) {
+		if (arc->started == started && !--trial->pending[arc->op])
+			trial->ready[trial->num_ready++] = arc->op;
 	}
 }
 

@@ -1,8 +1,8 @@
 /* A run of a job with no data and no clock, to see what matches and what finishes. */
-#ifndef ANALYSIS_TRIAL_H
-#define ANALYSIS_TRIAL_H
+#ifndef ANALYSIS_CHECK_TRIAL_H
+#define ANALYSIS_CHECK_TRIAL_H
 
-#include "util/analysis/check/analysis.h"
+#include "util/analysis/check/matching.h"
 #include "util/analysis/job/queues.h"
 
 enum trial_state {
@@ -40,7 +40,7 @@ bool trial_run(struct trial *trial, bool buffered, uint32_t slow);
 /* After a run that stuck, matches the transfers that never started, as if they now did. */
 void trial_match_rest(struct trial *trial);
 
-/* Fills in matching->rival, for the complete run that the trial made last. */
-int find_rivals(const struct trial *trial, struct matching *matching);
+/* Fills in matching->alternate, for the complete run that the trial made last. */
+int find_alternates(const struct trial *trial, struct matching *matching);
 
-#endif /* ANALYSIS_TRIAL_H */
+#endif /* ANALYSIS_CHECK_TRIAL_H */

@@ -233,14 +233,15 @@ void found_print_ambiguous(const struct found *found, FILE *out)
 	const struct matching *matching = found->flow.matching;
 
 	for (uint32_t i = 0; i < found->job->num_ops; i++) {
-		if (found->job->ops[i].op.kind != FISCHED_RECV || matching->rival[i] == JOB_NONE)
+		if (found->job->ops[i].op.kind != FISCHED_RECV ||
+		    matching->alternate[i] == JOB_NONE)
 			continue;
 		fputs("ambiguous: ", out);
 		job_print_ref(found->job, i, out);
 		fputs(" may receive from ", out);
 		job_print_ref(found->job, matching->partner[i], out);
 		fputs(" or from ", out);
-		job_print_ref(found->job, matching->rival[i], out);
+		job_print_ref(found->job, matching->alternate[i], out);
 		fputc('\n', out);
 	}
 }

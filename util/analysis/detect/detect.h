@@ -1,11 +1,9 @@
-/* Finds the collectives of a sealed job, and replaces them: see fi_sched_detect(7). */
-#ifndef ANALYSIS_DETECT_H
-#define ANALYSIS_DETECT_H
+/* Finds the collectives of a sealed job: see fi_sched_detect(7). */
+#ifndef ANALYSIS_DETECT_DETECT_H
+#define ANALYSIS_DETECT_DETECT_H
 
 #include "util/analysis/job/job.h"
-
-/* Flag of job_optimize: floating-point reductions may be done in another order. */
-#define JOB_REORDER (1U << 0)
+#include "util/analysis/rewrite/optimize.h" /* for compile/compile.c alone */
 
 /*
  * Prints a line for each collective and for each ambiguous receive, or "none".
@@ -13,13 +11,4 @@
  */
 int job_detect_print(const struct fisched_job *job, FILE *out, FILE *errors);
 
-/*
- * Makes a new job with the same results, and returns how many collectives it
- * replaced.  Buffers keep their ids.  notes, unless NULL, gets a line that says
- * what became of each collective; or the faults of a job that gives -FI_EINVAL.
- * model is NULL for the defaults.
- */
-int job_optimize(const struct fisched_job *job, const struct fisched_loggops *model, uint32_t flags,
-		 FILE *notes, struct fisched_job **result);
-
-#endif /* ANALYSIS_DETECT_H */
+#endif /* ANALYSIS_DETECT_DETECT_H */

@@ -1,4 +1,5 @@
 #include "util/analysis/detect/flow.h"
+#include "util/analysis/check/check.h"
 #include "util/analysis/detect/spans.h"
 #include "util/lib/base/array.h"
 
@@ -111,7 +112,7 @@ static void receive(struct run *run, uint32_t i, int64_t len)
 	uint32_t send = run->flow->matching->partner[i];
 	struct data *data = &run->payloads[send];
 
-	if (run->flow->matching->rival[i] != JOB_NONE || run->racy[dst.buffer]) {
+	if (run->flow->matching->alternate[i] != JOB_NONE || run->racy[dst.buffer]) {
 		store(run, dst, 0, len,
 		      (struct value){ terms_unknown(run->terms, dst.buffer), dst.offset });
 	} else {
@@ -195,7 +196,7 @@ int flow_init(struct flow *flow, const struct fisched_job *job, struct terms *te
 	    !array_new(run.racy, job->num_buffers))
 		run.error = -FI_ENOMEM;
 	else
-		run.error = matching_distrust(job, flow->matching, run.racy);
+		run.error = matching_make_conservative(job, flow->matching, run.racy);
 	for (uint32_t i = 0; i < job->num_ops && !failure(&run); i++)
 		step(&run, flow->matching->order[i]);
 	for (uint32_t buffer = 1; buffer <= job->num_buffers && !failure(&run); buffer++) {

@@ -1,8 +1,8 @@
 /* Dataflow: runs a job on terms in place of bytes, to learn what each result is made of. */
-#ifndef ANALYSIS_FLOW_H
-#define ANALYSIS_FLOW_H
+#ifndef ANALYSIS_DETECT_FLOW_H
+#define ANALYSIS_DETECT_FLOW_H
 
-#include "util/analysis/check/analysis.h"
+#include "util/analysis/check/matching.h"
 #include "util/analysis/detect/terms.h"
 
 /* A longest range of a buffer that ends up with consecutive positions of one term. */
@@ -44,4 +44,4 @@ static inline bool is_scratch(const struct fisched_job *job, uint32_t buffer)
 	return !buffer || job->buffers[buffer].info.flags & FISCHED_BUFFER_SCRATCH;
 }
 
-#endif /* ANALYSIS_FLOW_H */
+#endif /* ANALYSIS_DETECT_FLOW_H */

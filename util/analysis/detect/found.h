@@ -1,6 +1,6 @@
 /* The collectives that the results of a job amount to, and the passes that find them. */
-#ifndef ANALYSIS_FOUND_H
-#define ANALYSIS_FOUND_H
+#ifndef ANALYSIS_DETECT_FOUND_H
+#define ANALYSIS_DETECT_FOUND_H
 
 #include "util/analysis/detect/flow.h"
 
@@ -79,4 +79,4 @@ void find_reductions(struct found *found);
 void find_moves(struct found *found);
 void find_barriers(struct found *found);
 
-#endif /* ANALYSIS_FOUND_H */
+#endif /* ANALYSIS_DETECT_FOUND_H */

@@ -2,8 +2,8 @@
  * Pieces that are plain copies, as a matrix of blocks.  A row is what one rank
  * gathers in one buffer, and a column is what one rank hands out of one.
  */
-#ifndef ANALYSIS_MOVES_H
-#define ANALYSIS_MOVES_H
+#ifndef ANALYSIS_DETECT_MOVES_H
+#define ANALYSIS_DETECT_MOVES_H
 
 #include "util/analysis/detect/found.h"
 
@@ -53,4 +53,4 @@ static inline struct piece *moves_piece(const struct moves *moves, enum side sid
 	return &moves->found->pieces[moves->sides[side].order[i]];
 }
 
-#endif /* ANALYSIS_MOVES_H */
+#endif /* ANALYSIS_DETECT_MOVES_H */

@@ -80,7 +80,7 @@ static uint32_t new_node(struct spans *spans)
 static uint32_t cut(struct spans *spans, uint32_t buffer, int64_t at)
 {
 	int64_t end = at;
-	uint32_t old = find(spans, buffer, at, &end), *link = &spans->roots[buffer], *sides[2], i;
+	uint32_t old = find(spans, buffer, at, &end), *arc = &spans->roots[buffer], *sides[2], i;
 	struct span *nodes;
 
 	if (old && spans->nodes[old].begin == at)
@@ -94,11 +94,11 @@ static uint32_t cut(struct spans *spans, uint32_t buffer, int64_t at)
 	nodes[i].priority = i * 0x9e3779b1U;
 	nodes[i].priority = (nodes[i].priority ^ nodes[i].priority >> 15) * 0x85ebca6bU;
 
-	while (*link && nodes[*link].priority > nodes[i].priority)
-		link = &nodes[*link].child[nodes[*link].begin < at];
+	while (*arc && nodes[*arc].priority > nodes[i].priority)
+		arc = &nodes[*arc].child[nodes[*arc].begin < at];
 	sides[0] = &nodes[i].child[0];
 	sides[1] = &nodes[i].child[1];
-	for (uint32_t rest = *link; rest;) {
+	for (uint32_t rest = *arc; rest;) {
 		bool after = nodes[rest].begin > at;
 
 		*sides[after] = rest;
@@ -106,7 +106,7 @@ static uint32_t cut(struct spans *spans, uint32_t buffer, int64_t at)
 		rest = *sides[after];
 	}
 	*sides[0] = *sides[1] = 0;
-	*link = i;
+	*arc = i;
 	return i;
 }
 
@@ -114,24 +114,24 @@ static uint32_t cut(struct spans *spans, uint32_t buffer, int64_t at)
 static bool remove_one(struct spans *spans, uint32_t buffer, int64_t begin, int64_t end)
 {
 	struct span *nodes = spans->nodes;
-	uint32_t *link = &spans->roots[buffer], sides[2];
+	uint32_t *arc = &spans->roots[buffer], sides[2];
 
-	while (*link && (nodes[*link].begin <= begin || nodes[*link].begin >= end))
-		link = &nodes[*link].child[nodes[*link].begin <= begin];
-	if (!*link)
+	while (*arc && (nodes[*arc].begin <= begin || nodes[*arc].begin >= end))
+		arc = &nodes[*arc].child[nodes[*arc].begin <= begin];
+	if (!*arc)
 		return false;
-	sides[0] = nodes[*link].child[0];
-	sides[1] = nodes[*link].child[1];
-	nodes[*link].child[0] = spans->spare;
-	spans->spare = *link;
+	sides[0] = nodes[*arc].child[0];
+	sides[1] = nodes[*arc].child[1];
+	nodes[*arc].child[0] = spans->spare;
+	spans->spare = *arc;
 	while (sides[0] && sides[1]) {
 		bool top = nodes[sides[1]].priority > nodes[sides[0]].priority;
 
-		*link = sides[top];
-		link = &nodes[*link].child[!top];
-		sides[top] = *link;
+		*arc = sides[top];
+		arc = &nodes[*arc].child[!top];
+		sides[top] = *arc;
 	}
-	*link = sides[0] | sides[1];
+	*arc = sides[0] | sides[1];
 	return true;
 }
 

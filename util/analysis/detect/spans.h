@@ -1,6 +1,6 @@
 /* A value for each byte of each buffer of a job, kept as ranges. */
-#ifndef ANALYSIS_SPANS_H
-#define ANALYSIS_SPANS_H
+#ifndef ANALYSIS_DETECT_SPANS_H
+#define ANALYSIS_DETECT_SPANS_H
 
 #include "util/analysis/detect/terms.h"
 
@@ -22,4 +22,4 @@ struct value spans_get(struct spans *spans, uint32_t buffer, int64_t at, int64_t
 void spans_set(struct spans *spans, uint32_t buffer, int64_t begin, int64_t end,
 	       struct value value);
 
-#endif /* ANALYSIS_SPANS_H */
+#endif /* ANALYSIS_DETECT_SPANS_H */

@@ -9,8 +9,8 @@ _Static_assert(sizeof(struct term) == 32, "a term is its own key, so it must hav
 
 void terms_free(struct terms *terms)
 {
-	names_free(&terms->table);
-	names_free(&terms->merges);
+	table_free(&terms->table);
+	table_free(&terms->merges);
 	free(terms->merged);
 }
 
@@ -19,17 +19,17 @@ struct term terms_get(const struct terms *terms, uint32_t id)
 	struct term term = { 0 };
 
 	if (id)
-		memcpy(&term, names_text(&terms->table, id), sizeof(term));
+		memcpy(&term, table_key(&terms->table, id), sizeof(term));
 	return term;
 }
 
-static uint32_t add_key(struct terms *terms, struct names *names, const void *key, size_t len)
+static uint32_t add_key(struct terms *terms, struct table *table, const void *key, size_t len)
 {
 	int id;
 
 	if (terms->error)
 		return 0;
-	id = names->count < MAX_TERMS ? names_add(names, key, len) : -FI_E2BIG;
+	id = table->count < MAX_TERMS ? table_add(table, key, len) : -FI_E2BIG;
 	if (id > 0)
 		return id;
 	terms->error = id;
@@ -138,7 +138,7 @@ static struct value merge(struct terms *terms, struct value a, struct value b)
 		return branch(terms, merge(terms, low_half(&x, a), b), high_half(&x, a));
 
 	/* Only this case costs more than one path, and every rank of a butterfly repeats it. */
-	known = names_find(&terms->merges, key, sizeof(key));
+	known = table_find(&terms->merges, key, sizeof(key));
 	if (known)
 		return (struct value){ terms->merged[known], a.shift };
 	low = merge(terms, low_half(&x, a), low_half(&y, b));

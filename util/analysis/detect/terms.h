@@ -3,8 +3,8 @@
  * a million ranks is stored once, however many buffers hold it and in whatever
  * order they added it up.
  */
-#ifndef ANALYSIS_TERMS_H
-#define ANALYSIS_TERMS_H
+#ifndef ANALYSIS_DETECT_TERMS_H
+#define ANALYSIS_DETECT_TERMS_H
 
 #include "util/analysis/job/job.h"
 
@@ -40,8 +40,8 @@ struct value {
 
 /* All zero is an empty table.  After a failure every new term is 0, and error says why. */
 struct terms {
-	struct names table;
-	struct names merges;
+	struct table table;
+	struct table merges;
 	uint32_t *merged; /* the result of each of those */
 	uint32_t max_merged;
 	int error;
@@ -81,4 +81,4 @@ static inline bool terms_has(const struct terms *terms, uint32_t id, uint32_t ra
 	return terms_next(terms, id, rank, &last) == rank;
 }
 
-#endif /* ANALYSIS_TERMS_H */
+#endif /* ANALYSIS_DETECT_TERMS_H */

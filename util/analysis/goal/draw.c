@@ -24,7 +24,7 @@ static void print_op(const struct fisched_job *job, uint32_t op, bool dot, FILE 
 {
 	char text[GOAL_MAX_STATEMENT];
 
-	for (const char *c = names_text(&job->names, job->ops[op].label); *c; c++) {
+	for (const char *c = table_key(&job->names, job->ops[op].label); *c; c++) {
 		if (dot && (*c == '\\' || *c == '"'))
 			fprintf(out, "\\%c", *c);
 		else if (strchr("&<>", *c))
@@ -50,13 +50,13 @@ void goal_draw_graph(const struct fisched_job *job, const struct matching *match
 		fputs("\t}\n", out);
 	}
 	for (uint32_t i = 0; i < job->num_ops; i++) {
-		job_foreach (link, &job->succs, i)
-			fprintf(out, "\tn%u -> n%u%s;\n", i, link->op,
-				link->started ? " [style=dotted]" : "");
+		job_foreach (arc, &job->succs, i)
+			fprintf(out, "\tn%u -> n%u%s;\n", i, arc->op,
+				arc->started ? " [style=dotted]" : "");
 		if (job->ops[i].op.kind == FISCHED_SEND && matching->partner[i] != JOB_NONE)
 			fprintf(out, "\tn%u -> n%u [style=dashed, color=%s];\n", i,
 				matching->partner[i],
-				matching->rival[i] == JOB_NONE ? "blue" : "red");
+				matching->alternate[i] == JOB_NONE ? "blue" : "red");
 	}
 	fputs("}\n", out);
 }

@@ -1,8 +1,9 @@
 /* Jobs as text and as pictures. */
-#ifndef GOAL_GOAL_H
-#define GOAL_GOAL_H
+#ifndef ANALYSIS_GOAL_GOAL_H
+#define ANALYSIS_GOAL_GOAL_H
 
-#include "util/analysis/check/analysis.h"
+#include "util/analysis/check/matching.h"
+#include "util/analysis/simulate/simulate.h"
 
 /* Room for any statement without its label. */
 #define GOAL_MAX_STATEMENT 1024
@@ -19,4 +20,4 @@ void goal_draw_graph(const struct fisched_job *job, const struct matching *match
 void goal_draw_timeline(const struct fisched_job *job, const struct op_times *times,
 			uint64_t finish, FILE *out);
 
-#endif /* GOAL_GOAL_H */
+#endif /* ANALYSIS_GOAL_GOAL_H */

@@ -1,6 +1,6 @@
 /* Cuts GOAL text into words, signs and ends of lines. */
-#ifndef GOAL_LEXER_H
-#define GOAL_LEXER_H
+#ifndef ANALYSIS_GOAL_LEXER_H
+#define ANALYSIS_GOAL_LEXER_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -37,4 +37,4 @@ void lexer_fail(struct lexer *lexer, int error, uint32_t line, const char *forma
 /* Fails with "expected WHAT, not TOKEN". */
 void lexer_expected(struct lexer *lexer, const char *what);
 
-#endif /* GOAL_LEXER_H */
+#endif /* ANALYSIS_GOAL_LEXER_H */

@@ -269,7 +269,7 @@ static struct label read_label(struct reader *r)
 
 static const char *text_of(const struct reader *r, uint32_t name)
 {
-	return names_text(&r->job->names, name);
+	return table_key(&r->job->names, name);
 }
 
 /* The operation of this block that has the label, or JOB_NONE. */

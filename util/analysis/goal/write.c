@@ -77,7 +77,7 @@ static void write_label(const struct writer *w, uint32_t op)
 	uint32_t label = w->job->ops[op].label;
 
 	if (label && w->labelled[label] == op + 1)
-		fputs(names_text(&w->job->names, label), w->out);
+		fputs(table_key(&w->job->names, label), w->out);
 	else
 		fprintf(w->out, "l%" PRIu64, w->base + op - w->first_op + 1);
 }
@@ -88,7 +88,7 @@ static void choose_labels(struct writer *w, uint32_t end)
 	w->base = 0;
 	for (uint32_t i = w->first_op; i < end; i++) {
 		uint32_t label = w->job->ops[i].label;
-		const char *text = names_text(&w->job->names, label);
+		const char *text = table_key(&w->job->names, label);
 		uint64_t number = *text == 'l' || *text == 'L' ? strtoull(text + 1, NULL, 10) : 0;
 
 		if (w->labelled[label] <= w->first_op)
@@ -112,10 +112,10 @@ static void write_block(struct writer *w, uint32_t rank)
 		fprintf(w->out, ": %s\n", text);
 	}
 	for (uint32_t i = w->first_op; i < end; i++) {
-		job_foreach (link, &w->job->preds, i) {
+		job_foreach (arc, &w->job->preds, i) {
 			write_label(w, i);
-			fputs(link->started ? " irequires " : " requires ", w->out);
-			write_label(w, link->op);
+			fputs(arc->started ? " irequires " : " requires ", w->out);
+			write_label(w, arc->op);
 			fputc('\n', w->out);
 		}
 	}

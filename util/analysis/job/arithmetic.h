@@ -1,6 +1,6 @@
 /* The datatypes and ops of fi_atomic_send(3), an element at a time. */
-#ifndef ANALYSIS_ARITHMETIC_H
-#define ANALYSIS_ARITHMETIC_H
+#ifndef ANALYSIS_JOB_ARITHMETIC_H
+#define ANALYSIS_JOB_ARITHMETIC_H
 
 #include <stdbool.h>
 
@@ -30,4 +30,4 @@ void reduce_elements(const struct fisched_op *how, unsigned char *out, const uns
 /* Stores a small whole number as an element. */
 void store_number(enum fi_datatype datatype, unsigned char *element, int number);
 
-#endif /* ANALYSIS_ARITHMETIC_H */
+#endif /* ANALYSIS_JOB_ARITHMETIC_H */

@@ -94,9 +94,9 @@ int fisched_job_get_graph(const struct fisched_job *job, uint32_t rank,
 		fisched_graph_add_op(*graph, &op);
 	}
 	for (uint32_t i = first; i < job->first_op[rank + 1]; i++) {
-		job_foreach (link, &job->preds, i)
-			fisched_graph_add_edge(*graph, link->op - first, i - first,
-					       link->started ? FI_SCHED_EDGE_STARTED : 0);
+		job_foreach (arc, &job->preds, i)
+			fisched_graph_add_edge(*graph, arc->op - first, i - first,
+					       arc->started ? FI_SCHED_EDGE_STARTED : 0);
 	}
 
 	ret = fisched_graph_error(*graph);

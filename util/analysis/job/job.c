@@ -24,16 +24,16 @@ void fisched_job_free(struct fisched_job *job)
 	free(job->ops);
 	free(job->edges);
 	free(job->buffers);
-	names_free(&job->names);
+	table_free(&job->names);
 	free(job->source);
 	free(job->first_op);
 	free(job->first_buffer);
 	free(job->preds.first);
-	free(job->preds.links);
+	free(job->preds.arcs);
 	free(job->succs.first);
-	free(job->succs.links);
+	free(job->succs.arcs);
 	free(job->rank_buffers);
-	names_free(&job->buffer_keys);
+	table_free(&job->buffer_keys);
 	free(job);
 }
 
@@ -51,7 +51,7 @@ static int noted(struct fisched_job *job, int ret)
 
 int job_name(struct fisched_job *job, const char *text)
 {
-	return noted(job, names_add(&job->names, text, strlen(text)));
+	return noted(job, table_add(&job->names, text, strlen(text)));
 }
 
 int job_buffer(struct fisched_job *job, uint32_t rank, const char *name)
@@ -65,10 +65,10 @@ int job_buffer(struct fisched_job *job, uint32_t rank, const char *name)
 		return noted(job, -FI_EINVAL);
 	if (!array_reserve(job->buffers, job->max_buffers, job->num_buffers + 2))
 		return noted(job, -FI_ENOMEM);
-	index = noted(job, names_add(&job->buffer_keys, key, sizeof(key)));
+	index = noted(job, table_add(&job->buffer_keys, key, sizeof(key)));
 	if (index > (int)job->num_buffers) {
 		job->buffers[++job->num_buffers] = (struct job_buffer){
-			.info.flags = is_scratch_name(names_text(&job->names, key[1])) ?
+			.info.flags = is_scratch_name(table_key(&job->names, key[1])) ?
 					      FISCHED_BUFFER_SCRATCH :
 					      0,
 			.rank = rank,
@@ -81,9 +81,9 @@ int job_buffer(struct fisched_job *job, uint32_t rank, const char *name)
 
 uint32_t fisched_job_find_buffer(const struct fisched_job *job, uint32_t rank, const char *name)
 {
-	uint32_t key[] = { rank, names_find(&job->names, name, strlen(name)) };
+	uint32_t key[] = { rank, table_find(&job->names, name, strlen(name)) };
 
-	return job->buffers[names_find(&job->buffer_keys, key, sizeof(key))].id;
+	return job->buffers[table_find(&job->buffer_keys, key, sizeof(key))].id;
 }
 
 /* Widens the extent of the buffer to take in the place. */
@@ -172,13 +172,13 @@ static int group_by_rank(struct fisched_job *job)
 	return 0;
 }
 
-/* Fills to, whose sizes are summed up, with the reverse of each link of from. */
+/* Fills to, whose sizes are summed up, with the reverse of each arc of from. */
 static void transpose(const struct fisched_job *job, const struct job_lists *from,
 		      struct job_lists *to)
 {
 	for (uint32_t i = job->num_ops; i--;) {
-		job_foreach (link, from, i)
-			to->links[--to->first[link->op]] = (struct job_link){ i, link->started };
+		job_foreach (arc, from, i)
+			to->arcs[--to->first[arc->op]] = (struct job_arc){ i, arc->started };
 	}
 }
 
@@ -186,8 +186,8 @@ static int index_edges(struct fisched_job *job)
 {
 	struct job_lists *preds = &job->preds, *succs = &job->succs;
 
-	if (!array_new(preds->first, job->num_ops) || !array_new(preds->links, job->num_edges) ||
-	    !array_new(succs->first, job->num_ops) || !array_new(succs->links, job->num_edges))
+	if (!array_new(preds->first, job->num_ops) || !array_new(preds->arcs, job->num_edges) ||
+	    !array_new(succs->first, job->num_ops) || !array_new(succs->arcs, job->num_edges))
 		return -FI_ENOMEM;
 	for (uint32_t i = 0; i < job->num_edges; i++) {
 		preds->first[job->edges[i].after]++;
@@ -198,8 +198,8 @@ static int index_edges(struct fisched_job *job)
 	for (uint32_t i = job->num_edges; i--;) {
 		const struct fi_sched_edge *edge = &job->edges[i];
 
-		preds->links[--preds->first[edge->after]] =
-			(struct job_link){ edge->before, edge->flags & FI_SCHED_EDGE_STARTED };
+		preds->arcs[--preds->first[edge->after]] =
+			(struct job_arc){ edge->before, edge->flags & FI_SCHED_EDGE_STARTED };
 	}
 
 	/* Each transposition comes out sorted. */
@@ -245,7 +245,7 @@ int job_finish(struct fisched_job **job, int ret)
 static void print_label(const struct fisched_job *job, uint32_t op, FILE *out)
 {
 	if (job->ops[op].label)
-		fputs(names_text(&job->names, job->ops[op].label), out);
+		fputs(table_key(&job->names, job->ops[op].label), out);
 	else
 		fprintf(out, "#%u", op - job->first_op[job->ops[op].rank] + 1);
 }

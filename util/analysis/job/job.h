@@ -4,8 +4,8 @@
  * A job is filled in any order and then sealed.  Every analysis takes a sealed
  * job, and none changes it.
  */
-#ifndef ANALYSIS_JOB_H
-#define ANALYSIS_JOB_H
+#ifndef ANALYSIS_JOB_JOB_H
+#define ANALYSIS_JOB_JOB_H
 
 #include <stdbool.h>
 #include <string.h>
@@ -13,7 +13,7 @@
 #include <fisched/coll.h>
 #include <fisched/goal.h>
 
-#include "util/analysis/job/names.h"
+#include "util/lib/base/table.h"
 
 /* The index of no operation or event. */
 #define JOB_NONE UINT32_MAX
@@ -43,15 +43,15 @@ struct job_buffer {
 };
 
 /* One end of an edge, as the other end lists it. */
-struct job_link {
+struct job_arc {
 	uint32_t op : 31;
 	uint32_t started : 1; /* FI_SCHED_EDGE_STARTED */
 };
 
-/* The list of operation i is links[first[i]] up to links[first[i + 1]], by rising index. */
+/* The list of operation i is arcs[first[i]] up to arcs[first[i + 1]], by rising index. */
 struct job_lists {
 	uint32_t *first;
-	struct job_link *links;
+	struct job_arc *arcs;
 };
 
 struct fisched_job {
@@ -62,7 +62,7 @@ struct fisched_job {
 	struct job_op *ops;
 	struct fi_sched_edge *edges; /* both ends are on one rank */
 	struct job_buffer *buffers;
-	struct names names;
+	struct table names;
 	char *source; /* the name of the file, or NULL */
 	int error;    /* the first failure to add something */
 
@@ -75,7 +75,7 @@ struct fisched_job {
 	/* For job.c and graphs.c alone. */
 	uint32_t max_ops, max_edges, max_buffers;
 	uint32_t *rank_buffers;
-	struct names buffer_keys;
+	struct table buffer_keys;
 };
 
 /* fisched_job_free frees it. */
@@ -118,7 +118,7 @@ void job_print_ref(const struct fisched_job *job, uint32_t op, FILE *out);
 
 static inline const char *job_buffer_name(const struct fisched_job *job, uint32_t buffer)
 {
-	return names_text(&job->names, job->buffers[buffer].name);
+	return table_key(&job->names, job->buffers[buffer].name);
 }
 
 static inline bool is_scratch_name(const char *name)
@@ -131,10 +131,10 @@ static inline bool is_transfer(const struct fisched_op *op)
 	return op->kind == FISCHED_SEND || op->kind == FISCHED_RECV;
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): link is declared. */
-#define job_foreach(link, lists, i)                                            \
-	for (const struct job_link *link = &(lists)->links[(lists)->first[i]]; \
-	     link < &(lists)->links[(lists)->first[(i) + 1]]; link++)
+/* NOLINTBEGIN(bugprone-macro-parentheses): arc is declared. */
+#define job_foreach(arc, lists, i)                                          \
+	for (const struct job_arc *arc = &(lists)->arcs[(lists)->first[i]]; \
+	     arc < &(lists)->arcs[(lists)->first[(i) + 1]]; arc++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-#endif /* ANALYSIS_JOB_H */
+#endif /* ANALYSIS_JOB_JOB_H */

@@ -29,7 +29,7 @@ static struct key key_of(uint32_t rank, uint32_t source, uint64_t tag, unsigned 
 static int find_channels(struct queues *queues, unsigned int used)
 {
 	const struct fisched_job *job = queues->job;
-	struct names keys = { 0 };
+	struct table keys = { 0 };
 	int ret = 0;
 
 	for (uint32_t i = 0; i < job->num_ops && ret >= 0; i++) {
@@ -38,7 +38,7 @@ static int find_channels(struct queues *queues, unsigned int used)
 
 		if (op->kind != FISCHED_RECV)
 			continue;
-		ret = names_add(&keys, &key, sizeof(key));
+		ret = table_add(&keys, &key, sizeof(key));
 		queues->channels[i * queues->width] = (uint32_t)ret;
 	}
 	for (uint32_t i = 0; i < job->num_ops && ret >= 0; i++) {
@@ -49,11 +49,11 @@ static int find_channels(struct queues *queues, unsigned int used)
 			struct key key = key_of(op->peer, job->ops[i].rank, op->tag, w);
 
 			if (used >> w & 1)
-				*channel++ = names_find(&keys, &key, sizeof(key));
+				*channel++ = table_find(&keys, &key, sizeof(key));
 		}
 	}
 	queues->num_channels = keys.count;
-	names_free(&keys);
+	table_free(&keys);
 	return ret < 0 ? ret : 0;
 }
 

@@ -4,8 +4,8 @@
  * A channel is a rank, a source or any, and a tag or any, that some receive
  * asks for.  So a receive is in one channel, and a send in up to four.
  */
-#ifndef ANALYSIS_QUEUES_H
-#define ANALYSIS_QUEUES_H
+#ifndef ANALYSIS_JOB_QUEUES_H
+#define ANALYSIS_JOB_QUEUES_H
 
 #include "util/analysis/job/job.h"
 
@@ -39,4 +39,4 @@ static inline const uint32_t *channels_of(const struct queues *queues, uint32_t 
 	return &queues->channels[(size_t)op * queues->width];
 }
 
-#endif /* ANALYSIS_QUEUES_H */
+#endif /* ANALYSIS_JOB_QUEUES_H */

@@ -1,6 +1,6 @@
 /* A collective that was found, as the arguments that each member would pass to util/lib/coll. */
-#ifndef ANALYSIS_ARGUMENTS_H
-#define ANALYSIS_ARGUMENTS_H
+#ifndef ANALYSIS_REWRITE_ARGUMENTS_H
+#define ANALYSIS_REWRITE_ARGUMENTS_H
 
 #include "util/analysis/rewrite/slices.h"
 
@@ -44,4 +44,4 @@ void arguments_free(struct arguments *args);
 
 void arguments_get(struct arguments *args, uint32_t index, struct member *member);
 
-#endif /* ANALYSIS_ARGUMENTS_H */
+#endif /* ANALYSIS_REWRITE_ARGUMENTS_H */

@@ -4,8 +4,8 @@
  */
 #include <inttypes.h>
 
-#include "util/analysis/detect/detect.h"
 #include "util/analysis/rewrite/arguments.h"
+#include "util/analysis/rewrite/optimize.h"
 #include "util/lib/base/array.h"
 
 /* An algorithm is not tried if it has more operations than this, and than so many times the old. */
@@ -161,9 +161,10 @@ static bool same_flow(const struct optimizer *opt, const struct flow *now)
 	for (uint32_t i = 0; i < opt->found.job->num_ops; i++) {
 		uint32_t partner = was->matching->partner[i], moved = opt->moved[i];
 
-		if (moved == JOB_NONE || partner == JOB_NONE || was->matching->rival[i] != JOB_NONE)
+		if (moved == JOB_NONE || partner == JOB_NONE ||
+		    was->matching->alternate[i] != JOB_NONE)
 			continue;
-		if (now->matching->rival[moved] != JOB_NONE ||
+		if (now->matching->alternate[moved] != JOB_NONE ||
 		    now->matching->partner[moved] != opt->moved[partner])
 			return false;
 	}

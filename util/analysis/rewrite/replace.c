@@ -25,7 +25,7 @@ struct writer {
 		uint32_t slice;	    /* which that is, plus 1 */
 		bool touched;
 	} * ranks;
-	struct names used_tags, new_tags;
+	struct table used_tags, new_tags;
 	uint64_t *tags; /* by id in new_tags */
 	uint32_t max_tags;
 	uint64_t next_tag;
@@ -61,14 +61,14 @@ static uint64_t fresh_tag(struct writer *w, uint32_t slice, uint64_t tag)
 {
 	uint64_t key[] = { slice, tag };
 	uint32_t known = w->new_tags.count;
-	int id = names_add(&w->new_tags, key, sizeof(key));
+	int id = table_add(&w->new_tags, key, sizeof(key));
 
 	if (id < 0 || !array_reserve(w->tags, w->max_tags, id + 1U)) {
 		fail(w, id < 0 ? id : -FI_ENOMEM);
 		return 0;
 	}
 	if ((uint32_t)id > known) {
-		while (names_find(&w->used_tags, &w->next_tag, sizeof(w->next_tag)))
+		while (table_find(&w->used_tags, &w->next_tag, sizeof(w->next_tag)))
 			w->next_tag++;
 		w->tags[id] = w->next_tag++;
 	}
@@ -152,9 +152,9 @@ static void add_graph(struct writer *w, const struct arguments *args, uint32_t s
 	uint32_t first = w->job->num_ops;
 	struct {
 		bool waits, awaited;
-	} * links;
+	} * arcs;
 
-	if (!array_new(links, graph->num_ops)) {
+	if (!array_new(arcs, graph->num_ops)) {
 		fail(w, -FI_ENOMEM);
 		return;
 	}
@@ -174,16 +174,16 @@ static void add_graph(struct writer *w, const struct arguments *args, uint32_t s
 		const struct fi_sched_edge *edge = &graph->edges[i];
 
 		add_edge(w, first + edge->before, first + edge->after, edge->flags);
-		links[edge->after].waits = true;
-		links[edge->before].awaited |= !edge->flags;
+		arcs[edge->after].waits = true;
+		arcs[edge->before].awaited |= !edge->flags;
 	}
 	for (uint32_t i = 0; i < graph->num_ops; i++) {
-		if (!links[i].waits)
+		if (!arcs[i].waits)
 			add_edge(w, w->fence, first + i, false);
-		if (!links[i].awaited)
+		if (!arcs[i].awaited)
 			add_loose(w, first + i);
 	}
-	free(links);
+	free(arcs);
 }
 
 static void add_member(struct writer *w, const struct arguments *args, uint32_t slice,
@@ -227,8 +227,8 @@ static void add_member(struct writer *w, const struct arguments *args, uint32_t 
 
 static bool links_outside(const struct writer *w, const struct job_lists *lists, uint32_t op)
 {
-	job_foreach (link, lists, op) {
-		if (w->slices->owner[link->op] != w->slices->owner[op])
+	job_foreach (arc, lists, op) {
+		if (w->slices->owner[arc->op] != w->slices->owner[op])
 			return true;
 	}
 	return false;
@@ -298,7 +298,7 @@ static void keep_op(struct writer *w, uint32_t i)
 		return;
 	}
 	if (op.label)
-		op.label = job_name(w->job, names_text(&w->old->names, op.label));
+		op.label = job_name(w->job, table_key(&w->old->names, op.label));
 	w->moved[i] = job_add_op(w->job, &op);
 }
 
@@ -322,7 +322,7 @@ static bool waits_inside(const struct writer *w, uint32_t op)
 	return false;
 }
 
-static void keep_edge(struct writer *w, const struct job_link *pred, uint32_t op)
+static void keep_edge(struct writer *w, const struct job_arc *pred, uint32_t op)
 {
 	const struct slices *slices = w->slices;
 	uint32_t gate = JOB_NONE, entry = JOB_NONE;
@@ -333,7 +333,7 @@ static void keep_edge(struct writer *w, const struct job_link *pred, uint32_t op
 	if (is_replaced(w, pred->op))
 		gate = pred->started && !waits_inside(w, pred->op) ? w->op_gates[pred->op].entry :
 								     w->op_gates[pred->op].exit;
-	if (is_replaced(w, op) && !slices->loops_back[pred - w->old->preds.links])
+	if (is_replaced(w, op) && !slices->loops_back[pred - w->old->preds.arcs])
 		entry = w->op_gates[op].entry;
 	add_edge(w, gate, w->moved[op], false);
 	add_edge(w, gate, entry, false);
@@ -349,7 +349,7 @@ static void write_job(struct writer *w)
 	for (uint32_t i = 0; i < old->num_ops; i++) {
 		keep_op(w, i);
 		if (old->ops[i].op.kind == FISCHED_SEND)
-			fail(w, names_add(&w->used_tags, &old->ops[i].op.tag, sizeof(uint64_t)));
+			fail(w, table_add(&w->used_tags, &old->ops[i].op.tag, sizeof(uint64_t)));
 	}
 	for (uint32_t i = 0; i < w->slices->found->num_collectives && !w->job->error; i++) {
 		if (w->slices->of[i].chosen)
@@ -398,7 +398,7 @@ int replace_slices(const struct slices *slices, uint32_t *moved, struct fisched_
 	free(w.ranks);
 	free(w.tags);
 	free(w.loose);
-	names_free(&w.used_tags);
-	names_free(&w.new_tags);
+	table_free(&w.used_tags);
+	table_free(&w.new_tags);
 	return ret;
 }

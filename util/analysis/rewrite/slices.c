@@ -178,7 +178,7 @@ static void find_amid(struct walk *walk, struct slice *slice, bool is_barrier)
 	}
 	for (uint32_t n = slice->first; n < walk->count; n++) {
 		job_foreach (pred, &job->preds, slices->ops[n])
-			slices->loops_back[pred - job->preds.links] =
+			slices->loops_back[pred - job->preds.arcs] =
 				walk->amid[pred->op] == walk->current;
 	}
 }
@@ -219,7 +219,7 @@ static void mark_doubtful(struct walk *walk)
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < job->num_ops; i++) {
-		if (walk->matching->rival[i] == JOB_NONE)
+		if (walk->matching->alternate[i] == JOB_NONE)
 			continue;
 		doubt(walk, i, &count);
 		if (job->ops[i].op.flags & FISCHED_OP_ANY_TAG)

@@ -1,6 +1,6 @@
 /* The operations that serve each collective and nothing else, so that they can be replaced. */
-#ifndef ANALYSIS_SLICES_H
-#define ANALYSIS_SLICES_H
+#ifndef ANALYSIS_REWRITE_SLICES_H
+#define ANALYSIS_REWRITE_SLICES_H
 
 #include "util/analysis/detect/found.h"
 
@@ -18,7 +18,7 @@ struct slices {
 	struct slice *of; /* by collective */
 	uint32_t *ops;
 	uint32_t *owner; /* by operation: its collective, or JOB_NONE */
-	/* By link of job->preds: it leads into a slice from an operation that waits for that. */
+	/* By arc of job->preds: it leads into a slice from an operation that waits for that. */
 	bool *loops_back;
 	/* Collective c has pieces[first_piece[c]] up to pieces[first_piece[c + 1]]. */
 	uint32_t *first_piece, *pieces;
@@ -42,4 +42,4 @@ void slices_free(struct slices *slices);
  */
 int replace_slices(const struct slices *slices, uint32_t *moved, struct fisched_job **job);
 
-#endif /* ANALYSIS_SLICES_H */
+#endif /* ANALYSIS_REWRITE_SLICES_H */

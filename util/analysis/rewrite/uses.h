@@ -1,6 +1,6 @@
 /* Which operation reads what another wrote, and who writes each result last. */
-#ifndef ANALYSIS_USES_H
-#define ANALYSIS_USES_H
+#ifndef ANALYSIS_REWRITE_USES_H
+#define ANALYSIS_REWRITE_USES_H
 
 #include "util/analysis/detect/flow.h"
 #include "util/analysis/detect/spans.h"
@@ -31,4 +31,4 @@ static inline uint32_t uses_writer(struct uses *uses, uint32_t buffer, int64_t a
 	return spans_get(&uses->writers, buffer, at, end).term - 1;
 }
 
-#endif /* ANALYSIS_USES_H */
+#endif /* ANALYSIS_REWRITE_USES_H */

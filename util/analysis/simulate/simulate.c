@@ -8,8 +8,8 @@
  */
 #include <math.h>
 
-#include "util/analysis/check/analysis.h"
 #include "util/analysis/job/queues.h"
+#include "util/analysis/simulate/simulate.h"
 #include "util/lib/base/array.h"
 
 /* What a task needs: a CPU alone, or with one direction of a NIC. */
@@ -49,7 +49,7 @@ struct simulator {
 	struct queues queues;
 	struct task *tasks;
 	struct unit *units;
-	struct names other_units;
+	struct table other_units;
 	struct event *heap;
 	uint32_t *released;
 	uint32_t heap_size, num_released, ages, num_done;
@@ -98,7 +98,7 @@ static struct event pop(struct simulator *s)
 
 static uint32_t merge(struct task *tasks, uint32_t a, uint32_t b)
 {
-	uint32_t root, *link = &root;
+	uint32_t root, *arc = &root;
 
 	while (a && b) {
 		uint32_t older = tasks[a - 1].age < tasks[b - 1].age ? a : b;
@@ -107,10 +107,10 @@ static uint32_t merge(struct task *tasks, uint32_t a, uint32_t b)
 		b = older == a ? b : a;
 		a = children[1];
 		children[1] = children[0];
-		*link = older;
-		link = &children[0];
+		*arc = older;
+		arc = &children[0];
 	}
-	*link = a | b;
+	*arc = a | b;
 	return root;
 }
 
@@ -120,7 +120,7 @@ static struct unit *unit_of(const struct simulator *s, uint32_t rank, uint8_t cp
 	uint32_t key[] = { rank, (uint32_t)cpu << 8 | nic };
 
 	return &s->units[key[1] ?
-				 s->job->num_ranks + names_find(&s->other_units, key, sizeof(key)) :
+				 s->job->num_ranks + table_find(&s->other_units, key, sizeof(key)) :
 				 rank];
 }
 
@@ -135,7 +135,7 @@ static int add_units(struct simulator *s)
 
 		for (size_t i = 0; i < countof(ranks) * countof(numbers) && numbers[2]; i++) {
 			uint32_t key[] = { ranks[i % 2], numbers[i / 2] };
-			int ret = names_add(&s->other_units, key, sizeof(key));
+			int ret = table_add(&s->other_units, key, sizeof(key));
 
 			if (ret < 0)
 				return ret;
@@ -171,14 +171,14 @@ static double free_at(struct site site)
 
 static void release(struct simulator *s, uint32_t op, bool started, double time)
 {
-	job_foreach (link, &s->job->succs, op) {
-		struct task *task = &s->tasks[link->op];
+	job_foreach (arc, &s->job->succs, op) {
+		struct task *task = &s->tasks[arc->op];
 
-		if (link->started != started)
+		if (arc->started != started)
 			continue;
 		task->ready_at = later(task->ready_at, time);
 		if (!--task->pending)
-			s->released[s->num_released++] = link->op;
+			s->released[s->num_released++] = arc->op;
 	}
 }
 
@@ -367,7 +367,7 @@ int job_simulate(const struct fisched_job *job, const struct fisched_loggops *mo
 	if (!ret)
 		*nanoseconds = rounded(s.finish);
 	queues_free(&s.queues);
-	names_free(&s.other_units);
+	table_free(&s.other_units);
 	free(s.units);
 	free(s.tasks);
 	free(s.heap);

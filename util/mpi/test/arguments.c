@@ -46,9 +46,10 @@ static int units_between(const struct trial *trial, int from, int to)
 	uint64_t random =
 		trial->seed * 4099 + (swap ? receiver * 64 + sender : sender * 64 + receiver);
 
-	if (by && !draw(&random, 5))
+	if (by && !test_draw(&random, 5))
 		return 0;
-	return (int)(trial->chosen.most_units - draw(&random, trial->chosen.most_units / 2 + 1));
+	return (int)(trial->chosen.most_units -
+		     test_draw(&random, trial->chosen.most_units / 2 + 1));
 }
 
 static bool is_derived(MPI_Datatype type)
@@ -62,7 +63,7 @@ static bool is_derived(MPI_Datatype type)
 
 static MPI_Datatype choose_type(struct trial *trial)
 {
-	unsigned int layout = draw(&trial->own, NUM_LAYOUTS + 2);
+	unsigned int layout = test_draw(&trial->own, NUM_LAYOUTS + 2);
 
 	if (trial->chosen.collective->traits & REDUCES)
 		layout = trial->layout;
@@ -80,7 +81,7 @@ static int count_of(const struct trial *trial, MPI_Datatype type, int units)
 static size_t place_blocks(struct trial *trial, struct side *side, enum blocks blocks, int count,
 			   size_t *origin)
 {
-	bool backwards = draw(&trial->own, 2), below = !draw(&trial->own, 4);
+	bool backwards = test_draw(&trial->own, 2), below = !test_draw(&trial->own, 4);
 	MPI_Aint unit = blocks == TYPED ? 1 : extent_of(side->type);
 	int next = 0;
 
@@ -88,7 +89,7 @@ static size_t place_blocks(struct trial *trial, struct side *side, enum blocks b
 		int i = backwards ? count - 1 - step : step;
 
 		if (blocks >= PLACED)
-			next += blocks == TYPED ? 2 * LAYOUT_REACH : (int)draw(&trial->own, 3);
+			next += blocks == TYPED ? 2 * LAYOUT_REACH : (int)test_draw(&trial->own, 3);
 		side->displs[i] = next;
 		next += side->counts[i] * (blocks == TYPED ? extent_of(side->types[i]) : 1);
 	}
@@ -142,7 +143,7 @@ static MPI_Datatype own_type(MPI_Datatype type, const void *bottom)
 static void disguise(struct trial *trial, struct side *side, bool used)
 {
 	bool reduces = trial->chosen.collective->traits & REDUCES;
-	bool by_address = trial->layouts && !reduces && !draw(&trial->own, 5);
+	bool by_address = trial->layouts && !reduces && !test_draw(&trial->own, 5);
 	const void *bottom = by_address && used ? side->buf : NULL;
 
 	if (bottom || (!used && side->buf != MPI_IN_PLACE))
@@ -185,7 +186,7 @@ void trial_choose_arguments(struct trial *trial, MPI_Comm comm)
 
 	call->collective = collective;
 	call->comm = comm;
-	call->root = (int)draw(&trial->shared, trial->size);
+	call->root = (int)test_draw(&trial->shared, trial->size);
 	call->op = choose_op(trial);
 	is_root = call->root == trial->rank;
 	in_place = trial->in_place && (is_root || !(traits & (ROOT_SENDS | ROOT_RECEIVES)));
@@ -203,7 +204,7 @@ void trial_choose_arguments(struct trial *trial, MPI_Comm comm)
 	trial->tested = *call;
 	call = &trial->tested;
 	call->op = choose_op(trial);
-	call->large = draw(&trial->own, 2);
+	call->large = test_draw(&trial->own, 2);
 	disguise(trial, &call->send,
 		 call->send.buf != MPI_IN_PLACE && (is_root || !(traits & ROOT_SENDS)));
 	disguise(trial, &call->recv,

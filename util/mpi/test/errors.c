@@ -153,7 +153,7 @@ static void invalid_everywhere(void)
 			got = wanted ? class_handled(invoke_and_wait(&call, i % NUM_FORMS), comm) :
 				       0;
 			if (got != wanted)
-				fail("%s %s, mistake %zu: class %d, not %d",
+				FAIL("%s %s, mistake %zu: class %d, not %d",
 				     form_names[i % NUM_FORMS], call.collective->name, j, got,
 				     wanted);
 		}
@@ -232,8 +232,10 @@ static void invalid_on_one_rank(void)
 
 	for (int i = NUM_FORMS; i < NUM_COLLECTIVES * NUM_FORMS * (quick ? 1 : 4); i++) {
 		const struct collective *collective = &collectives[i / NUM_FORMS % NUM_COLLECTIVES];
-		struct call call = call_of_ints(collective, out, in, draw(&random, 3) ? 2 : LARGE);
-		int culprit = (int)draw(&random, size), late = (int)draw(&random, 4 * size), got;
+		struct call call =
+			call_of_ints(collective, out, in, test_draw(&random, 3) ? 2 : LARGE);
+		int culprit = (int)test_draw(&random, size),
+		    late = (int)test_draw(&random, 4 * size), got;
 
 		if (!collective->recv)
 			continue;
@@ -245,7 +247,7 @@ static void invalid_on_one_rank(void)
 		got = class_handled(invoke_and_wait(&call, i % NUM_FORMS), comm);
 		if (rank == culprit ? got != MPI_ERR_COUNT :
 				      !got && depends_on(collective, culprit))
-			fail("%s %s, invalid on rank %d: class %d", form_names[i % NUM_FORMS],
+			FAIL("%s %s, invalid on rank %d: class %d", form_names[i % NUM_FORMS],
 			     collective->name, culprit, got);
 		check_allreduce(comm);
 	}

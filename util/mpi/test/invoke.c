@@ -107,7 +107,7 @@ const struct collective *collective_named(const char *name)
 		if (!strcmp(collectives[i].name, name))
 			return &collectives[i];
 	}
-	fail("no collective is called %s", name);
+	FAIL("no collective is called %s", name);
 }
 
 struct call call_of_ints(const struct collective *collective, int *send, int *recv, int count)

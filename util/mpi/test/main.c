@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <sched.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,20 +13,6 @@ int rank, size;
 bool quick;
 uint64_t first_seed;
 char *program;
-
-static const char *running = "start";
-
-void fail(const char *format, ...)
-{
-	char text[512];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	fprintf(stderr, "%s, rank %d of %d: %s\n", running, rank, size, text);
-	_exit(EXIT_FAILURE);
-}
 
 void *library_symbol(const char *name)
 {
@@ -94,16 +79,6 @@ void pause_for(int milliseconds)
 	usleep(milliseconds * 1000);
 }
 
-/* Steele, Lea and Flood's SplitMix64, for which neighbouring seeds are as good as any. */
-unsigned int draw(uint64_t *state, unsigned int limit)
-{
-	uint64_t bits = *state += 0x9e3779b97f4a7c15;
-
-	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-	return (unsigned int)((bits >> 32) * limit >> 32);
-}
-
 #ifndef OPEN_MPI
 /* MPICH waits by spinning on this.  With more ranks than cores, each wait took a time slice. */
 unsigned int ucp_worker_progress(void *worker)
@@ -124,13 +99,13 @@ static void run_test(const struct test *test)
 {
 	double start = MPI_Wtime();
 
-	running = test->name;
+	test_running.name = test->name;
 	/* A rank may outlive a launcher that is killed. */
 	alarm(SECONDS_PER_TEST);
 	test->run();
 	LIBRARY(Barrier)(MPI_COMM_WORLD);
 	if (!rank)
-		printf("PASS %s on %d ranks (%.2f s)\n", running, size, MPI_Wtime() - start);
+		printf("PASS %s on %d ranks (%.2f s)\n", test->name, size, MPI_Wtime() - start);
 	fflush(stdout);
 }
 
@@ -148,13 +123,14 @@ static void run_named(const char *name)
 		}
 	}
 	if (!found)
-		fail("no suite or test is called %s", name);
+		FAIL("no suite or test is called %s", name);
 }
 
 static char **names;
 
 static void run_all_and_finalize(void)
 {
+	CHECK(*names);
 	while (*names)
 		run_named(*names++);
 	MPI_Finalize();
@@ -163,7 +139,6 @@ static void run_all_and_finalize(void)
 /* Usage: [--threads|--at-exit] SUITE|TEST...  FI_SCHED_TEST_SEED picks other random cases. */
 int main(int argc, char **argv)
 {
-	const char *subset = getenv("FI_SCHED_TEST_QUICK");
 	const char *seed = getenv("FI_SCHED_TEST_SEED");
 	bool threads = argc > 1 && !strcmp(argv[1], "--threads");
 	bool at_exit = argc > 1 && !strcmp(argv[1], "--at-exit");
@@ -171,7 +146,7 @@ int main(int argc, char **argv)
 
 	program = argv[0];
 	names = argv + 1 + (threads || at_exit);
-	quick = subset && *subset && strcmp(subset, "0");
+	quick = test_is_quick();
 	first_seed = seed ? strtoull(seed, NULL, 0) << 32 : 0;
 	if (at_exit)
 		atexit(run_all_and_finalize);
@@ -181,6 +156,7 @@ int main(int argc, char **argv)
 		MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
+	test_running.rank = rank;
 	CHECK(level == MPI_THREAD_MULTIPLE);
 	if (!at_exit)
 		run_all_and_finalize();

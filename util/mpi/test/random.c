@@ -186,7 +186,7 @@ static int edges_between(int from, int to)
 {
 	uint64_t random = first_seed + (size * MAX_RANKS + from) * MAX_RANKS + to;
 
-	return from == 2 ? 0 : (int)draw(&random, MOST_EDGES + 1);
+	return from == 2 ? 0 : (int)test_draw(&random, MOST_EDGES + 1);
 }
 
 static void distributed_graphs(void)

@@ -253,8 +253,8 @@ static void run_batches(void (*complete)(struct batch *batch))
 		for (int i = 0; i < NUM_SLOTS; i++) {
 			uint64_t random = first_seed + ++seed;
 
-			batch.slots[i] =
-				(struct slot){ first + draw(&random, end - first), .number = i };
+			batch.slots[i] = (struct slot){ first + test_draw(&random, end - first),
+							.number = i };
 			create_slot(&batch.slots[i], &batch.requests[i], seed);
 		}
 		for (int again = 0; again < 2; again++) {

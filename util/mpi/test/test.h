@@ -15,6 +15,9 @@
 #include <mpi-ext.h>
 #endif
 
+#include "fabtests/common/basics.h"
+#include "fabtests/common/check.h"
+
 #if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
 #define PERSISTENT(name) MPIX_##name##_init
 #else
@@ -23,10 +26,10 @@
 
 #define LIBRARY(name) ((__typeof__(&PMPI_##name))library_symbol("PMPI_" #name))
 
+#define fail FAIL /* for scale.c alone */
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define MAX_RANKS 16
-
-#define CHECK(condition) ((condition) ? (void)0 : fail("%s:%d: %s", __FILE__, __LINE__, #condition))
 
 /* Every rank of the world runs a test.  A suite ends with an empty one. */
 struct test {
@@ -50,9 +53,6 @@ extern bool quick;
 extern uint64_t first_seed;
 extern char *program;
 
-/* Ends the job. */
-_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
 void *library_symbol(const char *name);
 
 /* Zeroed, and never NULL. */
@@ -73,8 +73,5 @@ void check_allreduce(MPI_Comm comm);
 int class_of(int error);
 
 void pause_for(int milliseconds);
-
-/* The same sequence from the same state. */
-unsigned int draw(uint64_t *state, unsigned int limit);
 
 #endif

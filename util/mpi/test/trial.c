@@ -20,7 +20,7 @@ static unsigned int choose_length(uint64_t *random)
 {
 	static const unsigned int limits[] = { 1, 3, 3, 8, 8, 8, 40, 40, 300, 300, 2500, 20000 };
 
-	return draw(random, limits[draw(random, ARRAY_SIZE(limits))] + 1);
+	return test_draw(random, limits[test_draw(random, ARRAY_SIZE(limits))] + 1);
 }
 
 static void choose_type_and_op(struct trial *trial)
@@ -30,15 +30,15 @@ static void choose_type_and_op(struct trial *trial)
 	bool reduces = chosen->collective->traits & REDUCES;
 	uint64_t *random = &trial->shared;
 
-	trial->layouts = !chosen->type && draw(random, 2);
-	trial->layout = draw(random, NUM_LAYOUTS);
-	trial->commutes = draw(random, 2);
+	trial->layouts = !chosen->type && test_draw(random, 2);
+	trial->layout = test_draw(random, NUM_LAYOUTS);
+	trial->commutes = test_draw(random, 2);
 	if (trial->layouts)
-		chosen->type = type_of(reduces ? MPI_UNSIGNED : bases[draw(random, 3)]);
+		chosen->type = type_of(reduces ? MPI_UNSIGNED : bases[test_draw(random, 3)]);
 	while (!chosen->type || (reduces && !chosen->type->ops))
-		chosen->type = &predefined_types[draw(random, num_predefined_types)];
+		chosen->type = &predefined_types[test_draw(random, num_predefined_types)];
 	while (reduces && !trial->layouts && !chosen->op) {
-		unsigned int op = draw(random, NUM_PREDEFINED_OPS);
+		unsigned int op = test_draw(random, NUM_PREDEFINED_OPS);
 
 		if (chosen->type->ops & 1U << op)
 			chosen->op = &predefined_ops[op];
@@ -67,14 +67,14 @@ struct trial *trial_create(MPI_Comm comm, uint64_t seed, struct wishes wishes)
 	trial->shared = trial->seed = first_seed + seed;
 	trial->own = ~(trial->seed * MAX_RANKS + trial->rank);
 	if (!wishes.collective)
-		wishes.collective = &collectives[draw(random, topology == MPI_UNDEFINED ?
-								      NUM_DENSE_COLLECTIVES :
-								      NUM_COLLECTIVES)];
-	wishes.most_units =
-		wishes.most_units ? 1 + draw(random, wishes.most_units) : choose_length(random);
+		wishes.collective = &collectives[test_draw(random, topology == MPI_UNDEFINED ?
+									   NUM_DENSE_COLLECTIVES :
+									   NUM_COLLECTIVES)];
+	wishes.most_units = wishes.most_units ? 1 + test_draw(random, wishes.most_units) :
+						choose_length(random);
 	trial->chosen = wishes;
 	trial->in_place = wishes.collective->send != NO_BLOCK &&
-			  !(wishes.collective->traits & NEIGHBORS) && !draw(random, 3);
+			  !(wishes.collective->traits & NEIGHBORS) && !test_draw(random, 3);
 	choose_type_and_op(trial);
 #ifndef OPEN_MPI
 	/* MPICH 4.0 loses bytes of a padded pair where a message is cut into fragments. */
@@ -99,7 +99,7 @@ void trial_free(struct trial *trial)
 static void fill(struct trial *trial, struct arena *arena)
 {
 	size_t extent = extent_of(trial->chosen.type->handle);
-	uint32_t bits = draw(&trial->own, UINT32_MAX);
+	uint32_t bits = test_draw(&trial->own, UINT32_MAX);
 
 	for (size_t at = 0; at + sizeof(bits) <= arena->bytes; at += sizeof(bits)) {
 		bits = bits * 1664525 + 1013904223;
@@ -147,7 +147,7 @@ void trial_refill(struct trial *trial)
 void trial_begin(struct trial *trial, enum form form, MPI_Request *request)
 {
 	CHECK(!invoke(&trial->tested, form, request));
-	if (draw(&trial->own, 2))
+	if (test_draw(&trial->own, 2))
 		call_free_handles(&trial->tested);
 }
 
@@ -166,7 +166,7 @@ static void check_arena(const struct trial *trial, struct arena *arena, const ch
 		(chosen->op && chosen->type->same(arena->memory + at, arena->expected + at))))
 		at += extent;
 	if (at < arena->bytes)
-		fail("seed %" PRIu64 ": %s%s on rank %d of %d, root %d, up to %u of %s%s, op %s: "
+		FAIL("seed %" PRIu64 ": %s%s on rank %d of %d, root %d, up to %u of %s%s, op %s: "
 		     "the %s buffer is wrong at byte %td",
 		     trial->seed, chosen->collective->name, trial->in_place ? " in place" : "",
 		     trial->rank, trial->size, trial->reference.root, chosen->most_units,

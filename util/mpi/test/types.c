@@ -23,7 +23,7 @@ enum {
 };
 
 /* From 0 to 3, or from -1 to 2. */
-#define NATURAL draw(random, 4)
+#define NATURAL test_draw(random, 4)
 #define SIGNED ((int)NATURAL - 1)
 
 #define SCALAR(name, type, value)                               \

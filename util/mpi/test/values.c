@@ -296,8 +296,8 @@ static void buffers_move_between_calls(void)
 	memset(out, 0, sizeof(out));
 	memset(want, 0, sizeof(want));
 	for (int i = 1; i <= (quick ? 150 : 600); i++) {
-		unsigned int places = i / 50 % 2 ? PLACES : 3, kind = draw(&common, 4);
-		unsigned int from = draw(&own, places), to = draw(&own, places);
+		unsigned int places = i / 50 % 2 ? PLACES : 3, kind = test_draw(&common, 4);
+		unsigned int from = test_draw(&own, places), to = test_draw(&own, places);
 
 		in[from] = out[to] = i * (rank + 1);
 		want[to] = i * world_sum();

@@ -2,7 +2,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "util/analysis/check/check.h"
 #include "util/analysis/detect/detect.h"
+#include "util/analysis/rewrite/optimize.h"
+#include "util/analysis/simulate/simulate.h"
 #include "util/lib/base/array.h"
 #include "util/tools/goal/tool.h"
 
@@ -11,7 +14,7 @@ static int check(const struct fisched_job *job, const struct matching *matching)
 	int ret = job_check(job, matching, stdout);
 
 	for (uint32_t i = 0; i < job->num_ops && !ret; i++) {
-		if (job->ops[i].op.kind != FISCHED_RECV || matching->rival[i] == JOB_NONE)
+		if (job->ops[i].op.kind != FISCHED_RECV || matching->alternate[i] == JOB_NONE)
 			continue;
 		job_print_site(job, i, stdout);
 		printf("note: this is one of %u receives whose message depends on timing\n",

@@ -3,6 +3,7 @@
 
 #include <fisched/plan.h>
 
+#include "util/analysis/simulate/interpret.h"
 #include "util/lib/base/array.h"
 #include "util/tools/goal/tool.h"
 #include "util/tools/launch/launch_fabric.h"

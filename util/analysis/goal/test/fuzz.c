@@ -1,5 +1,7 @@
 /* A libFuzzer target: any text is refused, or is analysed and written back in a form that reads. */
+#include "util/analysis/check/check.h"
 #include "util/analysis/goal/goal.h"
+#include "util/analysis/simulate/simulate.h"
 #include "util/lib/base/array.h"
 
 /* More ranks only make each input slow. */

@@ -1,6 +1,6 @@
 /* Jobs from strings, and back. */
-#ifndef GOAL_TEST_TEXT_H
-#define GOAL_TEST_TEXT_H
+#ifndef ANALYSIS_GOAL_TEST_TEXT_H
+#define ANALYSIS_GOAL_TEST_TEXT_H
 
 #include <criterion/criterion.h>
 
@@ -17,4 +17,4 @@ const char *captured(void);
 int try_parse(const char *text, struct fisched_job **job);
 struct fisched_job *parse(const char *text);
 
-#endif /* GOAL_TEST_TEXT_H */
+#endif /* ANALYSIS_GOAL_TEST_TEXT_H */

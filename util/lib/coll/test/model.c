@@ -1,4 +1,5 @@
 #include "util/lib/coll/test/model.h"
+#include "fabtests/common/basics.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,11 +11,9 @@
 
 uint64_t model_hash(uint64_t a, uint64_t b)
 {
-	uint64_t x = a * 0x9e3779b97f4a7c15 + b + 1;
+	uint64_t state = test_random(&a) + b;
 
-	for (int i = 0; i < 2; i++)
-		x = (x ^ x >> 31) * 0xd6e8feb86659fd93;
-	return x ^ x >> 32;
+	return test_random(&state);
 }
 
 static bool reduces(enum fisched_coll_kind kind)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabtests/common/basics.h"
 #include "util/lib/coll/test/machine.h"
 
 TestSuite(results, .timeout = 300);
@@ -14,11 +15,6 @@ TestSuite(results, .timeout = 300);
 			cr_assert_fail("%s: %s", model_describe(c), (what)); \
 	} while (0)
 
-static bool quick(void)
-{
-	return getenv("FI_SCHED_TEST_QUICK");
-}
-
 /* Calls back for each algorithm of the kind, and for the library's own choice, at each size. */
 static void walk(enum fisched_coll_kind kind, uint32_t cases, void (*check)(struct model_case *c))
 {
@@ -28,7 +24,7 @@ static void walk(enum fisched_coll_kind kind, uint32_t cases, void (*check)(stru
 	do {
 		algorithm = fisched_coll_algorithm(kind, index++);
 		for (uint32_t size = 1; size <= MODEL_MAX_RANKS;
-		     size += quick() && size > 5 ? 5 : 1) {
+		     size += test_is_quick() && size > 5 ? 5 : 1) {
 			for (uint32_t number = 0; number < cases; number++) {
 				struct model_case c = model_draw(kind, algorithm, size, number);
 
@@ -118,7 +114,7 @@ static void check_result(struct model_case *c)
 Test(results, equal_the_serial_reference)
 {
 	for (enum fisched_coll_kind kind = 0; fisched_coll_name(kind); kind++)
-		walk(kind, quick() ? 9 : 72, check_result);
+		walk(kind, test_is_quick() ? 9 : 72, check_result);
 }
 
 static void check_every_root(struct model_case *c)
@@ -132,7 +128,7 @@ Test(results, for_every_root)
 {
 	for (enum fisched_coll_kind kind = FISCHED_BCAST; kind <= FISCHED_SCATTERV; kind++)
 		if (kind != FISCHED_ALLREDUCE)
-			walk(kind, quick() ? 1 : 9, check_every_root);
+			walk(kind, test_is_quick() ? 1 : 9, check_every_root);
 }
 
 /* Several segments, and the other rows of the table of choices, also within two-level forms. */
@@ -141,7 +137,7 @@ static void check_long(struct model_case *c)
 	bool depends = !c->algorithm || strstr(c->algorithm, "pipeline") ||
 		       strstr(c->algorithm, "two_level");
 
-	if (!depends || (c->size != 4 && (quick() || c->size != 11)))
+	if (!depends || (c->size != 4 && (test_is_quick() || c->size != 11)))
 		return;
 	c->count = (model_has_blocks(c) ? 33001 : 270001) / model_element(c);
 	check_result(c);
@@ -150,7 +146,7 @@ static void check_long(struct model_case *c)
 Test(results, of_long_vectors)
 {
 	for (enum fisched_coll_kind kind = FISCHED_BCAST; fisched_coll_name(kind); kind++)
-		walk(kind, quick() ? 2 : 9, check_long);
+		walk(kind, test_is_quick() ? 2 : 9, check_long);
 }
 
 static void check_barrier(struct model_case *c)
@@ -170,7 +166,7 @@ static void check_barrier(struct model_case *c)
 
 Test(results, nobody_leaves_a_barrier_before_all_have_come)
 {
-	walk(FISCHED_BARRIER, quick() ? 2 : 20, check_barrier);
+	walk(FISCHED_BARRIER, test_is_quick() ? 2 : 20, check_barrier);
 }
 
 static uint64_t output_end(const struct fisched_graph *graph)
@@ -280,5 +276,5 @@ static void check_bits(struct model_case *c)
 
 Test(results, have_the_same_bits_on_every_rank_and_in_every_run)
 {
-	walk(FISCHED_ALLREDUCE, quick() ? 6 : 18, check_bits);
+	walk(FISCHED_ALLREDUCE, test_is_quick() ? 6 : 18, check_bits);
 }

@@ -3,6 +3,7 @@
 
 #include <fisched/coll.h>
 
+#include "fabtests/common/basics.h"
 #include "util/lib/base/array.h"
 #include "util/lib/graph/internal.h"
 
@@ -122,7 +123,7 @@ Test(shape, a_million_ranks_take_few_operations)
 {
 	static const uint32_t hosts_of[] = { 24, 1, MILLION / 2 };
 
-	for (size_t i = 0; i < (getenv("FI_SCHED_TEST_QUICK") ? 1 : countof(hosts_of)); i++) {
+	for (size_t i = 0; i < (test_is_quick() ? 1 : countof(hosts_of)); i++) {
 		struct fisched_layout *layout = layout_of(MILLION, hosts_of[i], 0);
 
 		check_logarithmic(layout, 0);

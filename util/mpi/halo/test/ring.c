@@ -27,7 +27,7 @@ void check_code(const char *file, int line, int code, const char *pattern)
 	MPI_Error_string(code, text, &len);
 	if (!code || !pattern || regcomp(&regex, pattern, REG_EXTENDED) ||
 	    regexec(&regex, text, 0, NULL, 0))
-		fail("%s:%d: got '%s', not '%s'", file, line, text, pattern ? pattern : "success");
+		test_fail_at(file, line, "got '%s', not '%s'", text, pattern ? pattern : "success");
 	regfree(&regex);
 }
 

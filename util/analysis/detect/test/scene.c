@@ -1,6 +1,6 @@
-#include "util/analysis/compile/test/scene.h"
-#include "fabtests/common/test.h"
-#include "util/analysis/compile/test/support.h"
+#include "util/analysis/detect/test/scene.h"
+#include "fabtests/common/basics.h"
+#include "util/analysis/detect/test/support.h"
 
 struct spot {
 	uint32_t rank;
@@ -248,4 +248,24 @@ void scene_add(struct scene *scene, const struct pattern *p)
 	default:
 		add_reduction(scene, p);
 	}
+}
+
+struct pattern on_all(enum fisched_coll_kind kind, uint32_t count)
+{
+	struct pattern pattern = { .kind = kind, .count = count, .root = 2, .proxy = JOB_NONE };
+
+	pattern.in = "a";
+	pattern.out = "b";
+	pattern.len = 16;
+	pattern.datatype = FI_INT64;
+	for (uint32_t i = 0; i < count; i++)
+		pattern.ranks[i] = i;
+	return pattern;
+}
+
+struct fisched_job *alone(struct scene scene, uint32_t ranks, const struct pattern *pattern)
+{
+	scene_begin(&scene, ranks);
+	scene_add(&scene, pattern);
+	return scene_end(&scene);
 }

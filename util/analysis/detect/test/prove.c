@@ -1,7 +1,8 @@
 /* Every algorithm of util/lib/coll is its collective: its dataflow is compared with the definition.
  */
-#include "util/analysis/compile/test/support.h"
+#include "fabtests/common/basics.h"
 #include "util/analysis/detect/found.h"
+#include "util/analysis/detect/test/support.h"
 #include "util/lib/base/array.h"
 
 #define MAX_RANKS 1024
@@ -262,7 +263,7 @@ Test(prove, up_to_64_ranks)
 	const char *name;
 
 	foreach_algorithm (kind, name) {
-		for (uint32_t size = 1; size <= (quick() ? 9U : 64U); size++) {
+		for (uint32_t size = 1; size <= (test_is_quick() ? 9U : 64U); size++) {
 			prove_variant(kind, name, size, size);
 			if (size <= 16)
 				prove_variant(kind, name, size, size + 1);
@@ -273,7 +274,7 @@ Test(prove, up_to_64_ranks)
 /* Whether it has operations for each pair of ranks, or is otherwise slow to prove at this size. */
 static bool is_quadratic(enum fisched_coll_kind kind, const char *name)
 {
-	if (kind == FISCHED_ALLGATHER && (quick() || !strcmp(name, "two_level")))
+	if (kind == FISCHED_ALLGATHER && (test_is_quick() || !strcmp(name, "two_level")))
 		return true;
 	return (kind >= FISCHED_ALLGATHERV && kind <= FISCHED_ALLTOALLV) || !strcmp(name, "ring") ||
 	       !strcmp(name, "flat") || (!strcmp(name, "direct") && kind != FISCHED_NEIGHBOR);
@@ -287,7 +288,7 @@ static void prove_large(bool quadratic)
 		if (is_quadratic(kind, name) != quadratic)
 			continue;
 		prove_variant(kind, name, 1000, 3);
-		if (!quick())
+		if (!test_is_quick())
 			prove_variant(kind, name, 1024, 6);
 		if (quadratic)
 			cr_log_info("proved %s by %s", fisched_coll_name(kind), name);
@@ -304,12 +305,12 @@ Test(prove, quadratic_algorithms_at_large_sizes)
 {
 	const char *name;
 
-	if (setting("FI_SCHED_TEST_FULL")) {
+	if (test_is_set("FI_SCHED_TEST_FULL")) {
 		prove_large(true);
 		return;
 	}
 	foreach_algorithm (kind, name) {
 		if (is_quadratic(kind, name))
-			prove_variant(kind, name, quick() ? 33 : 257, 3);
+			prove_variant(kind, name, test_is_quick() ? 33 : 257, 3);
 	}
 }

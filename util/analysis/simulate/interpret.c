@@ -1,5 +1,5 @@
 /* Applies the operations of a job one by one, to memory of this process. */
-#include "util/analysis/check/analysis.h"
+#include "util/analysis/simulate/interpret.h"
 #include "util/lib/base/array.h"
 
 struct machine {

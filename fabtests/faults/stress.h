@@ -1,6 +1,6 @@
 /* The cases whose length the user chooses. */
-#ifndef TEST_REPEAT_H
-#define TEST_REPEAT_H
+#ifndef TEST_STRESS_H
+#define TEST_STRESS_H
 
 #include "fabtests/common/test.h"
 
@@ -9,4 +9,4 @@ struct test_suite trials_suite(size_t count);
 
 struct test_suite soak_suite(uint64_t runs);
 
-#endif /* TEST_REPEAT_H */
+#endif /* TEST_STRESS_H */

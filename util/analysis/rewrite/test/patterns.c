@@ -1,77 +1,10 @@
-/* Naive forms of every collective: alone, in a crowd, with a mistake, and at random. */
-#include <stdlib.h>
-#include <string.h>
-
-#include "util/analysis/compile/test/scene.h"
-#include "util/analysis/compile/test/support.h"
+/* Naive forms of every collective are rewritten: alone, in a crowd, with a mistake, and at random.
+ */
+#include "fabtests/common/basics.h"
+#include "util/analysis/detect/test/scene.h"
+#include "util/analysis/rewrite/test/support.h"
 
 TestSuite(patterns, .timeout = 240);
-
-#define foreach_kind(kind) \
-	for (enum fisched_coll_kind kind = FISCHED_BARRIER; (kind) < FISCHED_NEIGHBOR; (kind)++)
-
-static struct pattern on_all(enum fisched_coll_kind kind, uint32_t count)
-{
-	struct pattern pattern = { .kind = kind, .count = count, .root = 2, .proxy = JOB_NONE };
-
-	pattern.in = "a";
-	pattern.out = "b";
-	pattern.len = 16;
-	pattern.datatype = FI_INT64;
-	for (uint32_t i = 0; i < count; i++)
-		pattern.ranks[i] = i;
-	return pattern;
-}
-
-static struct fisched_job *alone(struct scene scene, uint32_t ranks, const struct pattern *pattern)
-{
-	scene_begin(&scene, ranks);
-	scene_add(&scene, pattern);
-	return scene_end(&scene);
-}
-
-/* Whether a line starts with the kind's name, even as part of a longer one, and has the text. */
-static bool has_line(const char *lines, enum fisched_coll_kind kind, const char *text)
-{
-	const char *name = fisched_coll_name(kind);
-
-	for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
-		if (!strncmp(lines, name, strlen(name)) &&
-		    memmem(lines, end - lines + 1, text, strlen(text)))
-			return true;
-	}
-	return false;
-}
-
-Test(patterns, each_is_named)
-{
-	static const char *const lines[] = {
-		"barrier ranks=6\n",
-		"bcast root=2 bytes=16 ranks=6\n",
-		"reduce root=2 bytes=16 ranks=6 op=sum type=int64\n",
-		"allreduce bytes=16 ranks=6 op=sum type=int64\n",
-		"gather root=2 bytes=16 ranks=6\n",
-		"gatherv root=2 bytes=144 ranks=6\n",
-		"scatter root=2 bytes=16 ranks=6\n",
-		"scatterv root=2 bytes=144 ranks=6\n",
-		"allgather bytes=16 ranks=6\n",
-		"allgatherv bytes=144 ranks=6\n",
-		"alltoall bytes=16 ranks=6\n",
-		"alltoallv bytes=864 ranks=6\n",
-		"reduce_scatter_block bytes=16 ranks=6 op=sum type=int64\n",
-		"reduce_scatter bytes=144 ranks=6 op=sum type=int64\n",
-		"scan bytes=16 ranks=6 op=sum type=int64\n",
-		"exscan bytes=16 ranks=6 op=sum type=int64\n",
-	};
-
-	foreach_kind (kind) {
-		struct pattern pattern = on_all(kind, 6);
-		struct fisched_job *job = alone((struct scene){ 0 }, 6, &pattern);
-
-		cr_expect_str_eq(detected(job), lines[kind]);
-		fisched_job_free(job);
-	}
-}
 
 Test(patterns, on_a_subset_through_a_proxy_among_other_traffic)
 {
@@ -198,7 +131,7 @@ static void add_random_pattern(struct scene *scene)
 
 Test(patterns, optimize_keeps_every_byte_of_random_schedules)
 {
-	unsigned int seeds = quick() ? 100 : 1000, rewritten = 0;
+	unsigned int seeds = test_is_quick() ? 100 : 1000, rewritten = 0;
 
 	for (unsigned int seed = 0; seed < seeds; seed++) {
 		struct scene scene = { .random = seed };

@@ -37,8 +37,8 @@ static bool starts_before(const struct search *s, uint32_t a, uint32_t b)
 		return false;
 	if (happens_before(s->matching, START(a), START(b)))
 		return true;
-	job_foreach (link, &s->job->preds, a) {
-		if (a > b || !happens_before(s->matching, event_of(link), START(b)))
+	job_foreach (arc, &s->job->preds, a) {
+		if (a > b || !happens_before(s->matching, event_of(arc), START(b)))
 			return false;
 	}
 	return a < b;
@@ -58,10 +58,10 @@ static void mark(struct search *s, uint32_t recv, uint32_t other)
 	struct matching *matching = s->matching;
 	uint32_t send = matching->partner[recv];
 
-	if (matching->rival[recv] != JOB_NONE)
+	if (matching->alternate[recv] != JOB_NONE)
 		return;
-	matching->rival[recv] = matching->partner[other];
-	matching->rival[send] = other;
+	matching->alternate[recv] = matching->partner[other];
+	matching->alternate[send] = other;
 	matching->num_ambiguous++;
 }
 
@@ -86,7 +86,7 @@ static void compare_offers(struct search *s, uint32_t recv)
  * own. */
 static bool is_served(const struct search *s, uint32_t taker, uint32_t recv)
 {
-	if (s->matching->rival[taker] == JOB_NONE)
+	if (s->matching->alternate[taker] == JOB_NONE)
 		return comes_too_late(s, taker, recv);
 	return happens_before(s->matching, DONE(taker), START(s->matching->partner[recv]));
 }
@@ -172,7 +172,7 @@ static void spread(struct search *s, uint32_t first, uint32_t end)
 	for (uint32_t i = first; i < end; i++) {
 		uint32_t recv = s->posted[i], cause = taint_of(s, recv);
 		const uint32_t *channels = channels_of(s->queues, s->matching->partner[recv]);
-		bool certain = s->matching->rival[recv] == JOB_NONE;
+		bool certain = s->matching->alternate[recv] == JOB_NONE;
 		bool after =
 			cause == JOB_NONE || (i >= spare_from && is_after(s, open, count, recv));
 
@@ -214,7 +214,7 @@ static int sort_receives(struct search *s, const struct trial *trial)
 	return 0;
 }
 
-int find_rivals(const struct trial *trial, struct matching *matching)
+int find_alternates(const struct trial *trial, struct matching *matching)
 {
 	const struct queues *queues = &trial->queues;
 	struct search s = {

@@ -1,4 +1,6 @@
 /* Seeded random jobs, on which the analyses must agree with slow and plain ones. */
+#include "fabtests/common/basics.h"
+#include "util/analysis/check/check.h"
 #include "util/analysis/goal/test/text.h"
 
 TestSuite(random, .timeout = TIME_LIMIT);
@@ -7,16 +9,16 @@ TestSuite(random, .timeout = TIME_LIMIT);
 #define MAX_EVENTS (2 * MAX_OPS)
 #define RUNS 10
 
-static unsigned short seed[3];
+static uint64_t seed;
 
 static uint32_t below(uint32_t bound)
 {
-	return (uint32_t)(erand48(seed) * bound);
+	return test_draw(&seed, bound);
 }
 
 static uint32_t num_jobs(void)
 {
-	return getenv("FI_SCHED_TEST_QUICK") ? 500 : 5000;
+	return test_is_quick() ? 500 : 5000;
 }
 
 static struct fisched_place some_place(struct fisched_job *job, uint32_t rank, uint32_t buffer)
@@ -85,8 +87,8 @@ static void close_order(const struct fisched_job *job, const uint32_t *partner)
 	for (uint32_t i = 0; i < job->num_ops; i++) {
 		if (job->ops[i].op.kind == FISCHED_SEND)
 			after[START(i)] |= (__uint128_t)1 << DONE(partner[i]);
-		job_foreach (link, &job->preds, i)
-			after[event_of(link)] |= (__uint128_t)1 << START(i);
+		job_foreach (arc, &job->preds, i)
+			after[event_of(arc)] |= (__uint128_t)1 << START(i);
 	}
 	for (uint32_t via = 0; via < 2 * job->num_ops; via++) {
 		for (uint32_t e = 0; e < 2 * job->num_ops; e++)
@@ -195,8 +197,8 @@ static void start_ready(struct run *r, uint32_t rank)
 	for (uint32_t i = r->job->first_op[rank]; i < r->job->first_op[rank + 1]; i++) {
 		bool ready = !r->started[i];
 
-		job_foreach (link, &r->job->preds, i)
-			ready &= link->started ? !!r->started[link->op] : r->done[link->op];
+		job_foreach (arc, &r->job->preds, i)
+			ready &= arc->started ? !!r->started[arc->op] : r->done[arc->op];
 		if (ready)
 			r->started[i] = ++r->clock;
 		if (ready && r->job->ops[i].op.kind == FISCHED_RECV)
@@ -235,9 +237,9 @@ static void run_at_random(struct run *r)
 	}
 }
 
-/* Whether some run changes a match; given rival, one that has none. */
+/* Whether some run changes a match; given alternate, one that has none. */
 static bool changes_match(const struct fisched_job *job, const uint32_t *partner,
-			  const uint32_t *rival)
+			  const uint32_t *alternate)
 {
 	for (int runs = 0; runs < RUNS; runs++) {
 		struct run r = { .job = job };
@@ -245,7 +247,7 @@ static bool changes_match(const struct fisched_job *job, const uint32_t *partner
 		run_at_random(&r);
 		for (uint32_t i = 0; i < job->num_ops; i++) {
 			if (r.partner[i] != JOB_NONE && r.partner[i] != partner[i] &&
-			    (!rival || rival[i] == JOB_NONE))
+			    (!alternate || alternate[i] == JOB_NONE))
 				return true;
 		}
 	}
@@ -268,8 +270,9 @@ Test(random, a_matching_that_is_called_certain_never_changes)
 		certain += matching->complete && !matching->num_ambiguous;
 		changed += changes;
 		if (changes) {
-			cr_assert_eq(matching_distrust(job, matching, (bool[MAX_OPS]){ 0 }), 0);
-			if (changes_match(job, matching->partner, matching->rival))
+			cr_assert_eq(
+				matching_make_conservative(job, matching, (bool[MAX_OPS]){ 0 }), 0);
+			if (changes_match(job, matching->partner, matching->alternate))
 				show(job, "a match changed beside an ambiguous one");
 		}
 		matching_free(matching);

@@ -2,8 +2,8 @@
  * Makes jobs out of a sequence of moves, as a naive program would.  Operations wait
  * for earlier ones that use the same bytes, so a job has no race and no deadlock.
  */
-#ifndef COMPILE_TEST_SCENE_H
-#define COMPILE_TEST_SCENE_H
+#ifndef ANALYSIS_DETECT_TEST_SCENE_H
+#define ANALYSIS_DETECT_TEST_SCENE_H
 
 #include "util/analysis/job/job.h"
 
@@ -46,4 +46,11 @@ void scene_add(struct scene *scene, const struct pattern *pattern);
 void scene_add_noise(struct scene *scene);
 struct fisched_job *scene_end(struct scene *scene);
 
-#endif /* COMPILE_TEST_SCENE_H */
+struct pattern on_all(enum fisched_coll_kind kind, uint32_t count);
+/* A job of that one pattern. */
+struct fisched_job *alone(struct scene scene, uint32_t ranks, const struct pattern *pattern);
+
+#define foreach_kind(kind) \
+	for (enum fisched_coll_kind kind = FISCHED_BARRIER; (kind) < FISCHED_NEIGHBOR; (kind)++)
+
+#endif /* ANALYSIS_DETECT_TEST_SCENE_H */

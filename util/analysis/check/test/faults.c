@@ -1,3 +1,4 @@
+#include "util/analysis/check/check.h"
 #include "util/analysis/goal/test/text.h"
 
 TestSuite(faults, .timeout = TIME_LIMIT);

@@ -1,5 +1,6 @@
 /* The simulator and the interpreter, on cases that can be worked out by hand. */
 #include "util/analysis/goal/test/text.h"
+#include "util/analysis/simulate/interpret.h"
 
 TestSuite(model, .timeout = TIME_LIMIT);
 

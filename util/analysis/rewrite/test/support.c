@@ -1,24 +1,7 @@
-#include <stdlib.h>
-#include <string.h>
-
-#include "util/analysis/compile/test/support.h"
+#include "util/analysis/rewrite/test/support.h"
+#include "util/analysis/check/check.h"
 #include "util/analysis/detect/flow.h"
-
-bool setting(const char *name)
-{
-	const char *value = getenv(name);
-
-	return value && !strcmp(value, "1");
-}
-
-const char *detected(const struct fisched_job *job)
-{
-	FILE *out = capture();
-	int ret = job_detect_print(job, out, out);
-
-	cr_assert_eq(ret, 0, "error %d: %s", ret, captured());
-	return captured();
-}
+#include "util/analysis/simulate/interpret.h"
 
 uint64_t simulated(const struct fisched_job *job)
 {

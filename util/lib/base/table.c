@@ -1,0 +1,93 @@
+#include "util/lib/base/table.h"
+#include "util/lib/base/array.h"
+
+#define MAX_BYTES (1U << 30)
+
+static uint32_t hash(const void *key, size_t len)
+{
+	const unsigned char *bytes = key;
+	uint64_t sum = len, word;
+
+	for (; len >= sizeof(word); len -= sizeof(word), bytes += sizeof(word)) {
+		memcpy(&word, bytes, sizeof(word));
+		sum = (sum ^ word) * 0x9e3779b97f4a7c15;
+		sum ^= sum >> 32;
+	}
+	while (len--)
+		sum = (sum ^ *bytes++) * 0x100000001b3;
+	return (uint32_t)(((sum ^ sum >> 29) * 0x9e3779b97f4a7c15) >> 32);
+}
+
+static size_t length(const struct table *table, uint32_t id)
+{
+	return table->ends[id] - table->ends[id - 1] - 1;
+}
+
+/* The slot that holds the key, or the empty one that would. */
+static uint32_t *slot_of(const struct table *table, const void *key, size_t len)
+{
+	for (uint32_t at = hash(key, len);; at++) {
+		uint32_t *slot = &table->slots[at & (table->num_slots - 1)];
+
+		if (!*slot ||
+		    (length(table, *slot) == len && !memcmp(table_key(table, *slot), key, len)))
+			return slot;
+	}
+}
+
+static bool rehash(struct table *table)
+{
+	uint32_t num_slots = table->num_slots ? table->num_slots * 2 : 16;
+	uint32_t *slots;
+
+	if (!array_new(slots, num_slots))
+		return false;
+	for (uint32_t id = 1; id <= table->count; id++) {
+		uint32_t at = hash(table_key(table, id), length(table, id));
+
+		while (slots[at & (num_slots - 1)])
+			at++;
+		slots[at & (num_slots - 1)] = id;
+	}
+	free(table->slots);
+	table->slots = slots;
+	table->num_slots = num_slots;
+	return true;
+}
+
+uint32_t table_find(const struct table *table, const void *key, size_t len)
+{
+	return table->count ? *slot_of(table, key, len) : 0;
+}
+
+int table_add(struct table *table, const void *key, size_t len)
+{
+	uint32_t used = table->count ? table->ends[table->count] : 0;
+	uint32_t *slot;
+
+	if (table->count >= table->num_slots / 2 && !rehash(table))
+		return -FI_ENOMEM;
+	slot = slot_of(table, key, len);
+	if (*slot)
+		return (int)*slot;
+
+	if (len >= MAX_BYTES - used)
+		return -FI_E2BIG;
+	if (!array_reserve(table->bytes, table->max_bytes, used + len + 1) ||
+	    !array_reserve(table->ends, table->max_count, table->count + 2))
+		return -FI_ENOMEM;
+	memcpy(table->bytes + used, key, len);
+	table->bytes[used + len] = 0;
+	table->ends[table->count] = used;
+	table->ends[++table->count] = (uint32_t)(used + len + 1);
+	*slot = table->count;
+	return (int)*slot;
+}
+
+void table_free(struct table *table)
+{
+	free(table->bytes);
+	free(table->ends);
+	free(table->slots);
+	*table = (struct table){ 0 };
+}

@@ -1,43 +1,29 @@
 #!/bin/sh
 # Programs that know nothing of schedules run on ofi_sched: see fi_sched_test_faults(1).
 set -u
+# shellcheck source=util/tools/launch/test/expect.sh
+. "${srcdir:-.}/util/tools/launch/test/expect.sh"
 
 here=$(dirname "$0")
-passed=0 failed=0 skipped=0
 telltale=$(sed -n 's/^#define TELLTALE_BYTES //p' "$here/mpi_client.c")
-scratch=$(mktemp -d) || exit 1
-trap 'rm -rf "$scratch"' EXIT
-
-skip() {
-	echo "SKIP $1: $2"
-	skipped=$((skipped + 1))
-}
+make_scratch
 
 # check NAME COUNT COMMAND...
 # The command must succeed, and ofi_sched must log COUNT arrivals of the telltale size.
 check() {
 	name="$1 on $FI_PROVIDER with FI_OFI_SCHED_SHM=$FI_OFI_SCHED_SHM" wanted=$2
 	shift 2
-	FI_LOG_LEVEL=debug FI_LOG_PROV=ofi_sched timeout --kill-after=5 120 "$@" \
-		>"$scratch/log" 2>&1 </dev/null
-	status=$?
-	seen=$(grep -c "rx MSG .* len $telltale " "$scratch/log")
-
-	if [ $status -eq 0 ] && [ "$seen" -ge "$wanted" ]; then
-		echo "PASS $name"
-		passed=$((passed + 1))
-	else
-		grep -v -E '<(debug|info)>' "$scratch/log" | tail -n 40
-		echo "FAIL $name: exit status $status; ofi_sched carried $seen of $wanted messages"
-		failed=$((failed + 1))
-	fi
+	capture env FI_LOG_LEVEL=debug FI_LOG_PROV=ofi_sched "$@" </dev/null
+	seen=$(lines_matching "rx MSG .* len $telltale ")
+	output=$(printf '%s\n' "$output" | grep -Ev '<(debug|info)>' | tail -n 40)
+	holds "$name" [ $((status == 0 && seen >= wanted)) = 1 ] ||
+		echo "exit status $status; ofi_sched carried $seen of $wanted messages"
 }
 
 # Its control socket has a fixed port, so it gets a network of its own.
 pingpong() {
 	# shellcheck disable=SC2016 # the inner shell expands these
-	check fi_pingpong 20 unshare --map-root-user --net sh -ec '
-		ip link set lo up
+	check fi_pingpong 20 "${srcdir:-.}/util/tools/launch/test/offline.sh" sh -ec '
 		"$@" &
 		until ss --listening --tcp --numeric | grep -q :47592; do kill -0 $!; sleep 0.05; done
 		"$@" 127.0.0.1 || { kill $!; exit 1; }
@@ -59,9 +45,7 @@ mpich() {
 find_clients() {
 	if ! command -v fi_pingpong >/dev/null || ! command -v ss >/dev/null; then
 		skip fi_pingpong 'install libfabric-bin and iproute2'
-	elif ! unshare --map-root-user --net true; then
-		skip fi_pingpong 'cannot make a network namespace'
-	else
+	elif may_unshare fi_pingpong; then
 		clients=pingpong
 	fi
 
@@ -90,7 +74,7 @@ fi
 
 # Provider and link.  A client may bring its own libfabric, so the fastest core goes unnamed.
 setups='ofi_sched:1 ofi_sched:0 tcp;ofi_rxm;ofi_sched:0 sockets;ofi_sched:0'
-[ "${FI_SCHED_TEST_QUICK:-0}" = 0 ] || setups=${setups%% *}
+is_full || setups=${setups%% *}
 for setup in $setups; do
 	export FI_PROVIDER="${setup%:*}" FI_OFI_SCHED_SHM="${setup#*:}"
 	for client in $clients; do
@@ -98,6 +82,4 @@ for setup in $setups; do
 	done
 done
 
-echo "$passed passed, $failed failed, $skipped skipped"
-[ $failed -eq 0 ] || exit 1
-[ $passed -gt 0 ] || exit 77
+summary

@@ -2,27 +2,29 @@
 # Runs fi_sched_test_hosts over each core.  Its cases mostly wait, so the cores go side by side.
 set -u
 
-program=fabtests/fi_sched_test_hosts
-quick=''
-[ "${FI_SCHED_TEST_QUICK:-0}" = 0 ] || quick=--quick
+# shellcheck source=util/tools/launch/test/expect.sh
+. "${srcdir:-.}/util/tools/launch/test/expect.sh"
 
-scratch=$(mktemp -d) || exit 1
-trap 'rm -rf "$scratch"' EXIT
+program=fabtests/fi_sched_test_hosts
+make_scratch
 
 providers=$($program --list-providers) || exit 1
 for provider in $providers; do
 	{
 		echo "# ${program##*/} -p '$provider'"
-		$program -p "$provider" ${quick:+"$quick"} || echo "$provider" >"$scratch/failed"
+		# shellcheck disable=SC2046 # no option at all for the full list
+		$program -p "$provider" $(subset --quick '')
+		echo $? >"$scratch/$provider.status"
 	} >"$scratch/$provider.log" 2>&1 &
 done
 wait
 
-count() {
-	cat "$scratch"/*.log | grep -c "^$1 "
+replay() {
+	cat "$scratch/$1.log"
+	return "$(cat "$scratch/$1.status")"
 }
 
-cat "$scratch"/*.log
-echo "$(count PASS) passed, $(count FAIL) failed, $(count SKIP) skipped"
-[ ! -e "$scratch/failed" ] || exit 1
-[ "$(count PASS)" -gt 0 ] || exit 77
+for provider in $providers; do
+	run_cases replay "$provider"
+done
+summary

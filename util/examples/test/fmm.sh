@@ -7,7 +7,7 @@ case ${SANITIZE_CFLAGS:-} in
 *thread*)
 	skip fmm "ThreadSanitizer cannot see how the OpenMP runtime orders its threads"
 	summary
-	exit 77
+	exit
 	;;
 esac
 
@@ -22,7 +22,7 @@ for setting in $(subset '' 'FI_OFI_SCHED_SHM=0 FI_OFI_SCHED_PROGRESS_THREAD=0 OM
 	expect 0 "$accurate" env -u OMP_MAX_TASK_PRIORITY "$setting" $fmm -n 4 -t 2 $small
 done
 # shellcheck disable=SC2086
-if [ "$(subset quick full)" = full ]; then
+if is_full; then
 	expect 0 "$accurate" $fmm -n 1 -t 4 --particles 1000 --levels 5 --steps 1
 	# Some ranks have no box, and most leaves no particle.
 	expect 0 "$accurate" $fmm -n 5 -t 1 --particles 20 --levels 3

@@ -88,6 +88,7 @@ exported() {
 with_mpi() {
 	ran=$(report 15 2 0)
 	output=$(exported "$libs/libfisched-$mpi.so" | grep -Fxv "$(exported "$preload")")
+	exported "$libs/libfisched-$mpi.so" | grep -q ^MPI_Init || output='no names could be read'
 	holds "the preloaded library has every name of the layer for $mpi" [ -z "$output" ]
 	job 0 "$ran" 1 "PATH=${program%/*}:$PATH" "$wrapper" "${program##*/}" counted
 	for guess in openmpi mpich; do
@@ -116,5 +117,5 @@ if [ -x "$wrapper" ]; then
 	stubs_for_mpi
 	sanitized_program
 fi
-for_each_mpi with_mpi
+for_each_layer with_mpi
 summary

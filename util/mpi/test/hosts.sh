@@ -81,6 +81,6 @@ on_several_hosts() {
 }
 
 long_stop=''
-for_each_mpi on_several_hosts "$@"
+for_each_layer on_several_hosts "$@"
 [ -z "$long_stop" ] || check_long_stop
 summary

@@ -164,5 +164,5 @@ all_cases() {
 	[ "$mpi" != openmpi ] || only_on_openmpi
 }
 
-for_each_mpi all_cases "$@"
+for_each_layer all_cases "$@"
 summary

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Sourced by tests that start MPI jobs, from the top of the build tree.
+# Sourced by tests that start MPI jobs, from the top of the build tree and after expect.sh.
 
 # Jobs stay on loopback, and may have more ranks than there are cores.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -29,4 +29,20 @@ mpiexec_of() {
 	mpich) echo "${MPICH_EXEC:-}" ;;
 	mpi-abi) echo "${MPI_ABI_EXEC:-}" ;;
 	esac
+}
+
+# for_each_mpi FUNCTION [MPI]...: calls it with $mpi and $mpiexec set, by default for all.
+# Only some installations have the standard ABI.
+for_each_mpi() {
+	function=$1
+	shift
+	[ $# -gt 0 ] || set -- openmpi mpich ${MPI_ABI_EXEC:+mpi-abi}
+	for mpi; do
+		mpiexec=$(mpiexec_of "$mpi")
+		if [ -z "$mpiexec" ]; then
+			skip "$mpi" 'configure did not find it'
+		else
+			$function
+		fi
+	done
 }

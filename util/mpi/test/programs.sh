@@ -146,9 +146,8 @@ intel_mpi() {
 	compile mpicc -c "$sources/small.c"
 	cc -o "$scratch/intel" "$scratch/small.o" "$FI_SCHED_TEST_IMPI/lib/libmpi.so.12" \
 		-Wl,-rpath,"$FI_SCHED_TEST_IMPI/lib"
-	# shellcheck disable=SC2016 # the inner shell expands it
 	expect 0 "$small_report" env -u FI_PROVIDER_PATH -u LD_LIBRARY_PATH \
-		unshare --map-root-user --net sh -c 'PATH=$PATH:/sbin ip link set lo up; exec "$@"' - \
+		"$here/../../tools/launch/test/offline.sh" \
 		"$FI_SCHED_TEST_IMPI/bin/mpiexec" -n 2 "$wrapper" "$scratch/intel" </dev/null
 }
 

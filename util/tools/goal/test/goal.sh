@@ -7,16 +7,15 @@
 
 goal=util/tools/fi_sched_goal
 samples=${srcdir:-.}/util/analysis/goal/test/samples
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+make_scratch
 
 # given TEXT STATUS PATTERN ARGUMENT...: the command reads TEXT, with ';' for a newline, as -.
 given() {
-	printf '%s\n' "$1" | tr ';' '\n' >"$work/input"
+	printf '%s\n' "$1" | tr ';' '\n' >"$scratch/input"
 	status=$2
 	pattern=$3
 	shift 3
-	expect "$status" "$pattern" $goal "$@" - <"$work/input"
+	expect "$status" "$pattern" $goal "$@" - <"$scratch/input"
 }
 
 # Rank 1 reduces two messages and a vector of its own, by each op on each type.
@@ -51,19 +50,19 @@ stuck='num_ranks 1;rank 0 {;r: recv 8b from 0;}'
 odd='num_ranks 1;rank 0 {;<a>&"\: calc 5;}'
 time='^[0-9]+$'
 
-every_reduction >"$work/reductions"
-$goal gen bcast -n 1024 -s 8 -a linear >"$work/linear"
+every_reduction >"$scratch/reductions"
+$goal gen bcast -n 1024 -s 8 -a linear >"$scratch/linear"
 expect 0 '^ok: ranks=3 operations=11$' $goal check "$samples/typed.goal"
-expect 0 '^1538542$' $goal simulate "$work/linear"
-expect 0 '^bcast root=0 bytes=8 ranks=1024$' $goal detect "$work/linear"
-expect 0 '^1$' sh -c "echo \$((26 * \$($goal optimize $work/linear | $goal simulate -) <= 1538542))"
-expect 0 "$time" $goal run -i 1 "$work/reductions"
+expect 0 '^1538542$' $goal simulate "$scratch/linear"
+expect 0 '^bcast root=0 bytes=8 ranks=1024$' $goal detect "$scratch/linear"
+expect 0 '^1$' sh -c "echo \$((26 * \$($goal optimize $scratch/linear | $goal simulate -) <= 1538542))"
+expect 0 "$time" $goal run -i 1 "$scratch/reductions"
 given "$stuck" 1 '^-:3: rank 0: r: unmatched receive' check
 given 'num_ranks 1;;rank 1 {}' 2 '^-:3: there is no rank 1' check
 given "$odd" 0 'label="&lt;a&gt;&amp;\\"\\\\: calc 5"' draw
 given "$odd" 0 '<title>&lt;a&gt;&amp;"\\: calc 5$' draw --svg
 
-if [ "$(subset quick full)" = quick ]; then
+if ! is_full; then
 	summary
 	exit
 fi
@@ -101,8 +100,8 @@ expect 2 "unknown algorithm 'ring'" $goal gen bcast -n 2 -a ring
 expect 2 "unknown collective 'cast'" $goal gen cast -n 2
 expect 2 'not a whole number of elements' $goal gen scan -n 2 -s 6 --type float
 expect 2 'cannot write the output' sh -c "$goal gen bcast -n 2 >/dev/full"
-expect 2 'cannot open .*: No such file' $goal check "$work/none"
-expect 2 ':1: Is a directory' $goal check "$work"
+expect 2 'cannot open .*: No such file' $goal check "$scratch/none"
+expect 2 ':1: Is a directory' $goal check "$scratch"
 expect 2 '^/dev/zero:1: this is not ASCII or UTF-8' $goal check /dev/zero
 expect 2 'check has no option --latency' $goal check -L 1 -
 expect 2 'gap must be a number' $goal simulate -g nan -
@@ -111,13 +110,12 @@ expect 0 '^Usage' $goal --help
 
 # The MPI libraries do not free all that they allocate.
 export ASAN_OPTIONS="$ASAN_OPTIONS:detect_leaks=0"
-for mpi in openmpi mpich; do
-	run=$(mpiexec_of $mpi)
-	case $run,${SANITIZE_CFLAGS:-} in
-	,*) skip $mpi 'configure did not find it' ;;
-	*,*thread*) skip $mpi 'ThreadSanitizer cannot see how its threads synchronise' ;;
-	*) expect 0 'right on 3 ranks' "$run" -n 3 $goal run -i 1 "$samples/version1.goal" ;;
+under_mpirun() {
+	case ${SANITIZE_CFLAGS:-} in
+	*thread*) skip "$mpi" 'ThreadSanitizer cannot see how its threads synchronise' ;;
+	*) expect 0 'right on 3 ranks' "$mpiexec" -n 3 $goal run -i 1 "$samples/version1.goal" ;;
 	esac
-done
+}
+for_each_mpi under_mpirun openmpi mpich
 
 summary

@@ -5,7 +5,6 @@ __attribute__((constructor)) static void open_core(void)
 {
 	struct bench_endpoint core;
 
-	/* The layer's default core, which libfabric 1.18 renamed. */
-	open_endpoint(&core, fi_version() < FI_VERSION(1, 18) ? "net" : "tcp", FI_MSG);
+	open_endpoint(&core, default_core(), FI_MSG);
 	fi_freeinfo(core.info);
 }

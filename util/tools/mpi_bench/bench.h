@@ -73,7 +73,7 @@ extern const struct operation sched_operations[] __attribute__((weak));
 void halo_in_place(struct bench *bench);
 void halo_copied(struct bench *bench);
 
-/* The plain MPI rivals of patterns and halos. */
+/* The plain MPI counterparts of patterns and halos. */
 void shift_persistently(struct bench *bench);
 void shift_as_messages(struct bench *bench);
 

@@ -14,4 +14,13 @@ struct bench_endpoint {
 /* provider may be NULL. */
 void open_endpoint(struct bench_endpoint *self, const char *provider, uint64_t caps);
 
+/* The offers of that provider, or of any if it is NULL.  A failure ends the process. */
+struct fi_info *find_provider(const char *provider, uint64_t caps);
+
+/* The layer's default core, which libfabric 1.18 renamed. */
+static inline const char *default_core(void)
+{
+	return fi_version() < FI_VERSION(1, 18) ? "net" : "tcp";
+}
+
 #endif /* BENCH_ENDPOINT_H */

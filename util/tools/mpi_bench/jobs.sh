@@ -3,8 +3,8 @@
 
 PATIENCE=120 # seconds for a job to answer
 
-declare -A home=([openmpi4]=openmpi4 [core]=openmpi4 [sched]=openmpi4 [openmpi5]=openmpi5
-	[ucc]=openmpi5 [mpich5]=mpich5)
+declare -A home=([openmpi4]=openmpi4 [core]=openmpi4 [libfabric]=openmpi4 [sched]=openmpi4
+	[openmpi5]=openmpi5 [ucc]=openmpi5 [mpich5]=mpich5)
 declare -A pid to from
 contestants=() running=() available=''
 
@@ -74,7 +74,7 @@ run_job() {
 		launch+=("$wrapper")
 		program=("$scratch/sched")
 		;;
-	core) program=("$scratch/core") ;&
+	core | libfabric) program=("$scratch/$1") ;&
 	*) unset FI_PROVIDER_PATH ;;
 	esac
 	exec env "${settings[@]}" "${launch[@]}" "${program[@]}" "$2" </dev/null
@@ -231,6 +231,10 @@ prepare_contestants() {
 		refuse "there is nothing to measure"
 	fi
 
+	if has "$cases" init && has "$available" sched; then
+		build_with_libfabric libfabric bare_libfabric.c
+		available+=,libfabric
+	fi
 	if has "$cases" memory && has "$available" sched; then
 		build_with_libfabric core bare_core.c
 		available+=,core

@@ -20,14 +20,16 @@ function middle(list, count) {
 	return (list[int((count + 1) / 2)] + list[int(count / 2) + 1]) / 2
 }
 
-# The middle over the rounds of a contestant's value ("="), or of the layer's value over it ("/")
-# or less it ("-") in the same round.
-function median(row, name, how,    round, list, count, theirs, ours) {
+# The middle over the rounds of a contestant's value ("="), or of another's value over it ("/")
+# or less it ("-") in the same round.  That other is the layer, unless it is named.
+function median(row, name, how, other,    round, list, count, theirs, ours) {
+	if (other == "")
+		other = "sched"
 	for (round = 1; round <= rounds; round++) {
-		if (!((row, name, round) in value) || (how != "=" && !((row, "sched", round) in value)))
+		if (!((row, name, round) in value) || (how != "=" && !((row, other, round) in value)))
 			continue
 		theirs = value[row, name, round]
-		ours = how == "=" ? 0 : value[row, "sched", round]
+		ours = how == "=" ? 0 : value[row, other, round]
 		list[++count] = how == "=" ? theirs : how == "/" ? ours / theirs : ours - theirs
 	}
 	return middle(list, count)
@@ -148,26 +150,37 @@ function plot(part, ratio,    group, bar) {
 	print part[1], part[5], place[bar], ratio, size_text(part[4]) > ENVIRON["POINTS"]
 }
 
-# What the layer adds to the MPI library that it runs on.
-function print_cost(row, part,    base, scale, unit, added, target) {
-	base = part[3] == "memory" ? "core" : "openmpi4"
+# What a contestant adds to its baseline.
+function print_added(label, row, part, base, name, target,    scale, unit, added) {
 	scale = part[3] ~ /^init/ ? 1000 : 1
 	unit = part[3] ~ /^init/ ? "ms" : part[3] == "memory" ? "MiB" : "us"
-	if (median(row, base, "-") == "")
+	if (median(row, base, "-", name) == "")
 		return
 	if (!costs++)
 		printf "\nCosts of the layer\n%-9s %-8s %5s %9s %9s %9s %4s %6s\n", "case", "link", "ranks", "without", "with", "added", "", "target"
-	printf "%-9s %-8s %5d %9s %9s", part[3], part[1], part[2], figure(median(row, base, "=") / scale), figure(median(row, "sched", "=") / scale)
+	printf "%-9s %-8s %5d %9s %9s", label, part[1], part[2], figure(median(row, base, "=") / scale), figure(median(row, name, "=") / scale)
 
-	added = median(row, base, "-") / scale
+	added = median(row, base, "-", name) / scale
 	if (part[3] == "loop") {
-		added = 100 * (median(row, base, "/") - 1)
+		added = 100 * (median(row, base, "/", name) - 1)
 		unit = "%"
+	}
+	printf " %9s %-4s%s\n", figure(added), unit, verdict(added, target)
+}
+
+# What the layer adds to the MPI library that it runs on.  libfabric's own start is not the
+# layer's, so it joins the baseline, unless the results were saved without it.
+function print_cost(row, part,    base, target) {
+	base = part[3] == "memory" ? "core" : "openmpi4"
+	if (median(row, "libfabric", "=") != "") {
+		if (part[3] == "init")
+			print_added("libfabric", row, part, base, "libfabric", "")
+		base = "libfabric"
 	}
 	target = limit[part[3]]
 	if (part[3] == "dup")
 		target = median(part[1] " 2 allreduce 8 untouched", base, "=")
-	printf " %9s %-4s%s\n", figure(added), unit, verdict(added, target)
+	print_added(part[3], row, part, base, "sched", target)
 }
 
 BEGIN {

@@ -4,8 +4,7 @@
 . "${srcdir:-.}/util/tools/launch/test/expect.sh"
 
 bench=${srcdir:-.}/util/tools/mpi_bench/fi_sched_mpi_bench
-scratch=$(mktemp -d) || exit 1
-trap 'rm -rf "$scratch"' EXIT
+make_scratch
 
 # The ratios to ucc are 0.5, 2 and 0.25, though the ratio of the medians is 1.
 for result in '1 ucc 2' '1 sched 1' '2 ucc 3' '2 sched 6' '3 ucc 12' '3 sched 3' '1 mpich5 9'; do
@@ -16,7 +15,11 @@ printf '1 shm 4 init 0 untouched %s\n' 'openmpi4 100000' 'sched 300000' >>"$scra
 expect 0 '^allreduce +64K untouched +- +- +3.00 +9.00 +3.00 +0.500 0.25-2.00 +ucc +0.6 met$' \
 	"$bench" -i "$scratch/known"
 expect 0 '^init +shm +4 +100 +300 +200 ms +150 MISSED$' "$bench" -i "$scratch/known"
-# Likewise these are 1.5, 1 and 2, and the ratio of the medians is 2.
+printf '1 shm 4 init 0 untouched %s\n' 'openmpi4 100000' 'libfabric 340000' 'sched 400000' \
+	>"$scratch/init"
+expect 0 '^init +shm +4 +340 +400 +60.0 ms +150 met$' "$bench" -i "$scratch/init"
+printed 1 '^libfabric +shm +4 +100 +340 +240 ms *$'
+# These ratios are 1.5, 1 and 2, and the ratio of the medians is 2.
 printf '%s shm 2 halo 1024 untouched sched %s\n' 1 3 2 4 3 4 >"$scratch/halo"
 printf '%s shm 2 halo 8 %s sched %s\n' 1 untouched 2 2 untouched 4 3 untouched 2 1 rewritten 1 \
 	>>"$scratch/halo"
@@ -40,21 +43,20 @@ else
 fi
 
 # The script builds its own programs, with no sanitizer and for no other libfabric.
-if [ "${FI_SCHED_TEST_QUICK:-0}" != 0 ]; then
+if ! is_full; then
 	:
 elif [ -n "${SANITIZE_CFLAGS:-}" ]; then
 	skip jobs 'they cannot load a layer that is built with a sanitizer'
 elif [ -z "${OPENMPI_EXEC:-}" ] || [ ! -x /usr/bin/mpicc.openmpi ]; then
 	skip jobs 'install openmpi-bin and libopenmpi-dev'
-elif ! unshare --map-root-user --net true; then
-	skip jobs 'cannot make a network namespace'
-else
+elif may_unshare jobs; then
 	cases=barrier,allreduce,iallreduce,persistent,bcast,allgather,alltoall,reduce_scatter
 	expect 0 '^# mpich5: skipped' "$bench" --exec util/mpi/fi_sched_exec -r 1 -t 0 -s 1K \
 		-c $cases,alternating,moving,sleep,compute,dup,loop,pattern,pieces,halo,halo_copy \
 		-o "$scratch/raw"
 	expect 0 '^reduce_scatter +1K rewritten +[0-9.]+ +- +- +- +[0-9.]+ .* openmpi4 +1 ' \
 		"$bench" -i "$scratch/raw"
+	expect 0 '^libfabric +shm +4 ' "$bench" --exec util/mpi/fi_sched_exec -r 1 -c init
 
 	mpicc.openmpi -shared -fPIC -o "$scratch/wrong.so" "${0%/*}/wrong.c"
 	printf '#!/bin/sh\nLD_PRELOAD=%s exec "$@"\n' "$scratch/wrong.so" >"$scratch/spoil"

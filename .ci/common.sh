@@ -41,15 +41,12 @@ quick_tests() {
 	FI_SCHED_TEST_QUICK=1 "${alone[@]}" "$top/util/run_tests.sh" "$1"
 }
 
-# offline COMMAND...: where loopback is the only interface.  Open MPI 5 would use any other.
-# shellcheck disable=SC2016,SC2034 # the inner shell expands it, and the jobs use it
-offline=(unshare --map-root-user --net sh -c 'PATH=$PATH:/sbin ip link set lo up && exec "$@"' -)
-
 # mpi_tests BUILD_DIR TESTS [MAKE_ARGUMENT]...: runs those of util/mpi/test, and builds nothing.
+# Open MPI 5 would use any interface that it found beside loopback.
 mpi_tests() {
-	"${alone[@]}" "${offline[@]}" "$top/util/run_tests.sh" "$1" --old-file=all-am \
-		check_PROGRAMS= check_LTLIBRARIES= check_SCRIPTS= "TESTS=\$(patsubst %,util/mpi/test/%.sh,$2)" \
-		"${@:3}"
+	"${alone[@]}" "$top/util/tools/launch/test/offline.sh" "$top/util/run_tests.sh" "$1" \
+		--old-file=all-am check_PROGRAMS= check_LTLIBRARIES= check_SCRIPTS= \
+		"TESTS=\$(patsubst %,util/mpi/test/%.sh,$2)" "${@:3}"
 }
 
 # Passes the output of several test runs on, with one line of totals at its end.

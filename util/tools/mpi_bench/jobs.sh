@@ -191,13 +191,17 @@ build_with_libfabric() {
 		${fisched:+-Wl,--no-as-needed "$fisched" -Wl,-rpath,"${fisched%/*}"}
 }
 
-# The libfisched of the layer that fi_sched_exec would load, if it is one that has a layer.
+# The libfisched that belongs to fi_sched_exec, in an installation or in a build tree.
 find_libfisched() {
-	local preload layer
+	local preload library
 
 	preload=$(env -u LD_PRELOAD "$wrapper" printenv LD_PRELOAD) || return 0
-	layer=${preload%/*}/libfisched-openmpi.so.0
-	[ ! -e "$layer" ] || ldd "$layer" | awk '$1 ~ /^libfisched\.so/ { print $3 }'
+	for library in "${preload%/*}"/{.,../../.libs}/libfisched.so.1; do
+		if [ -e "$library" ]; then
+			readlink -f "$library"
+			return
+		fi
+	done
 }
 
 # Sets "contestants" and "available", and prints a comment with the version of each.

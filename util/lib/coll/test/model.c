@@ -1,5 +1,4 @@
 #include "util/lib/coll/test/model.h"
-#include "fabtests/common/basics.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,9 +10,11 @@
 
 uint64_t model_hash(uint64_t a, uint64_t b)
 {
-	uint64_t state = test_random(&a) + b;
+	uint64_t x = a * 0x9e3779b97f4a7c15 + b + 1;
 
-	return test_random(&state);
+	for (int i = 0; i < 2; i++)
+		x = (x ^ x >> 31) * 0xd6e8feb86659fd93;
+	return x ^ x >> 32;
 }
 
 static bool reduces(enum fisched_coll_kind kind)

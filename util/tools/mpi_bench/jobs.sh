@@ -3,8 +3,8 @@
 
 PATIENCE=120 # seconds for a job to answer
 
-declare -A home=([openmpi4]=openmpi4 [core]=openmpi4 [sched]=openmpi4 [openmpi5]=openmpi5
-	[ucc]=openmpi5 [mpich5]=mpich5)
+declare -A home=([openmpi4]=openmpi4 [core]=openmpi4 [libfabric]=openmpi4 [sched]=openmpi4
+	[openmpi5]=openmpi5 [ucc]=openmpi5 [mpich5]=mpich5)
 declare -A pid to from
 contestants=() running=() available=''
 
@@ -74,7 +74,7 @@ run_job() {
 		launch+=("$wrapper")
 		program=("$scratch/sched")
 		;;
-	core) program=("$scratch/core") ;&
+	core | libfabric) program=("$scratch/$1") ;&
 	*) unset FI_PROVIDER_PATH ;;
 	esac
 	exec env "${settings[@]}" "${launch[@]}" "${program[@]}" "$2" </dev/null
@@ -191,13 +191,17 @@ build_with_libfabric() {
 		${fisched:+-Wl,--no-as-needed "$fisched" -Wl,-rpath,"${fisched%/*}"}
 }
 
-# The libfisched of the layer that fi_sched_exec would load, if it is one that has a layer.
+# The libfisched that belongs to fi_sched_exec, in an installation or in a build tree.
 find_libfisched() {
-	local preload layer
+	local preload library
 
 	preload=$(env -u LD_PRELOAD "$wrapper" printenv LD_PRELOAD) || return 0
-	layer=${preload%/*}/libfisched-openmpi.so.0
-	[ ! -e "$layer" ] || ldd "$layer" | awk '$1 ~ /^libfisched\.so/ { print $3 }'
+	for library in "${preload%/*}"/{.,../../.libs}/libfisched.so.1; do
+		if [ -e "$library" ]; then
+			readlink -f "$library"
+			return
+		fi
+	done
 }
 
 # Sets "contestants" and "available", and prints a comment with the version of each.
@@ -231,6 +235,10 @@ prepare_contestants() {
 		refuse "there is nothing to measure"
 	fi
 
+	if has "$cases" init && has "$available" sched; then
+		build_with_libfabric libfabric bare_libfabric.c
+		available+=,libfabric
+	fi
 	if has "$cases" memory && has "$available" sched; then
 		build_with_libfabric core bare_core.c
 		available+=,core

@@ -3,7 +3,7 @@
 
 #include "repeat.h"
 
-extern const struct test_suite death_suite, failure_suite, flood_suite, halfway_suite,
+extern const struct test_suite death_suite, direct_suite, failure_suite, flood_suite, halfway_suite,
 	lifetime_suite;
 
 static bool read_count(const char *variable, uint64_t most, uint64_t *count)
@@ -18,8 +18,9 @@ int main(int argc, char **argv)
 	struct test_suite trials;
 	struct test_suite soak;
 	const struct test_suite *const suites[] = {
-		&failure_suite, &death_suite, &halfway_suite, &lifetime_suite,
-		&flood_suite,	&soak,	      &trials,	      NULL,
+		&failure_suite,	 &death_suite, &halfway_suite,
+		&lifetime_suite, &flood_suite, &direct_suite,
+		&soak,		 &trials,      NULL,
 	};
 	uint64_t trial_count = 9;
 	uint64_t runs = 5000;

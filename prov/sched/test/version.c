@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "link/lifeline.h"
+#include "link/shm/socket.h"
 #include "link/wire.h"
 #include "node.h"
 #include "ofi/info.h"
@@ -28,10 +28,10 @@ struct meeting {
 	struct node real;
 	struct node mock; /* an endpoint of the bare core */
 	fi_addr_t mock_addr;
-	union sched_address real_name;
+	struct sched_address real_name, mock_name;
 	struct greeting said, heard;
 	size_t hello_size;
-	struct sched_lifeline listener, line;
+	struct sched_socket listener, socket;
 	struct fi_context2 send_context, recv_context;
 };
 
@@ -45,9 +45,12 @@ uid_t __wrap_geteuid(void)
 	return __real_geteuid() + users_differ;
 }
 
-static void get_name(struct fid_ep *ep, union sched_address *name)
+static void get_name(struct fid_ep *ep, struct sched_address *name)
 {
-	assert_ok(fi_getname(&ep->fid, name, &(size_t){ sizeof(*name) }));
+	char bytes[SCHED_ADDRESS_MAX];
+
+	assert_ok(fi_getname(&ep->fid, bytes, &(size_t){ sizeof(bytes) }));
+	cr_assert(sched_address_read(name, bytes));
 }
 
 static void begin(struct meeting *meeting, struct fi_info *offer, size_t hello_size)
@@ -64,8 +67,9 @@ static void begin(struct meeting *meeting, struct fi_info *offer, size_t hello_s
 	assert_ok(sched_core_info(API_VERSION, offer, NULL, &meeting->mock.info));
 	assert_ok(fi_fabric(meeting->mock.info->fabric_attr, &meeting->mock.fabric, NULL));
 	open_node(&meeting->mock);
-	get_name(meeting->mock.ep, &meeting->said.hello.name);
-	assert_ok(sched_lifeline_listen(&meeting->listener, &meeting->said.hello.name));
+	get_name(meeting->mock.ep, &meeting->mock_name);
+	memcpy(meeting->said.hello.name, meeting->mock_name.bytes, SCHED_ADDRESS_MAX);
+	assert_ok(sched_socket_listen(&meeting->listener, &meeting->mock_name));
 	meeting->mock_addr = insert_name(&meeting->real, meeting->mock.ep);
 }
 
@@ -87,11 +91,13 @@ static void expect_refusal(struct meeting *meeting)
 static void end(struct meeting *meeting)
 {
 	const struct sched_hello *heard = &meeting->heard.hello;
+	struct sched_address name;
 	char warning[128];
 
 	cr_assert_eq(heard->magic, SCHED_WIRE_MAGIC);
 	cr_assert_eq(heard->version, SCHED_WIRE_VERSION);
-	cr_assert(sched_address_equal(&heard->name, &meeting->real_name));
+	cr_assert(sched_address_read(&name, heard->name));
+	cr_assert(sched_address_equal(&name, &meeting->real_name));
 
 	/* The refusal lasts, and a receive does not wait for such a peer either. */
 	start_send(meeting);
@@ -99,55 +105,55 @@ static void end(struct meeting *meeting)
 	assert_ok(fi_trecv(meeting->real.ep, NULL, 0, NULL, meeting->mock_addr, 0, 0, meeting));
 	expect_refusal(meeting);
 	snprintf(warning, sizeof(warning), "%s speaks version %d of the protocol, and this is %d",
-		 sched_address_str(&meeting->said.hello.name), NEXT_VERSION, SCHED_WIRE_VERSION);
+		 sched_address_str(&meeting->mock_name), NEXT_VERSION, SCHED_WIRE_VERSION);
 	cr_assert(has_warned(warning), "the log lacks \"%s\"", warning);
 
-	sched_lifeline_close(&meeting->listener);
+	sched_socket_close(&meeting->listener);
 	close_node(&meeting->real);
 	close_node(&meeting->mock);
 	sched_free_info(meeting->mock.info);
 }
 
-static void await_readable(struct sched_lifeline *line)
+static void await_readable(struct sched_socket *sock)
 {
-	cr_assert(sched_fd_wait(line->watch.fd, hang_deadline() - sched_now()));
+	cr_assert(sched_fd_wait(sock->watch.fd, hang_deadline() - sched_now()));
 }
 
-static void say_on_line(struct meeting *meeting)
+static void say_on_socket(struct meeting *meeting)
 {
-	assert_ok(sched_lifeline_send(&meeting->line, &meeting->said.hello, meeting->hello_size,
-				      NULL));
+	assert_ok(sched_socket_send(&meeting->socket, &meeting->said.hello, meeting->hello_size,
+				    NULL));
 }
 
-static void hear_on_line(struct meeting *meeting)
+static void hear_on_socket(struct meeting *meeting)
 {
 	struct sched_hello *hello = &meeting->heard.hello;
-	int fds[SCHED_LIFELINE_FDS];
+	int fds[SCHED_SOCKET_FDS];
 
-	await_readable(&meeting->line);
-	cr_assert_eq(sched_lifeline_recv(&meeting->line, hello, sizeof(*hello), fds),
+	await_readable(&meeting->socket);
+	cr_assert_eq(sched_socket_recv(&meeting->socket, hello, sizeof(*hello), fds),
 		     sizeof(*hello));
-	for (int i = 0; i < SCHED_LIFELINE_FDS; i++)
+	for (int i = 0; i < SCHED_SOCKET_FDS; i++)
 		sched_fd_close(fds[i]);
 }
 
-static void mock_calls_on_line(struct meeting *meeting)
+static void mock_calls_on_socket(struct meeting *meeting)
 {
-	assert_ok(sched_lifeline_connect(&meeting->line, &meeting->real_name));
-	say_on_line(meeting);
-	hear_on_line(meeting);
-	sched_lifeline_close(&meeting->line);
+	assert_ok(sched_socket_connect(&meeting->socket, &meeting->real_name));
+	say_on_socket(meeting);
+	hear_on_socket(meeting);
+	sched_socket_close(&meeting->socket);
 }
 
 /* It hangs up at once, as a real peer would, which must not hide the reason. */
-static void mock_answers_on_line(struct meeting *meeting)
+static void mock_answers_on_socket(struct meeting *meeting)
 {
 	start_send(meeting);
 	await_readable(&meeting->listener);
-	assert_ok(sched_lifeline_accept(&meeting->line, &meeting->listener));
-	hear_on_line(meeting);
-	say_on_line(meeting);
-	sched_lifeline_close(&meeting->line);
+	assert_ok(sched_socket_accept(&meeting->socket, &meeting->listener));
+	hear_on_socket(meeting);
+	say_on_socket(meeting);
+	sched_socket_close(&meeting->socket);
 	expect_refusal(meeting);
 }
 
@@ -215,14 +221,14 @@ static void meet(void (*scene)(struct meeting *meeting), bool on_every_core)
 	sched_free_info(offers);
 }
 
-Test(version, peer_calls_over_the_lifeline)
+Test(version, peer_calls_over_the_control_socket)
 {
-	meet(mock_calls_on_line, false);
+	meet(mock_calls_on_socket, false);
 }
 
-Test(version, peer_answers_over_the_lifeline)
+Test(version, peer_answers_over_the_control_socket)
 {
-	meet(mock_answers_on_line, false);
+	meet(mock_answers_on_socket, false);
 }
 
 Test(version, peer_calls_over_the_core)

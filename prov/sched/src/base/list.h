@@ -22,7 +22,7 @@ static inline bool sched_list_empty(const struct sched_list *list)
 	return list->next == list;
 }
 
-/* Given an entry in place of a list, this inserts before that entry. */
+/* Given an entry instead of a list, this inserts before that entry. */
 static inline void sched_list_append(struct sched_list *list, struct sched_list *entry)
 {
 	struct sched_list *last = list->prev;
@@ -49,6 +49,8 @@ static inline void sched_list_remove(struct sched_list *entry)
 }
 
 #define sched_list_first(list, type, member) container_of((list)->next, type, member)
+#define sched_list_first_or_null(list, type, member) \
+	(sched_list_empty(list) ? NULL : sched_list_first(list, type, member))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `at` is a name to declare. */
 #define sched_list_for_each(at, list) \

@@ -3,16 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool sched_grow_table(void *table, size_t *capacity, size_t index)
+bool sched_grow_array(void *table, size_t *capacity, size_t index, size_t entry_size)
 {
 	size_t size = 2 * index + 16;
 	char *entries;
 
+	if (index < *capacity)
+		return true;
 	memcpy(&entries, table, sizeof(entries));
-	entries = reallocarray(entries, size, sizeof(void *));
+	entries = reallocarray(entries, size, entry_size);
 	if (!entries)
 		return false;
-	memset(entries + *capacity * sizeof(void *), 0, (size - *capacity) * sizeof(void *));
+	memset(entries + *capacity * entry_size, 0, (size - *capacity) * entry_size);
 	memcpy(table, &entries, sizeof(entries));
 	*capacity = size;
 	return true;

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "base/log.h"
+#include "base/table.h"
 #include "engine/schedule.h"
 
 /* For each kind of access, a Fenwick tree of the furthest end among spans, by rank of start. */
@@ -74,16 +75,9 @@ static int list_starts(const struct sched_graph *graph, struct used *used)
 		summarize(&graph->vertices[i], &summary);
 		count += summary.num_spans;
 	}
-	if (count >= disjoint->capacity) {
-		uintptr_t *scratch = reallocarray(disjoint->scratch, count + 1,
-						  (1 + SCHED_ACCESSES) * sizeof(*scratch));
-
-		if (!scratch)
-			return sched_refuse(FI_LOG_EP_CTRL, FI_ENOMEM,
-					    "no memory to check buffers");
-		disjoint->scratch = scratch;
-		disjoint->capacity = count + 1;
-	}
+	if (!sched_grow_table(&disjoint->scratch, &disjoint->capacity,
+			      (count + 1) * (1 + SCHED_ACCESSES)))
+		return sched_refuse(FI_LOG_EP_CTRL, FI_ENOMEM, "no memory to check buffers");
 
 	*used = (struct used){ .starts = disjoint->scratch };
 	for (uint32_t i = 0; i < graph->count; i++) {

@@ -72,7 +72,7 @@ SCHED_NOINLINE void sched_engine_kick(struct sched_engine *engine)
 
 SCHED_NOINLINE void sched_engine_end_attendance(struct sched_engine *engine)
 {
-	if (atomic_exchange(&engine->attendance, SCHED_UNATTENDED) == SCHED_DOZING)
+	if (atomic_exchange(&engine->attendance, SCHED_UNATTENDED) == SCHED_BACKED_OFF)
 		sched_thread_nudge(engine);
 }
 
@@ -109,7 +109,8 @@ static SCHED_NOINLINE void do_due(struct sched_engine *engine)
 	if (due & SCHED_DUE_FDS && !engine->has_sleeper && sched_poller_dispatch(&engine->poller)) {
 		sched_engine_rouse_outside(engine);
 		sched_list_for_each (at, &engine->ports)
-			sched_core_disarm(&container_of(at, struct sched_port, entry)->proto.links);
+			sched_links_unwatch(
+				&container_of(at, struct sched_port, entry)->proto.links);
 	}
 	if (due & SCHED_DUE_TIMERS)
 		sched_engine_tick(engine, sched_now());
@@ -123,13 +124,12 @@ void sched_engine_look_around(struct sched_engine *engine, uint64_t now, uint64_
 	atomic_fetch_or(&engine->due, SCHED_DUE_FDS | SCHED_DUE_TIMERS);
 }
 
-/* With a full socket the core may keep the end of a send that it has reported as done. */
 static bool has_backlog(struct sched_engine *engine)
 {
 	sched_list_for_each (at, &engine->ports) {
 		struct sched_port *port = container_of(at, struct sched_port, entry);
 
-		if (!sched_list_empty(&port->proto.links.core.sending))
+		if (sched_links_have_backlog(&port->proto.links))
 			return true;
 	}
 	return false;
@@ -148,8 +148,7 @@ bool sched_engine_step(struct sched_engine *engine, enum sched_driver driver)
 	if (!sched_list_empty(&engine->ready))
 		progress |= sched_start_ready(engine);
 	sched_list_for_each (at, &engine->ports)
-		sched_neighbourhood_flush(
-			&container_of(at, struct sched_port, entry)->proto.links.neighbourhood);
+		sched_links_flush(&container_of(at, struct sched_port, entry)->proto.links);
 
 	if (driver != SCHED_IN_BACKGROUND) {
 		sched_count_under_lock(&engine->app_steps);

@@ -36,7 +36,7 @@ enum sched_call_queue {
 enum sched_attendance {
 	SCHED_UNATTENDED,
 	SCHED_ATTENDED,
-	SCHED_DOZING, /* and the thread counts on it */
+	SCHED_BACKED_OFF, /* attended, and the thread counts on it */
 };
 
 /* An endpoint, as the engine sees it. */
@@ -159,7 +159,7 @@ static inline void sched_engine_note_attendance(struct sched_engine *engine)
 
 static inline void sched_port_flush_and_unlock(struct sched_port *port)
 {
-	sched_neighbourhood_flush(&port->proto.links.neighbourhood);
+	sched_links_flush(&port->proto.links);
 	sched_engine_unlock(port->engine);
 }
 

@@ -8,10 +8,6 @@
 
 /* Anything longer is done in steps between polls, so that it holds nothing else up. */
 #define AT_ONCE ((size_t)16 * 1024)
-/* A frame's worth, so that a copy keeps pace with a send of the same bytes, in the cache. */
-#define STEP ((size_t)64 * 1024)
-/* A core's frames are longer, and each poll of it is a system call. */
-#define STEP_WITH_CORE ((size_t)256 * 1024)
 
 struct chore {
 	struct sched_command command;
@@ -73,8 +69,10 @@ static void reduce(const struct chore *chore, size_t at, size_t size)
 
 static void work(struct chore *chore)
 {
-	const struct sched_core *core = &chore->command.schedule->port->proto.links.core;
-	size_t size = MIN(chore->total - chore->done, core->in_use ? STEP_WITH_CORE : STEP);
+	/* A frame's worth, so that a copy keeps pace with a send of the same bytes, in the cache.
+	 */
+	size_t step = sched_links_frame_size(&chore->command.schedule->port->proto.links);
+	size_t size = MIN(chore->total - chore->done, step);
 	size_t at = chore->done;
 
 	if (size && chore->kernel)

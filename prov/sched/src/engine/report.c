@@ -37,7 +37,7 @@ static void describe(struct text *text, const struct sched_command *command,
 	if (summary->peer && summary->peer->addr != FI_ADDR_NOTAVAIL)
 		add(text, " peer %" PRIu64, summary->peer->addr);
 	if (summary->peer)
-		add(text, " (%s)", sched_address_str(&summary->peer->link.address));
+		add(text, " (%s)", sched_address_str(&summary->peer->conn.address));
 	else if (command->kind->is_receive)
 		add(text, " peer any");
 	if (summary->has_tag)
@@ -46,9 +46,9 @@ static void describe(struct text *text, const struct sched_command *command,
 
 static const char *explain(const struct sched_summary *summary, int err)
 {
-	if (summary->peer && summary->peer->link.state >= SCHED_LINK_DRAINING &&
-	    summary->peer->link.err == err)
-		return summary->peer->link.why;
+	if (summary->peer && summary->peer->conn.state >= SCHED_CONN_DRAINING &&
+	    summary->peer->conn.err == err)
+		return summary->peer->conn.why;
 	if (summary->peer && err == FI_EREMOTEIO)
 		return "the peer's run failed or was cancelled";
 	if (summary->peer && err == FI_ETRUNC)
@@ -100,7 +100,7 @@ static enum sched_command_state describe_vertex(struct text *text,
 	describe(text, vertex->command, &summary);
 	if (state == SCHED_WAITING)
 		add(text, ": not started\n");
-	else if (summary.peer && summary.peer->link.state < SCHED_LINK_UP)
+	else if (summary.peer && summary.peer->conn.state < SCHED_CONN_UP)
 		add(text, ": started, the peer has not answered yet\n");
 	else if (summary.peer && !vertex->command->kind->is_receive &&
 		 !sched_peer_has_credit(summary.peer))

@@ -104,7 +104,7 @@ struct sched_disjoint {
 	uint32_t num_receives;
 	bool *below_call; /* by vertex */
 	uintptr_t *scratch;
-	size_t capacity; /* spans that the scratch has room for */
+	size_t capacity; /* of the scratch */
 };
 
 int sched_disjoint_create(struct sched_graph *graph);

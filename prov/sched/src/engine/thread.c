@@ -2,7 +2,7 @@
  * The progress thread.  Waking it costs more than a whole small run, so while
  * the application is active it comes by on a timer.  Only after a quiet spell
  * does it sleep until a peer or the application wakes it.  Each visit takes the
- * application's CPU for a moment, so during attended runs it dozes.
+ * application's CPU for a moment, so during attended runs it backs off.
  */
 #include <signal.h>
 #include <sys/param.h>
@@ -13,7 +13,7 @@
 
 #define SHORTEST_REST (100 * SCHED_US)
 #define LONGEST_REST SCHED_MS
-#define DOZE (10 * SCHED_MS)
+#define BACKOFF_REST (10 * SCHED_MS)
 #define QUIET_SPELL (50 * SCHED_MS)
 /* For the next frame of a transfer that is moving. */
 #define SPIN_TIME (40 * SCHED_US)
@@ -105,14 +105,14 @@ static void point_out_due_work(struct thread *thread)
 }
 
 /* From then on, whatever needs us sooner gives a nudge. */
-static bool begin_doze(struct thread *thread)
+static bool back_off(struct thread *thread)
 {
 	enum sched_attendance attendance = SCHED_ATTENDED;
 
 	return quiet_time(thread, sched_now()) >= QUIET_SPELL &&
 	       (atomic_compare_exchange_strong(&thread->engine->attendance, &attendance,
-					       SCHED_DOZING) ||
-		attendance == SCHED_DOZING);
+					       SCHED_BACKED_OFF) ||
+		attendance == SCHED_BACKED_OFF);
 }
 
 /* True if the application has driven, and nobody has asked for us. */
@@ -121,11 +121,12 @@ static bool rest(struct thread *thread, uint64_t time)
 	struct sched_engine *engine = thread->engine;
 	unsigned int steps = app_steps(engine);
 	unsigned int seen = thread->nudges;
-	bool dozes = time != SCHED_NEVER && begin_doze(thread);
+	bool backs_off = time != SCHED_NEVER && back_off(thread);
 
-	sched_futex_wait(&engine->nudges, seen, dozes ? DOZE : time);
+	sched_futex_wait(&engine->nudges, seen, backs_off ? BACKOFF_REST : time);
 	thread->nudges = atomic_load(&engine->nudges);
-	return thread->nudges == seen && app_steps(engine) - steps >= (dozes ? 1 : DRIVING_STEPS);
+	return thread->nudges == seen &&
+	       app_steps(engine) - steps >= (backs_off ? 1 : DRIVING_STEPS);
 }
 
 static void *thread_main(void *engine)

@@ -50,8 +50,7 @@ static uint64_t arm(struct sched_engine *engine, enum sched_driver driver)
 static void disarm(struct sched_engine *engine)
 {
 	sched_list_for_each (at, &engine->ports)
-		sched_neighbourhood_disarm(
-			&container_of(at, struct sched_port, entry)->proto.links.neighbourhood);
+		sched_links_disarm(&container_of(at, struct sched_port, entry)->proto.links);
 }
 
 void sched_engine_sleep(struct sched_engine *engine, enum sched_driver driver, uint64_t deadline)

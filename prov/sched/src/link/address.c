@@ -1,82 +1,121 @@
 #include "link/address.h"
 
 #include <arpa/inet.h>
+#include <assert.h>
+#include <ifaddrs.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/hash.h"
+#include "link/inet.h"
 
-bool sched_address_read(union sched_address *address, const void *sockaddr)
+static_assert(sizeof(union sched_inet) == SCHED_ADDRESS_MAX, "an address holds either family");
+
+static bool is_v4(const struct sched_address *address)
 {
-	memset(address, 0, sizeof(*address));
-	memcpy(&address->any.sa_family, sockaddr, sizeof(address->any.sa_family));
-	if (address->any.sa_family != AF_INET && address->any.sa_family != AF_INET6)
+	return address->len == sizeof(struct sockaddr_in);
+}
+
+bool sched_address_read(struct sched_address *address, const void *name)
+{
+	uint64_t ip[2] = { 0 };
+	union sched_inet inet;
+	sa_family_t family;
+
+	*address = (struct sched_address){ 0 };
+	memcpy(&family, name, sizeof(family));
+	if (family != AF_INET && family != AF_INET6)
 		return false;
-	memcpy(address, sockaddr, sched_address_size(address));
+	address->len = family == AF_INET ? sizeof(inet.in) : sizeof(inet.in6);
+	memcpy(address->bytes, name, address->len);
+	inet = sched_inet_of(address);
+	if (family == AF_INET)
+		ip[0] = inet.in.sin_addr.s_addr;
+	else
+		memcpy(ip, &inet.in6.sin6_addr, sizeof(ip));
+	address->host = sched_hash_of(ip[0] + sched_hash_of(ip[1], 0), 0);
 	return true;
 }
 
-socklen_t sched_address_size(const union sched_address *address)
+size_t sched_address_len(const struct fi_info *core_info)
 {
-	return address->any.sa_family == AF_INET ? sizeof(address->in) : sizeof(address->in6);
+	return core_info->src_addrlen == sizeof(struct sockaddr_in6) ? sizeof(struct sockaddr_in6) :
+								       sizeof(struct sockaddr_in);
 }
 
-uint64_t sched_address_hash(const union sched_address *address)
+uint64_t sched_address_hash(const struct sched_address *address)
 {
-	uint64_t ip[2] = { address->in.sin_addr.s_addr, 0 };
-
-	if (address->any.sa_family == AF_INET6)
-		memcpy(ip, &address->in6.sin6_addr, sizeof(ip));
-	return sched_hash_of(ip[0] + sched_hash_of(ip[1], 0), sched_address_port(address));
+	return address->host + sched_hash_of(0, sched_inet_port(address));
 }
 
 /* The scope of an IPv6 address is left out: each host numbers its interfaces itself. */
-bool sched_address_same_ip(const union sched_address *a, const union sched_address *b)
+bool sched_inet_same_ip(const struct sched_address *a, const struct sched_address *b)
 {
-	if (a->any.sa_family != b->any.sa_family)
+	union sched_inet x = sched_inet_of(a), y = sched_inet_of(b);
+
+	if (a->len != b->len)
 		return false;
-	if (a->any.sa_family == AF_INET)
-		return a->in.sin_addr.s_addr == b->in.sin_addr.s_addr;
-	return IN6_ARE_ADDR_EQUAL(&a->in6.sin6_addr, &b->in6.sin6_addr);
+	if (is_v4(a))
+		return x.in.sin_addr.s_addr == y.in.sin_addr.s_addr;
+	return IN6_ARE_ADDR_EQUAL(&x.in6.sin6_addr, &y.in6.sin6_addr);
 }
 
-bool sched_address_equal(const union sched_address *a, const union sched_address *b)
+bool sched_address_equal(const struct sched_address *a, const struct sched_address *b)
 {
-	return sched_address_same_ip(a, b) && sched_address_port(a) == sched_address_port(b);
+	return sched_inet_same_ip(a, b) && sched_inet_port(a) == sched_inet_port(b);
 }
 
-union sched_address sched_address_wildcard(const union sched_address *address)
+struct sched_address sched_address_wildcard(const struct sched_address *address)
 {
-	return (union sched_address){ .in6 = { .sin6_family = address->any.sa_family,
-					       .sin6_port = sched_address_port(address) } };
+	struct sockaddr_in6 any = { .sin6_family = sched_inet_of(address).any.sa_family,
+				    .sin6_port = sched_inet_port(address) };
+	struct sched_address wildcard;
+
+	sched_address_read(&wildcard, &any);
+	return wildcard;
 }
 
-bool sched_address_is_local(const union sched_address *address, const struct ifaddrs *interfaces)
+static bool has_no_ip(const struct sched_address *address)
 {
-	union sched_address own = sched_address_wildcard(address);
+	struct sched_address wildcard = sched_address_wildcard(address);
 
-	if (sched_address_same_ip(address, &own) ||
-	    (address->any.sa_family == AF_INET &&
-	     ntohl(address->in.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET))
+	return sched_inet_same_ip(address, &wildcard);
+}
+
+bool sched_address_is_blank(const struct sched_address *address)
+{
+	return !sched_inet_port(address) && has_no_ip(address);
+}
+
+bool sched_address_is_local(const struct sched_address *address, const struct ifaddrs *interfaces)
+{
+	in_addr_t ip = ntohl(sched_inet_of(address).in.sin_addr.s_addr);
+	struct sched_address own;
+
+	if (has_no_ip(address) || (is_v4(address) && ip >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET))
 		return true;
 	for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next) {
 		if (at->ifa_addr && sched_address_read(&own, at->ifa_addr) &&
-		    sched_address_same_ip(address, &own))
+		    sched_inet_same_ip(address, &own))
 			return true;
 	}
 	return false;
 }
 
-struct sched_address_text sched_address_format(const union sched_address *address)
+const char *sched_address_scheme(const struct sched_address *address)
 {
-	bool v4 = address->any.sa_family == AF_INET;
+	return is_v4(address) ? "fi_sockaddr_in" : "fi_sockaddr_in6";
+}
+
+struct sched_address_text sched_address_format(const struct sched_address *address)
+{
+	union sched_inet inet = sched_inet_of(address);
 	struct sched_address_text name;
 	char ip[INET6_ADDRSTRLEN] = "";
 
-	inet_ntop(address->any.sa_family,
-		  v4 ? (const void *)&address->in.sin_addr : (const void *)&address->in6.sin6_addr,
-		  ip, sizeof(ip));
-	snprintf(name.text, sizeof(name.text), v4 ? "%s:%u" : "[%s]:%u", ip,
-		 ntohs(sched_address_port(address)));
+	inet_ntop(inet.any.sa_family,
+		  is_v4(address) ? (void *)&inet.in.sin_addr : (void *)&inet.in6.sin6_addr, ip,
+		  sizeof(ip));
+	snprintf(name.text, sizeof(name.text), is_v4(address) ? "%s:%u" : "[%s]:%u", ip,
+		 ntohs(inet.in.sin_port));
 	return name;
 }

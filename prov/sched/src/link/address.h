@@ -1,45 +1,52 @@
-/* An endpoint's name, which is the core provider's: an IP address and a port. */
+/*
+ * An endpoint's address: the bytes that fi_getname gives, and an id for its host.
+ * Only the links look into the bytes.
+ */
 #ifndef SCHED_ADDRESS_H
 #define SCHED_ADDRESS_H
 
-#include <ifaddrs.h>
-#include <netinet/in.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
-union sched_address {
-	struct sockaddr_in6 in6;
-	struct sockaddr_in in;
-	struct sockaddr any;
+#include <rdma/fabric.h>
+
+/* A hello carries this many bytes, so a longer format changes the wire. */
+#define SCHED_ADDRESS_MAX 28
+
+struct ifaddrs;
+
+struct sched_address {
+	uint64_t host; /* every process computes it alike */
+	char bytes[SCHED_ADDRESS_MAX];
+	uint32_t len;
 };
 
 struct sched_address_text {
-	char text[INET6_ADDRSTRLEN + sizeof("[]:65535")];
+	char text[64];
 };
 
-/* Reads a sockaddr at any alignment.  False unless it is IPv4 or IPv6. */
-bool sched_address_read(union sched_address *address, const void *sockaddr);
+/* Reads a name at any alignment.  False unless its format is known. */
+bool sched_address_read(struct sched_address *address, const void *name);
+/* The length of the names that a domain of the core takes. */
+size_t sched_address_len(const struct fi_info *core_info);
 
-socklen_t sched_address_size(const union sched_address *address);
-uint64_t sched_address_hash(const union sched_address *address);
-bool sched_address_same_ip(const union sched_address *a, const union sched_address *b);
-bool sched_address_equal(const union sched_address *a, const union sched_address *b);
+/* Every process computes it alike. */
+uint64_t sched_address_hash(const struct sched_address *address);
+bool sched_address_equal(const struct sched_address *a, const struct sched_address *b);
+/* Whether it names neither a host nor an endpoint. */
+bool sched_address_is_blank(const struct sched_address *address);
 
-/* In network order.  It lies at the same place in both families. */
-static inline in_port_t sched_address_port(const union sched_address *address)
-{
-	return address->in.sin_port;
-}
+/* The name that the endpoint has if it listens on every interface. */
+struct sched_address sched_address_wildcard(const struct sched_address *address);
+/* Whether it belongs to the host that has these interfaces. */
+bool sched_address_is_local(const struct sched_address *address, const struct ifaddrs *interfaces);
 
-/* The same port on every interface. */
-union sched_address sched_address_wildcard(const union sched_address *address);
+/* The format's name in fi_av_straddr. */
+const char *sched_address_scheme(const struct sched_address *address);
+struct sched_address_text sched_address_format(const struct sched_address *address);
 
-/* Whether the IP address belongs to the host that has these interfaces. */
-bool sched_address_is_local(const union sched_address *address, const struct ifaddrs *interfaces);
-
-struct sched_address_text sched_address_format(const union sched_address *address);
-
-/* "IP:PORT", valid until the end of the expression. */
+/* Valid until the end of the expression. */
 #define sched_address_str(address) (sched_address_format(address).text)
 
 #endif

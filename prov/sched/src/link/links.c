@@ -1,4 +1,5 @@
-/* The set of an endpoint's links, and its polling as a whole. */
+/* The set of an endpoint's links and connections.  Only this file names the links. */
+#include <ifaddrs.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/random.h>
@@ -6,23 +7,35 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/table.h"
-#include "link/link.h"
+#include "link/core/core.h"
+#include "link/internal.h"
+#include "link/shm/shm.h"
 
-int sched_links_init(struct sched_links *links, const struct sched_link_ops *ops,
+static const struct sched_link_ops *const link_ops[SCHED_LINK_ROLES] = {
+	[SCHED_LOCAL_LINK] = &sched_shm_ops,
+	[SCHED_NETWORK_LINK] = &sched_core_ops,
+};
+
+int sched_links_init(struct sched_links *links, const struct sched_link_upcalls *upcalls,
 		     const struct sched_settings *settings, struct sched_poller *poller,
 		     const struct sched_core_domain *core, struct fi_info *core_info)
 {
-	int ret;
-
-	links->ops = ops;
+	links->upcalls = upcalls;
 	links->settings = settings;
 	links->poller = poller;
 	sched_list_init(&links->pending);
-	sched_neighbourhood_init(&links->neighbourhood);
 
-	ret = sched_core_open(&links->core, core, core_info);
-	if (ret)
-		return ret;
+	for (int role = 0; role < SCHED_LINK_ROLES; role++) {
+		struct sched_link *link = links->link[role] = calloc(1, link_ops[role]->size);
+		int ret;
+
+		if (!link)
+			return -FI_ENOMEM;
+		*link = (struct sched_link){ .ops = link_ops[role], .links = links };
+		ret = link->ops->open(link, core, core_info);
+		if (ret)
+			return ret;
+	}
 	/* Keys must differ from those of an earlier endpoint at the same address. */
 	if (getrandom(&links->last_key, sizeof(links->last_key), 0) < 0)
 		return sched_refuse(FI_LOG_EP_CTRL, errno, "getrandom: %s", strerror(errno));
@@ -33,83 +46,156 @@ int sched_links_init(struct sched_links *links, const struct sched_link_ops *ops
 
 int sched_links_enable(struct sched_links *links)
 {
-	int ret = sched_core_enable(links);
+	int ret = 0;
 
-	return ret ? ret : sched_neighbourhood_listen(links);
+	/* Backwards, since the name comes from the last. */
+	for (int role = SCHED_LINK_ROLES; role-- && !ret;)
+		ret = links->link[role]->ops->enable(links->link[role]);
+	return ret;
+}
+
+static void close_link(struct sched_link *link)
+{
+	if (link)
+		link->ops->close(link);
 }
 
 void sched_links_disconnect(struct sched_links *links)
 {
-	/* First, so that a neighbour that sees us go finds the core's sockets closed too. */
-	sched_core_close(links);
+	/* First, so that a peer on this host that sees us go finds the network closed too. */
+	close_link(links->link[SCHED_NETWORK_LINK]);
 	for (uint32_t i = 0; i < links->count; i++) {
-		struct sched_link *link = links->table[i];
+		struct sched_conn *conn = links->conns[i];
 
-		link->deaf = true;
-		sched_link_fail(link, FI_ECANCELED, "this endpoint closed");
-		sched_link_down(link);
+		conn->deaf = true;
+		sched_conn_fail(conn, FI_ECANCELED, "this endpoint closed");
+		sched_conn_down(conn);
 	}
-	sched_neighbourhood_close(links);
+	close_link(links->link[SCHED_LOCAL_LINK]);
+}
+
+static void free_conn(struct sched_conn *conn)
+{
+	for (int role = 0; role < SCHED_LINK_ROLES; role++)
+		free(conn->link_state[role]);
+	conn->links->upcalls->destroy(conn);
 }
 
 void sched_links_free(struct sched_links *links)
 {
+	for (uint32_t i = 0; i < links->count; i++)
+		free_conn(links->conns[i]);
+	sched_for_each_link (link, links)
+		free(link);
 	sched_hash_free(&links->by_address);
 	freeifaddrs(links->interfaces);
-	free(links->table);
+	free(links->conns);
 }
 
-struct sched_link *sched_links_find(struct sched_links *links, const union sched_address *address)
+struct sched_conn *sched_links_find(struct sched_links *links, const struct sched_address *address)
 {
 	sched_list_for_each (at,
 			     sched_hash_bucket(&links->by_address, sched_address_hash(address))) {
-		struct sched_link *link = container_of(at, struct sched_link, by_address.entry);
+		struct sched_conn *conn = container_of(at, struct sched_conn, by_address.entry);
 
-		if (sched_address_equal(&link->address, address))
-			return link;
+		if (sched_address_equal(&conn->address, address))
+			return conn;
 	}
 	return NULL;
 }
 
-struct sched_link *sched_links_by_token(struct sched_links *links, struct sched_token token)
+struct sched_conn *sched_links_by_token(struct sched_links *links, struct sched_token token)
 {
-	if (token.index >= links->count || links->table[token.index]->token.key != token.key)
+	if (token.index >= links->count || links->conns[token.index]->token.key != token.key)
 		return NULL;
-	return links->table[token.index];
+	return links->conns[token.index];
 }
 
-struct sched_link *sched_links_get(struct sched_links *links, const union sched_address *address)
+struct sched_conn *sched_links_get(struct sched_links *links, const struct sched_address *address)
 {
-	struct sched_link *link = sched_links_find(links, address);
+	struct sched_conn *conn = sched_links_find(links, address);
 
-	if (link)
-		return link;
-	if (links->count == links->capacity &&
-	    !sched_grow_table(&links->table, &links->capacity, links->count))
+	if (conn)
+		return conn;
+	if (!sched_grow_table(&links->conns, &links->capacity, links->count))
 		return NULL;
-	link = links->ops->create(links);
-	if (!link)
+	conn = links->upcalls->create(links);
+	if (!conn)
 		return NULL;
 
-	link->links = links;
-	link->address = *address;
-	link->token.index = links->count;
-	links->table[links->count++] = link;
-	sched_hash_insert(&links->by_address, &link->by_address, sched_address_hash(address));
-	sched_list_init(&link->pending);
-	sched_core_peer_init(&link->core);
-	sched_link_reset(link);
-	return link;
+	conn->links = links;
+	for (int role = 0; role < SCHED_LINK_ROLES; role++) {
+		const struct sched_link_ops *ops = links->link[role]->ops;
+
+		if (ops->new_state && !(conn->link_state[role] = ops->new_state())) {
+			free_conn(conn);
+			return NULL;
+		}
+	}
+	conn->address = *address;
+	conn->token.index = links->count;
+	links->conns[links->count++] = conn;
+	sched_hash_insert(&links->by_address, &conn->by_address, sched_address_hash(address));
+	sched_list_init(&conn->pending);
+	sched_conn_reset(conn);
+	return conn;
+}
+
+bool sched_links_is_local(const struct sched_links *links, const struct sched_address *address)
+{
+	return sched_address_is_local(address, links->interfaces);
+}
+
+bool sched_links_leads_to(const struct sched_links *links, const struct sched_address *address,
+			  const struct sched_address *name)
+{
+	struct sched_address wildcard = sched_address_wildcard(address);
+
+	return sched_address_equal(name, address) ||
+	       (sched_address_equal(name, &wildcard) && sched_links_is_local(links, address));
+}
+
+size_t sched_links_frame_size(const struct sched_links *links)
+{
+	size_t size = 0;
+
+	sched_for_each_link (link, links)
+		size = MAX(size, link->in_use ? link->limits.frame_size : 0);
+	return size;
+}
+
+uint64_t sched_links_tick(struct sched_links *links, uint64_t now)
+{
+	uint64_t due = SCHED_NEVER;
+
+	sched_for_each_link (link, links) {
+		uint64_t link_due = link->ops->tick ? link->ops->tick(link, now) : SCHED_NEVER;
+
+		due = MIN(due, link_due);
+	}
+	return due;
 }
 
 uint64_t sched_links_arm(struct sched_links *links, uint64_t now)
 {
-	uint64_t due;
+	uint64_t due = SCHED_NEVER;
 
-	if (!sched_neighbourhood_arm(&links->neighbourhood))
-		return 0;
-	due = sched_core_arm(links, now);
+	sched_for_each_link (link, links) {
+		uint64_t link_due = due ? link->ops->arm(link, now) : 0;
+
+		due = MIN(due, link_due);
+	}
 	sched_list_for_each (at, &links->pending)
-		due = MIN(due, container_of(at, struct sched_link, pending)->due);
+		due = MIN(due, container_of(at, struct sched_conn, pending)->due);
 	return due;
+}
+
+void sched_links_disarm(struct sched_links *links)
+{
+	sched_tell_links(links, disarm, link);
+}
+
+void sched_links_unwatch(struct sched_links *links)
+{
+	sched_tell_links(links, unwatch, link);
 }

@@ -1,4 +1,4 @@
-/* RMA and atomic calls, kept until the core can take them. */
+/* RMA and atomic calls, kept until a link can take them. */
 #ifndef SCHED_LINK_RMA_H
 #define SCHED_LINK_RMA_H
 
@@ -37,9 +37,5 @@ static inline bool sched_rma_lacks_buffer(const struct sched_rma_args *args)
 	return (has_operand && args->local.missing) || args->compare.missing ||
 	       args->result.missing;
 }
-
-/* Makes the call on the core's endpoint, and returns what that does. */
-ssize_t sched_rma_post(struct fid_ep *ep, fi_addr_t addr, const struct sched_rma_args *args,
-		       void *context);
 
 #endif

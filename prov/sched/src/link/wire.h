@@ -1,6 +1,6 @@
 /*
  * What peers say to each other, in the host's byte order.  Any change here, in
- * ring.h or in the protocol's limits takes a new SCHED_WIRE_VERSION, unless it is
+ * shm/ring.h or in the protocol's limits takes a new SCHED_WIRE_VERSION, unless it is
  * used only with a peer whose hello asks for it.
  */
 #ifndef SCHED_WIRE_H
@@ -16,7 +16,7 @@
 
 /* A message is cut into frames only at multiples of this, so never inside an element. */
 #define SCHED_CUT ((size_t)64)
-/* No link carries a larger payload in one frame, unless that goes IN_PLACE. */
+/* No link carries a larger payload in one frame, unless that goes DIRECT. */
 #define SCHED_MAX_PAYLOAD ((size_t)256 * 1024)
 
 enum sched_frame_type {
@@ -45,7 +45,7 @@ enum sched_frame_flag {
 
 	SCHED_ON_CREDIT = 1 << 0, /* DATA: the receiver must keep these bytes */
 	SCHED_REWIND = 1 << 0,	  /* PULL: bytes from offset on were dropped */
-	SCHED_IN_PLACE = 1 << 1,  /* PULL, DATA: in pieces, under this tag of the core's */
+	SCHED_DIRECT = 1 << 1,	  /* PULL, DATA: in pieces, under the ticket in `tag` */
 };
 
 /* The header of every frame.  The link carries the payload's size. */
@@ -55,13 +55,13 @@ struct sched_frame {
 	uint8_t datatype;
 	union {
 		uint8_t op;	   /* if it REDUCES */
-		uint8_t placeable; /* otherwise: the rest waits for a PULL, and may go IN_PLACE */
+		uint8_t placeable; /* otherwise: the rest waits for a PULL, and may go DIRECT */
 	};
 	uint32_t id;	 /* the sender's number for the message */
 	uint32_t credit; /* bytes of budget given back */
 	union {
 		uint32_t space; /* MSG */
-		uint32_t piece; /* PULL IN_PLACE: the size of every piece but the last */
+		uint32_t piece; /* PULL DIRECT: the size of every piece but the last */
 	};
 	uint64_t tag;
 	union {
@@ -71,7 +71,7 @@ struct sched_frame {
 	uint64_t data;
 };
 
-/* Names a link at the endpoint that made the token.  The key changes at each new meeting. */
+/* Names a connection at the endpoint that made the token.  The key changes at each new meeting. */
 struct sched_token {
 	uint32_t index;
 	uint32_t key; /* never 0 */
@@ -79,14 +79,14 @@ struct sched_token {
 
 enum sched_hello_flag {
 	SCHED_HELLO_NO_THREAD = 1 << 0, /* do not time me: I answer only inside my caller's calls */
-	SCHED_HELLO_PLACES = 1 << 1,	/* I know SCHED_IN_PLACE, and so does my core */
+	SCHED_HELLO_DIRECT = 1 << 1,	/* I know SCHED_DIRECT, and so does a link of mine */
 };
 
 /* The first thing said, each way.  Every version starts with the same three fields. */
 struct sched_hello {
 	uint32_t magic;
 	uint32_t version;
-	union sched_address name;
+	char name[SCHED_ADDRESS_MAX];
 	uint32_t flags;
 	struct sched_token token; /* for the peer to put on what it sends over the core */
 	struct sched_token echo;  /* the peer's own token, if this is an answer */

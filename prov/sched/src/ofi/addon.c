@@ -70,21 +70,19 @@ void sched_addon_drive(struct fid_ep *fid)
 	sched_ep_unlock(ep, 0);
 }
 
-static int identify(struct sched_ep *ep, const union sched_address *address,
+static int identify(struct sched_ep *ep, const struct sched_address *address,
 		    struct sched_identity *identity)
 {
-	union sched_address own = { 0 }, any = sched_address_wildcard(address), host = *address;
-	size_t len = sizeof(own);
-	int ret = fi_getname(&sched_ep_core(ep)->fid, &own, &len);
+	char name[SCHED_ADDRESS_MAX] = "";
+	size_t len = sizeof(name);
+	int ret = fi_getname(&sched_ep_core(ep)->fid, name, &len);
+	struct sched_address own;
 
-	/* Both families keep the port in one place. */
-	host.in.sin_port = 0;
 	*identity = (struct sched_identity){
 		.name = sched_address_hash(address),
-		.host = sched_address_hash(&host),
-		.is_self = sched_address_equal(&own, address) ||
-			   (sched_address_equal(&own, &any) &&
-			    sched_address_is_local(address, ep->port.proto.links.interfaces)),
+		.host = address->host,
+		.is_self = sched_address_read(&own, name) &&
+			   sched_links_leads_to(&ep->port.proto.links, address, &own),
 	};
 	return ret;
 }

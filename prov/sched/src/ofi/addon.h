@@ -58,7 +58,7 @@ int sched_addon_identify(struct fid_ep *fid, fi_addr_t addr, struct sched_identi
 
 #define SCHED_UNREPORTED (-1)
 
-/* How a run is reported, in place of the objects bound to its schedule. */
+/* How a run is reported, instead of the objects bound to its schedule. */
 struct sched_outcome {
 	struct fid *joined; /* for FI_JOIN_COMPLETE on the EQ; NULL for a transmit completion */
 	void *context;

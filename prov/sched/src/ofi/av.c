@@ -14,7 +14,7 @@ static struct sched_av *av_of(struct fid_av *fid)
 	return container_of(fid, struct sched_av, fid);
 }
 
-struct sched_av_entry *sched_av_find(struct sched_av *av, const union sched_address *address)
+struct sched_av_entry *sched_av_find(struct sched_av *av, const struct sched_address *address)
 {
 	sched_list_for_each (at, sched_hash_bucket(&av->by_address, sched_address_hash(address))) {
 		struct sched_av_entry *entry =
@@ -37,14 +37,13 @@ static void tell_endpoints(struct sched_av *av, const struct sched_av_entry *ent
 	}
 }
 
-static struct sched_av_entry *add_entry(struct sched_av *av, const union sched_address *address)
+static struct sched_av_entry *add_entry(struct sched_av *av, const struct sched_address *address)
 {
 	struct sched_av_entry *entry;
 
 	while (sched_av_at(av, av->lowest_free))
 		av->lowest_free++;
-	if (av->lowest_free == av->capacity &&
-	    !sched_grow_table(&av->entries, &av->capacity, av->lowest_free))
+	if (!sched_grow_table(&av->entries, &av->capacity, av->lowest_free))
 		return NULL;
 	entry = malloc(sizeof(*entry));
 	if (!entry)
@@ -56,15 +55,14 @@ static struct sched_av_entry *add_entry(struct sched_av *av, const union sched_a
 }
 
 /* An address that is there already keeps its index, as in the core providers. */
-static int insert_one(struct sched_av *av, const void *sockaddr, fi_addr_t *fi_addr)
+static int insert_one(struct sched_av *av, const void *name, fi_addr_t *fi_addr)
 {
-	union sched_address address, wildcard;
+	struct sched_address address;
 	struct sched_av_entry *entry;
 
-	if (!sched_address_read(&address, sockaddr))
+	if (!sched_address_read(&address, name))
 		return sched_refuse(FI_LOG_AV, FI_EADDRNOTAVAIL, "an address is not IPv4 or IPv6");
-	wildcard = sched_address_wildcard(&address);
-	if (!sched_address_port(&address) && sched_address_same_ip(&address, &wildcard))
+	if (sched_address_is_blank(&address))
 		return sched_refuse(FI_LOG_AV, FI_EADDRNOTAVAIL,
 				    "an address names no host and no port");
 	entry = sched_av_find(av, &address);
@@ -168,9 +166,8 @@ static int av_lookup(struct fid_av *fid, fi_addr_t fi_addr, void *addr, size_t *
 	sched_engine_lock(&av->domain->engine);
 	entry = sched_av_at(av, fi_addr);
 	if (entry) {
-		sched_copy(addr, &entry->address,
-			   MIN(*addrlen, sched_address_size(&entry->address)));
-		*addrlen = sched_address_size(&entry->address);
+		sched_copy(addr, entry->address.bytes, MIN(*addrlen, entry->address.len));
+		*addrlen = entry->address.len;
 	}
 	sched_engine_unlock(&av->domain->engine);
 	return entry ? 0 :
@@ -180,13 +177,12 @@ static int av_lookup(struct fid_av *fid, fi_addr_t fi_addr, void *addr, size_t *
 
 static const char *av_straddr(struct fid_av *fid, const void *addr, char *buf, size_t *len)
 {
-	union sched_address address;
+	struct sched_address address;
 
 	(void)fid;
 	if (!sched_address_read(&address, addr))
 		return NULL;
-	*len = 1 + (size_t)snprintf(buf, *len, "fi_sockaddr_in%s://%s",
-				    address.any.sa_family == AF_INET6 ? "6" : "",
+	*len = 1 + (size_t)snprintf(buf, *len, "%s://%s", sched_address_scheme(&address),
 				    sched_address_str(&address));
 	return buf;
 }
@@ -268,9 +264,7 @@ int sched_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid
 	av->fid.fid = (struct fid){ FI_CLASS_AV, context, &av_fid_ops };
 	av->fid.ops = &av_ops;
 	av->domain = sched_domain_of(domain);
-	av->address_size = av->domain->core_info->src_addrlen == sizeof(struct sockaddr_in6) ?
-				   sizeof(struct sockaddr_in6) :
-				   sizeof(struct sockaddr_in);
+	av->address_size = sched_address_len(av->domain->core_info);
 	av->is_async = attr->flags & FI_EVENT;
 	if (attr->type == FI_AV_UNSPEC)
 		attr->type = FI_AV_TABLE;

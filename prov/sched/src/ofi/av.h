@@ -6,7 +6,7 @@
 
 struct sched_av_entry {
 	struct sched_hash_node by_address;
-	union sched_address address;
+	struct sched_address address;
 	uint32_t index;
 	uint32_t insertions;
 };
@@ -35,7 +35,7 @@ static inline struct sched_av_entry *sched_av_at(const struct sched_av *av, fi_a
 	return addr < av->capacity ? av->entries[addr] : NULL;
 }
 
-struct sched_av_entry *sched_av_find(struct sched_av *av, const union sched_address *address);
+struct sched_av_entry *sched_av_find(struct sched_av *av, const struct sched_address *address);
 
 /* Inserting by host and service: av_names.c */
 

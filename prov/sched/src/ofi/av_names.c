@@ -4,11 +4,12 @@
 #include <netdb.h>
 #include <stdio.h>
 
+#include "link/inet.h"
 #include "ofi/av.h"
 
 /* Leaves the address zeroed, which the insertion refuses, if the name does not resolve. */
 static void resolve(const struct sched_av *av, const char *node, const char *service,
-		    union sched_address *address)
+		    union sched_inet *address)
 {
 	struct addrinfo hints = {
 		.ai_family = av->address_size == sizeof(address->in) ? AF_INET : AF_INET6,
@@ -22,7 +23,7 @@ static void resolve(const struct sched_av *av, const char *node, const char *ser
 		sched_warn(FI_LOG_AV, "cannot resolve %s: %s", node, gai_strerror(ret));
 		return;
 	}
-	sched_address_read(address, found->ai_addr);
+	memcpy(address, found->ai_addr, av->address_size);
 	freeaddrinfo(found);
 }
 
@@ -38,7 +39,7 @@ static void increase(void *number, size_t size, size_t by)
 
 /* A host name counts on in the digits at its end, and an IP address as a number. */
 static void resolve_nth(const struct sched_av *av, const char *node, size_t nth,
-			const char *service, union sched_address *address)
+			const char *service, union sched_inet *address)
 {
 	size_t stem = strlen(node);
 	char name[NI_MAXHOST];
@@ -76,7 +77,7 @@ int sched_av_insertsym(struct fid_av *fid, const char *node, size_t nodecnt, con
 	if (!addrs)
 		return -FI_ENOMEM;
 	for (size_t i = 0; i < nodecnt && count; i++) {
-		union sched_address address;
+		union sched_inet address;
 
 		resolve_nth(av, node, i, service, &address);
 		for (size_t j = 0; j < svccnt; j++) {

@@ -11,30 +11,32 @@ static struct sched_cq *cq_of(struct fid_cq *fid)
 	return container_of(fid, struct sched_cq, fid);
 }
 
-static void pop(struct sched_cq *cq)
+static struct sched_event *first(const struct sched_cq *cq)
 {
-	struct sched_event *event = cq->first;
+	return sched_list_first_or_null(&cq->events, struct sched_event, queued);
+}
 
-	cq->first = event->next;
-	if (!cq->first)
-		cq->end = &cq->first;
+static void pop(struct sched_cq *cq, struct sched_event *event)
+{
+	sched_list_remove(&event->queued);
 	sched_event_free(cq->domain, event);
 }
 
 static inline ssize_t take_entries(struct sched_cq *cq, char *buf, size_t count, fi_addr_t *sources)
 {
+	struct sched_event *event = first(cq);
 	size_t taken = 0;
 
-	if (!cq->first)
+	if (!event)
 		return -FI_EAGAIN;
-	if (cq->first->err)
+	if (event->err)
 		return -FI_EAVAIL;
-	for (; taken < count && cq->first && !cq->first->err; taken++) {
+	for (; taken < count && event && !event->err; taken++, event = first(cq)) {
 		/* Each format is the start of the next. */
-		sched_copy(buf + taken * cq->entry_size, &cq->first->entry, cq->entry_size);
+		sched_copy(buf + taken * cq->entry_size, &event->entry, cq->entry_size);
 		if (sources)
-			sources[taken] = cq->first->source;
-		pop(cq);
+			sources[taken] = event->source;
+		pop(cq, event);
 	}
 	return (ssize_t)taken;
 }
@@ -46,7 +48,7 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr_
 	ssize_t ret;
 
 	sched_engine_lock(engine);
-	if (!cq->first || !count || ++cq->undriven == MOST_UNDRIVEN) {
+	if (!first(cq) || !count || ++cq->undriven == MOST_UNDRIVEN) {
 		cq->undriven = 0;
 		sched_engine_poll(engine);
 	}
@@ -72,10 +74,10 @@ static SCHED_FLATTEN ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t 
 	(void)cond;
 	sched_engine_lock(engine);
 	signals = cq->signals;
-	while (!cq->first && !cq->signal_pending && cq->signals == signals &&
+	while (!first(cq) && !cq->signal_pending && cq->signals == signals &&
 	       sched_engine_await(engine, &waiter))
 		;
-	if (!cq->first)
+	if (!first(cq))
 		cq->signal_pending = false;
 	ret = take_entries(cq, buf, count, sources);
 	sched_engine_unlock(engine);
@@ -110,12 +112,12 @@ static void give_err_data(struct sched_cq *cq, const struct sched_event *event,
 static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
 {
 	struct sched_cq *cq = cq_of(fid);
-	const struct sched_event *event;
+	struct sched_event *event;
 	ssize_t ret = -FI_EAGAIN;
 
 	(void)flags;
 	sched_engine_lock(&cq->domain->engine);
-	event = cq->first;
+	event = first(cq);
 	if (event && event->err) {
 		memcpy(entry, &event->entry, sizeof(event->entry));
 		entry->olen = event->olen;
@@ -126,7 +128,7 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
 			memcpy((char *)entry + offsetof(struct fi_cq_err_entry, err_data_size) +
 				       sizeof(entry->err_data_size),
 			       &event->source, sizeof(event->source));
-		pop(cq);
+		pop(cq, event);
 		ret = 1;
 	}
 	sched_engine_unlock(&cq->domain->engine);
@@ -165,8 +167,8 @@ int sched_cq_trywait(struct sched_cq *cq)
 	int ret;
 
 	sched_engine_lock(&cq->domain->engine);
-	ret = cq->first ? -FI_EAGAIN : sched_wait_object_arm(&cq->wait, cq->domain);
-	if (!ret && cq->first)
+	ret = first(cq) ? -FI_EAGAIN : sched_wait_object_arm(&cq->wait, cq->domain);
+	if (!ret && first(cq))
 		ret = -FI_EAGAIN;
 	sched_engine_unlock(&cq->domain->engine);
 	return ret;
@@ -184,10 +186,8 @@ static int cq_close(struct fid *fid)
 
 	if (ret)
 		return ret;
-	for (struct sched_event *next; cq->first; cq->first = next) {
-		next = cq->first->next;
-		free(cq->first);
-	}
+	sched_list_for_each_safe (at, &cq->events)
+		free(container_of(at, struct sched_event, queued));
 	free(cq);
 	return 0;
 }
@@ -231,7 +231,7 @@ int sched_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid
 	cq->fid.fid = (struct fid){ FI_CLASS_CQ, context, &cq_fid_ops };
 	cq->fid.ops = &cq_ops;
 	cq->domain = sched_domain_of(domain);
-	cq->end = &cq->first;
+	sched_list_init(&cq->events);
 	cq->entry_size = entry_sizes[attr->format];
 	ret = sched_wait_object_open(&cq->wait, cq->domain, attr->wait_obj);
 	if (ret) {

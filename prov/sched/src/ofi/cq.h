@@ -9,7 +9,7 @@
  * it.  So completing cannot fail, and the queue cannot overrun.
  */
 struct sched_event {
-	struct sched_event *next;
+	struct sched_list queued;
 	enum sched_op_pool pool;
 	int err;
 	struct fi_cq_tagged_entry entry;
@@ -25,8 +25,7 @@ struct sched_run_event {
 struct sched_cq {
 	struct fid_cq fid;
 	struct sched_domain *domain;
-	struct sched_event *first;
-	struct sched_event **end;
+	struct sched_list events;
 	size_t entry_size;
 	unsigned int undriven; /* reads since one made progress */
 	struct sched_wait_object wait;
@@ -63,8 +62,7 @@ static inline void sched_event_free(struct sched_domain *domain, struct sched_ev
 /* Takes over the event.  The caller signals the engine. */
 static inline void sched_cq_write(struct sched_cq *cq, struct sched_event *event)
 {
-	*cq->end = event;
-	cq->end = &event->next;
+	sched_list_append(&cq->events, &event->queued);
 	sched_wait_object_signal(&cq->wait);
 }
 

@@ -107,8 +107,9 @@ static int open_core(struct sched_domain *domain, const struct fi_info *info)
 
 	if (ret)
 		return ret;
-	/* net claims atomics whether asked or not. */
+	/* A core may claim atomics whether asked or not. */
 	domain->core_info->caps &= info->caps | ~FI_ATOMIC;
+	domain->core.type = sched_core_type_named(domain->core_info->fabric_attr->prov_name);
 	ret = fi_fabric(domain->core_info->fabric_attr, &domain->core.fabric, NULL);
 	if (!ret)
 		ret = fi_domain(domain->core.fabric, domain->core_info, &domain->core.domain, NULL);

@@ -58,7 +58,7 @@ static inline struct sched_ep *sched_ep_of(struct fid_ep *ep)
 
 static inline struct fid_ep *sched_ep_core(const struct sched_ep *ep)
 {
-	return ep->port.proto.links.core.ep;
+	return ep->port.proto.links.core_ep;
 }
 
 static inline struct sched_ep *sched_ep_lock(struct fid_ep *fid)

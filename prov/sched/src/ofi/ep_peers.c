@@ -16,8 +16,7 @@ SCHED_NOINLINE int sched_ep_resolve(struct sched_ep *ep, fi_addr_t addr, struct 
 		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
 				    "address %" PRId64 " is not in the AV", (int64_t)addr);
 	*peer = sched_peer_of(sched_links_get(&ep->port.proto.links, &entry->address));
-	if (!*peer || (addr >= ep->peers_capacity &&
-		       !sched_grow_table(&ep->peers, &ep->peers_capacity, addr)))
+	if (!*peer || !sched_grow_table(&ep->peers, &ep->peers_capacity, addr))
 		return sched_refuse(FI_LOG_EP_DATA, FI_ENOMEM, "no memory for a peer");
 	(*peer)->addr = addr;
 	ep->peers[addr] = *peer;
@@ -30,7 +29,7 @@ fi_addr_t sched_ep_address_of(struct sched_ep *ep, struct sched_peer *peer)
 
 	if (!peer)
 		return FI_ADDR_NOTAVAIL;
-	entry = peer->addr == FI_ADDR_NOTAVAIL ? sched_av_find(ep->av, &peer->link.address) : NULL;
+	entry = peer->addr == FI_ADDR_NOTAVAIL ? sched_av_find(ep->av, &peer->conn.address) : NULL;
 	if (entry)
 		peer->addr = entry->index;
 	return peer->addr;
@@ -39,19 +38,19 @@ fi_addr_t sched_ep_address_of(struct sched_ep *ep, struct sched_peer *peer)
 /* Inserting the address of a lost peer again is how to reach its successor. */
 void sched_ep_address_inserted(struct sched_ep *ep, const struct sched_av_entry *entry)
 {
-	struct sched_link *link = sched_links_find(&ep->port.proto.links, &entry->address);
+	struct sched_conn *conn = sched_links_find(&ep->port.proto.links, &entry->address);
 
-	if (link)
-		sched_link_revive(link);
+	if (conn)
+		sched_conn_revive(conn);
 }
 
 /* Operations under way, and prepared commands, keep the peer that they named. */
 void sched_ep_address_removed(struct sched_ep *ep, const struct sched_av_entry *entry)
 {
-	struct sched_link *link = sched_links_find(&ep->port.proto.links, &entry->address);
+	struct sched_conn *conn = sched_links_find(&ep->port.proto.links, &entry->address);
 
-	if (link)
-		sched_peer_of(link)->addr = FI_ADDR_NOTAVAIL;
+	if (conn)
+		sched_peer_of(conn)->addr = FI_ADDR_NOTAVAIL;
 	if (entry->index < ep->peers_capacity)
 		ep->peers[entry->index] = NULL;
 }

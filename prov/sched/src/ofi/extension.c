@@ -132,7 +132,7 @@ static int is_local(const struct sched_ep *ep, fi_addr_t peer)
 
 	if (!entry)
 		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL, "that address is not in the AV");
-	return sched_address_is_local(&entry->address, ep->port.proto.links.interfaces);
+	return sched_links_is_local(&ep->port.proto.links, &entry->address);
 }
 
 static int query_local(struct fid_ep *fid, fi_addr_t peer)

@@ -21,7 +21,7 @@ static bool has_news(struct member *member)
 	uint64_t before = member->reported;
 
 	if (!cntr)
-		return sched_cq_of(member->fid)->first;
+		return !sched_list_empty(&sched_cq_of(member->fid)->events);
 	member->reported = cntr->value + cntr->errors;
 	return member->reported != before;
 }

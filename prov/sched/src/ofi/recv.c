@@ -115,7 +115,7 @@ static int peek(struct sched_ep *ep, struct sched_message_op *op, uint64_t flags
 	/* A caller that probes until a lost peer's message comes would never stop. */
 	sched_op_complete(&op->op, SCHED_COUNTERS,
 			  msg				   ? 0 :
-			  peer && sched_peer_is_lost(peer) ? peer->link.err :
+			  peer && sched_peer_is_lost(peer) ? peer->conn.err :
 							     FI_ENOMSG);
 	return 0;
 }

@@ -1,5 +1,6 @@
 /* Deciding whether to make an offer, and over which core providers. */
 #include <dlfcn.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "ofi/info.h"
@@ -9,19 +10,6 @@
 #define GETINFO_INTERNAL (1ULL << 58)
 #define GETINFO_CORE_ONLY (1ULL << 59)
 #define GETINFO_UNFILTERED (1ULL << 60)
-
-#define RXM "tcp;ofi_rxm"
-
-static const struct core {
-	const char *name;
-	uint64_t lacks;
-} cores[] = {
-	/* Fastest first.  net advertises atomics, but they are stubs. */
-	{ "net", FI_ATOMIC },
-	{ "tcp", FI_ATOMIC },
-	{ RXM, 0 },
-	{ "sockets", 0 },
-};
 
 /*
  * fi_info grows, and the symbols that we were linked with would give it at the
@@ -56,7 +44,7 @@ struct query {
 	bool is_reopen; /* the hints are an offer of ours, of which only the source counts */
 };
 
-/* ofi_rxm lists each address several times, in variants that differ in nothing we use. */
+/* A core may list each address several times, in variants that differ in nothing we use. */
 static bool is_repeated(const struct fi_info *first, const struct fi_info *info)
 {
 	for (; first != info; first = first->next) {
@@ -174,7 +162,7 @@ static size_t core_part(const char *name)
 	return !ours ? strlen(name) : ours == name ? 0 : (size_t)(ours - name) - 1;
 }
 
-/* "tcp" stands for tcp and for all that is layered on it. */
+/* A core's name also allows all that is layered on it. */
 static bool name_allows(const char *name, const char *core)
 {
 	size_t len = name ? core_part(name) : 0;
@@ -187,9 +175,25 @@ static bool names(const char *text, const char *name)
 	return text && text[0] != '^' && strcasestr(text, name);
 }
 
+/* Whether we were asked for over the core that this one stands for, and that has made no offer. */
+static bool stands_in(const struct sched_core_type *core, const char *name, const char *filter,
+		      const struct fi_info *offers)
+{
+	char asked[64];
+
+	if (!core->stands_for)
+		return false;
+	for (; offers; offers = offers->next) {
+		if (!strcmp(offers->fabric_attr->prov_name, core->stands_for))
+			return false;
+	}
+	snprintf(asked, sizeof(asked), "%s;" SCHED_NAME, core->stands_for);
+	return names(name, asked) || names(filter, asked);
+}
+
 /* Appends this core's offers at *end. */
-static int offer_core(const struct query *query, const struct core *core, bool has_thread,
-		      struct fi_info **end)
+static int offer_core(const struct query *query, const struct sched_core_type *core,
+		      bool has_thread, struct fi_info **end)
 {
 	uint64_t caps = sched_caps_wanted(query->hints);
 	bool is_open = sched_caps_are_open(query->hints);
@@ -216,7 +220,7 @@ int sched_getinfo(uint32_t version, const char *node, const char *service, uint6
 	struct fi_info **end = info;
 	char *filter = NULL;
 	const char *unmet;
-	bool has_thread, wants_tcp;
+	bool has_thread;
 
 	fi_param_get_str(NULL, "provider", &filter);
 	if (flags & (GETINFO_INTERNAL | GETINFO_CORE_ONLY) ||
@@ -229,10 +233,8 @@ int sched_getinfo(uint32_t version, const char *node, const char *service, uint6
 		return sched_refuse(FI_LOG_CORE, FI_ENODATA, "cannot meet the hint for %s", unmet);
 
 	*info = NULL;
-	wants_tcp = names(name, "tcp;" SCHED_NAME) || names(filter, "tcp;" SCHED_NAME);
-	for (const struct core *core = cores; core < cores + sizeof(cores) / sizeof(*cores);
-	     core++) {
-		bool as_tcp = wants_tcp && !strcmp(core->name, RXM);
+	for (const struct sched_core_type *core = sched_core_types; core->name; core++) {
+		bool is_stand_in = stands_in(core, name, filter, *info);
 
 		if (!name_allows(name, core->name))
 			continue;
@@ -240,12 +242,9 @@ int sched_getinfo(uint32_t version, const char *node, const char *service, uint6
 			running.freeinfo(*info);
 			return -FI_ENOMEM;
 		}
-		if (*end && !strcmp(core->name, "tcp"))
-			wants_tcp = false;
-		/* Where tcp cannot serve alone, its name stands for tcp under ofi_rxm. */
 		for (; *end; end = &(*end)->next) {
-			if (as_tcp)
-				(*end)->fabric_attr->prov_name[strlen("tcp")] = '\0';
+			if (is_stand_in)
+				(*end)->fabric_attr->prov_name[strlen(core->stands_for)] = '\0';
 		}
 	}
 	/* libfabric's filter wants the whole name.  Without a core in it, the fastest is used. */
@@ -266,10 +265,11 @@ int sched_core_info(uint32_t version, const struct fi_info *offer, const char *c
 	const char *name = core ? core : offer->fabric_attr->prov_name;
 	int ret = -FI_ENODATA;
 
-	for (size_t i = 0; i < sizeof(cores) / sizeof(*cores) && ret == -FI_ENODATA; i++) {
-		if (!(offer->caps & cores[i].lacks) &&
-		    (core ? !strcmp(core, cores[i].name) : name_allows(name, cores[i].name)))
-			ret = ask_core(&query, cores[i].name, offer->caps, core_info);
+	for (const struct sched_core_type *type = sched_core_types;
+	     type->name && ret == -FI_ENODATA; type++) {
+		if (!(offer->caps & type->lacks) &&
+		    (core ? !strcmp(core, type->name) : name_allows(name, type->name)))
+			ret = ask_core(&query, type->name, offer->caps, core_info);
 	}
 	if (ret)
 		sched_warn(FI_LOG_CORE, "no core provider for %s: %s", name ? name : SCHED_NAME,

@@ -55,9 +55,9 @@ static int admit(struct sched_message_op *op, uint64_t flags)
 		return sched_refuse_null_buffer();
 	/* It may have no completion by which to tell of the loss. */
 	if (flags & SCHED_OP_QUIET && sched_peer_is_lost(send->peer))
-		return sched_refuse(FI_LOG_EP_DATA, send->peer->link.err, "peer %s is lost: %s",
-				    sched_address_str(&send->peer->link.address),
-				    send->peer->link.why);
+		return sched_refuse(FI_LOG_EP_DATA, send->peer->conn.err, "peer %s is lost: %s",
+				    sched_address_str(&send->peer->conn.address),
+				    send->peer->conn.why);
 	if (!sched_peer_can_send(send->peer))
 		return -FI_EAGAIN;
 	return flags & FI_INJECT ? sched_inject_buffer(&send->buffer, op->inject) : 0;

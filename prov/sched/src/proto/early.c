@@ -54,25 +54,20 @@ bool sched_store_append(struct sched_store *store, struct sched_chunk_pools *poo
 	chunk = sched_pool_get(class_of(pools, size));
 	if (!chunk)
 		return false;
-	chunk->next = NULL;
 	chunk->size = size;
 	sched_copy(chunk->bytes, bytes, size);
-	if (store->first)
-		store->last->next = chunk;
-	else
-		store->first = chunk;
-	store->last = chunk;
+	sched_list_append(&store->chunks, &chunk->entry);
 	store->size += size;
 	return true;
 }
 
 size_t sched_store_pop(struct sched_store *store, struct sched_chunk_pools *pools)
 {
-	struct sched_chunk *chunk = store->first;
+	struct sched_chunk *chunk = sched_store_first(store);
 	size_t size = chunk ? chunk->size : store->size;
 
 	if (chunk) {
-		store->first = chunk->next;
+		sched_list_remove(&chunk->entry);
 		sched_pool_put(class_of(pools, size), chunk);
 	}
 	store->offset += size;

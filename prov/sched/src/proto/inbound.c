@@ -33,7 +33,7 @@ static void release_credit(const struct sched_msg *msg, size_t bytes)
 static bool take_credit(struct sched_peer *peer, size_t bytes)
 {
 	if (bytes && peer->held + bytes > SCHED_CAP) {
-		sched_link_reject(&peer->link, "it sent more than its credit");
+		sched_conn_reject(&peer->conn, "it sent more than its credit");
 		return false;
 	}
 	peer->held += bytes;
@@ -89,7 +89,7 @@ static void loan_returned(struct sched_loan *loan)
 	sched_msg_advance(container_of(loan, struct sched_msg, loan));
 }
 
-static bool fits_in_place(const struct sched_msg *msg, const struct sched_recv *recv, size_t offset)
+static bool can_be_placed(const struct sched_msg *msg, const struct sched_recv *recv, size_t offset)
 {
 	return !(msg->frame.flags & SCHED_REDUCES) && msg->frame.placeable && !msg->dropped &&
 	       offset < msg->frame.len && msg->frame.len <= recv->buffer.iov[0].iov_len &&
@@ -106,13 +106,12 @@ static void pull(struct sched_msg *msg, const struct sched_recv *recv, size_t of
 	msg->pulled = true;
 	if (!sender_remains(msg))
 		return;
-	if (fits_in_place(msg, recv, offset))
+	if (can_be_placed(msg, recv, offset))
 		msg->ticket =
-			sched_core_place(&sender(msg)->link, frame.id, recv->buffer.iov[0].iov_base,
-					 offset, msg->frame.len, &msg->loan);
+			sched_conn_place(&sender(msg)->conn, frame.id, recv->buffer.iov[0].iov_base,
+					 offset, msg->frame.len, &msg->loan, &frame.piece);
 	frame.tag = msg->ticket;
-	frame.piece = (uint32_t)sender(msg)->proto->links.core.piece;
-	frame.flags = msg->ticket ? SCHED_IN_PLACE : msg->dropped ? SCHED_REWIND : 0;
+	frame.flags = msg->ticket ? SCHED_DIRECT : msg->dropped ? SCHED_REWIND : 0;
 	/* A receive that finds its message may have a send to the same peer right behind it. */
 	if (msg->ticket && msg->matched)
 		sched_peer_say_later(sender(msg), frame);
@@ -155,7 +154,7 @@ void sched_msg_advance(struct sched_msg *msg)
 	if (!err && msg->received < msg->frame.len)
 		return;
 	if (sched_unlikely(msg->loan.count)) {
-		sched_core_recall(&sender(msg)->proto->links.core, &msg->loan);
+		sched_conn_recall(&sender(msg)->conn, &msg->loan);
 		return;
 	}
 
@@ -205,7 +204,7 @@ static bool take_bytes(struct sched_msg *msg, struct sched_recv *open_recv, cons
 	} else if (!sched_store_append(&msg->store, &peer->proto->chunks, bytes, size)) {
 		peer->held -= size;
 		sched_peer_out_of_memory(peer);
-		peer->link.deaf = true;
+		peer->conn.deaf = true;
 		return false;
 	}
 	msg->received += size;
@@ -229,7 +228,7 @@ static struct sched_msg *new_msg(struct sched_peer *peer, const struct sched_fra
 	if (!msg) {
 		sched_peer_out_of_memory(peer);
 		/* A later message must not match in this one's place. */
-		peer->link.deaf = true;
+		peer->conn.deaf = true;
 		return NULL;
 	}
 	msg->early.key = key;
@@ -275,7 +274,7 @@ static SCHED_NOINLINE void start_msg(struct sched_peer *peer, const struct sched
 	if (recv && is_open(recv) && frame->flags & SCHED_WANT_PULL)
 		pull(msg, recv, size);
 	if (!take_bytes(msg, recv && is_open(recv) ? recv : NULL, payload, size, true))
-		msg->err = peer->link.err;
+		msg->err = peer->conn.err;
 	if (recv)
 		sched_msg_bind(msg, recv);
 	else
@@ -308,7 +307,7 @@ void sched_inbound_on_msg(struct sched_peer *peer, const struct sched_frame *fra
 	struct sched_recv *recv;
 
 	if (sched_unlikely(fault)) {
-		sched_link_reject(&peer->link, fault);
+		sched_conn_reject(&peer->conn, fault);
 		return;
 	}
 	posted = sched_match_find_posted(&peer->proto->match, key);
@@ -355,7 +354,7 @@ SCHED_NOINLINE void sched_inbound_on_data(struct sched_peer *peer, const struct 
 	if (frame->offset != msg->received || !size || msg->ticket != (payload ? 0 : frame->tag) ||
 	    size > msg->frame.len - msg->received ||
 	    (size < msg->frame.len - msg->received && size % SCHED_CUT)) {
-		sched_link_reject(&peer->link, "data lies at a wrong place in its message");
+		sched_conn_reject(&peer->conn, "data lies at a wrong place in its message");
 		return;
 	}
 
@@ -386,7 +385,7 @@ SCHED_COLD void sched_inbound_on_abort(struct sched_peer *peer, const struct sch
 {
 	struct sched_msg *msg = find_msg(peer, frame->id);
 
-	sched_core_stop_placing(&peer->link, frame->id);
+	sched_conn_stop_placing(&peer->conn, frame->id);
 	if (!msg)
 		return;
 	if (frame->flags & SCHED_FAILED || msg->matched || msg->claimant) {
@@ -402,7 +401,7 @@ static void lose_msg(struct sched_hash_node *node, void *peer)
 	struct sched_msg *msg = container_of(node, struct sched_msg, by_id);
 
 	if (sender(msg) == peer && msg->received < msg->frame.len)
-		fail_msg(msg, sender(msg)->link.err);
+		fail_msg(msg, sender(msg)->conn.err);
 	else if (sender(msg) == peer)
 		expect_no_frames(msg);
 }

@@ -17,7 +17,7 @@ struct sched_msg {
 		const void *claimant;
 	};
 	size_t received;
-	uint64_t ticket; /* the core's tag for all but the first frame, if that comes in place */
+	uint64_t ticket; /* for all but the first frame, if that is placed directly */
 	uint32_t generation;
 	int err;
 	bool matched;
@@ -32,7 +32,7 @@ struct sched_msg {
 void sched_log_frame(const struct sched_peer *peer, const char *direction,
 		     const struct sched_frame *frame, size_t size);
 
-/* As sched_link_send.  Any frame gives back the credit that is owed. */
+/* As sched_conn_send.  Any frame gives back the credit that is owed. */
 static inline ssize_t sched_peer_transmit(struct sched_peer *peer, struct sched_frame *frame,
 					  const struct sched_buffer *buffer, size_t offset,
 					  size_t size, struct sched_loan *loan)
@@ -40,7 +40,7 @@ static inline ssize_t sched_peer_transmit(struct sched_peer *peer, struct sched_
 	ssize_t taken;
 
 	frame->credit = peer->owed;
-	taken = sched_link_send(&peer->link, frame, buffer, offset, size, loan);
+	taken = sched_conn_send(&peer->conn, frame, buffer, offset, size, loan);
 	if (taken < 0)
 		return taken;
 	peer->owed = 0;
@@ -51,7 +51,7 @@ static inline ssize_t sched_peer_transmit(struct sched_peer *peer, struct sched_
 
 static inline bool sched_peer_is_up(const struct sched_peer *peer)
 {
-	return peer->link.state == SCHED_LINK_UP && !peer->said_bye;
+	return peer->conn.state == SCHED_CONN_UP && !peer->said_bye;
 }
 
 static inline void sched_peer_make_busy(struct sched_peer *peer)
@@ -91,7 +91,7 @@ int sched_replies_init(struct sched_proto *proto);
 
 static inline void sched_peer_out_of_memory(struct sched_peer *peer)
 {
-	sched_link_fail(&peer->link, FI_ENOMEM, "there was no memory to follow the protocol");
+	sched_conn_fail(&peer->conn, FI_ENOMEM, "there was no memory to follow the protocol");
 }
 
 static inline uint64_t sched_id_hash(const struct sched_peer *peer, uint32_t id)
@@ -107,7 +107,7 @@ void sched_peer_watch(struct sched_peer *peer);
 static inline void sched_peer_await(struct sched_peer *peer)
 {
 	peer->waiting++;
-	if (!peer->link.untimed && sched_list_empty(&peer->in_watched))
+	if (!peer->conn.untimed && sched_list_empty(&peer->in_watched))
 		sched_peer_watch(peer);
 }
 

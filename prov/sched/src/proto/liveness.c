@@ -10,15 +10,15 @@
 #define SWEEPS_PER_TIMEOUT 8
 #define LONGEST_INTERVAL SCHED_SECOND
 
-/* A peer that is kept has its port tried after this long.  One that is only slow is spared that. */
-#define TRY_PORT_AFTER (3 * SCHED_SECOND)
+/* The host of a peer that is kept is asked after this long, which spares one that is only slow. */
+#define ASK_HOST_AFTER (3 * SCHED_SECOND)
 
 SCHED_NOINLINE void sched_peer_watch(struct sched_peer *peer)
 {
 	if (sched_peer_is_lost(peer))
 		return;
-	if (peer->link.state == SCHED_LINK_IDLE)
-		sched_link_connect(&peer->link);
+	if (peer->conn.state == SCHED_CONN_IDLE)
+		sched_conn_connect(&peer->conn);
 	peer->probed = false;
 	sched_list_append(&peer->proto->watched, &peer->in_watched);
 }
@@ -35,17 +35,17 @@ static void probe_same_host(struct sched_peer *peer)
 	struct sched_links *links = &peer->proto->links;
 
 	for (uint32_t i = 0; i < links->count; i++) {
-		struct sched_link *link = links->table[i];
+		struct sched_conn *conn = links->conns[i];
 
-		if (!link->untimed && sched_address_same_ip(&link->address, &peer->link.address))
-			probe(sched_peer_of(link));
+		if (!conn->untimed && conn->address.host == peer->conn.address.host)
+			probe(sched_peer_of(conn));
 	}
 }
 
 static void give_up(struct sched_peer *peer, const char *why)
 {
-	peer->link.silent = true;
-	sched_link_fail(&peer->link, FI_EHOSTUNREACH, why);
+	peer->conn.silent = true;
+	sched_conn_fail(&peer->conn, FI_EHOSTUNREACH, why);
 }
 
 static void warn_of_silence(const struct sched_peer *peer, uint64_t timeout)
@@ -57,14 +57,14 @@ static void warn_of_silence(const struct sched_peer *peer, uint64_t timeout)
 	sched_alert(FI_LOG_EP_CTRL,
 		    "peer%s (%s) has not answered for %u s; still waiting for it "
 		    "(FI_OFI_SCHED_PEER_TIMEOUT sets a limit)\n",
-		    number, sched_address_str(&peer->link.address),
+		    number, sched_address_str(&peer->conn.address),
 		    (unsigned int)(timeout / SCHED_SECOND));
 }
 
-/* The kernel holds the port of a stopped process open, and closes that of a dead one. */
+/* Only its host can tell a stopped process from a dead one. */
 static void keep(struct sched_peer *peer, uint64_t elapsed, uint64_t timeout)
 {
-	if (peer->silence >= TRY_PORT_AFTER && sched_core_port_is_closed(&peer->link)) {
+	if (peer->silence >= ASK_HOST_AFTER && sched_conn_is_gone(&peer->conn)) {
 		give_up(peer, "its endpoint or its process is gone");
 		return;
 	}
@@ -77,17 +77,17 @@ static void check(struct sched_peer *peer, uint64_t elapsed, uint64_t timeout)
 {
 	const struct sched_proto *proto = peer->proto;
 
-	if (peer->link.heard) {
-		peer->link.heard = false;
+	if (peer->conn.heard) {
+		peer->conn.heard = false;
 		peer->probed = false;
-		sched_core_leave_port(&peer->link);
+		sched_conn_trust(&peer->conn);
 		return;
 	}
 	peer->silence = peer->probed ? peer->silence + elapsed : 0;
 	peer->probed = true;
 	if (proto->keeps_silent_peers && !proto->links.settings->peer_timeout_is_set)
 		keep(peer, elapsed, timeout);
-	else if (peer->silence >= timeout && peer->link.state == SCHED_LINK_CALLING)
+	else if (peer->silence >= timeout && peer->conn.state == SCHED_CONN_CALLING)
 		give_up(peer, "it is gone, stopped, or at its " SCHED_FILE_LIMIT);
 	else if (peer->silence >= timeout)
 		give_up(peer, "it answered no probe for FI_OFI_SCHED_PEER_TIMEOUT");
@@ -96,7 +96,7 @@ static void check(struct sched_peer *peer, uint64_t elapsed, uint64_t timeout)
 	else
 		probe(peer);
 	if (peer->silence)
-		sched_core_suspect(&peer->link);
+		sched_conn_suspect(&peer->conn);
 }
 
 static uint64_t sweep(struct sched_proto *proto, uint64_t now)
@@ -115,10 +115,10 @@ static uint64_t sweep(struct sched_proto *proto, uint64_t now)
 	sched_list_for_each_safe (at, &proto->watched) {
 		struct sched_peer *peer = container_of(at, struct sched_peer, in_watched);
 
-		if (!peer->waiting || peer->link.untimed || peer->link.state > SCHED_LINK_UP) {
+		if (!peer->waiting || peer->conn.untimed || peer->conn.state > SCHED_CONN_UP) {
 			sched_list_remove(at);
-			sched_core_leave_port(&peer->link);
-		} else if (peer->link.state >= SCHED_LINK_CALLING) {
+			sched_conn_trust(&peer->conn);
+		} else if (peer->conn.state >= SCHED_CONN_CALLING) {
 			check(peer, elapsed, timeout);
 		}
 	}
@@ -128,7 +128,7 @@ static uint64_t sweep(struct sched_proto *proto, uint64_t now)
 uint64_t sched_proto_tick(struct sched_proto *proto, uint64_t now)
 {
 	uint64_t sweep_due = sweep(proto, now);
-	uint64_t core_due = sched_core_tick(&proto->links, now);
+	uint64_t links_due = sched_links_tick(&proto->links, now);
 
-	return MIN(sweep_due, core_due);
+	return MIN(sweep_due, links_due);
 }

@@ -23,7 +23,7 @@ SCHED_COLD void sched_log_frame(const struct sched_peer *peer, const char *direc
 		    "%s %s id %u size %zu %s %" PRIu64 " tag 0x%" PRIx64 " flags 0x%x peer %s",
 		    direction, frame->type < SCHED_FRAME_TYPES ? names[frame->type] : "?",
 		    frame->id, size, frame->type == SCHED_FRAME_MSG ? "len" : "offset", frame->len,
-		    frame->tag, frame->flags, sched_address_str(&peer->link.address));
+		    frame->tag, frame->flags, sched_address_str(&peer->conn.address));
 }
 
 int sched_replies_init(struct sched_proto *proto)
@@ -49,7 +49,7 @@ void sched_peer_say_later(struct sched_peer *peer, struct sched_frame frame)
 {
 	struct reply *reply;
 
-	if (peer->link.state > SCHED_LINK_UP || peer->said_bye)
+	if (peer->conn.state > SCHED_CONN_UP || peer->said_bye)
 		return;
 	reply = sched_pool_get(&peer->proto->replies);
 	if (!reply) {
@@ -128,7 +128,7 @@ SCHED_NOINLINE bool sched_proto_pump(struct sched_proto *proto)
 
 		if (sched_peer_is_up(peer))
 			progress |= pump_peer(peer);
-		/* A link that comes up makes its peer busy again. */
+		/* A connection that comes up makes its peer busy again. */
 		if (!sched_peer_is_up(peer) || sched_peer_is_flushed(peer))
 			sched_list_remove(at);
 	}

@@ -6,7 +6,7 @@ static struct sched_proto *proto_of(struct sched_links *links)
 	return container_of(links, struct sched_proto, links);
 }
 
-static struct sched_link *create_peer(struct sched_links *links)
+static struct sched_conn *create_peer(struct sched_links *links)
 {
 	struct sched_peer *peer = calloc(1, sizeof(*peer));
 
@@ -20,17 +20,22 @@ static struct sched_link *create_peer(struct sched_links *links)
 	sched_list_init(&peer->fresh);
 	sched_list_init(&peer->streaming);
 	sched_list_init(&peer->rmas);
-	return &peer->link;
+	return &peer->conn;
 }
 
-static void link_up(struct sched_link *link)
+static void destroy_peer(struct sched_conn *conn)
 {
-	sched_peer_make_busy(sched_peer_of(link));
+	free(sched_peer_of(conn));
 }
 
-static void link_down(struct sched_link *link)
+static void conn_up(struct sched_conn *conn)
 {
-	struct sched_peer *peer = sched_peer_of(link);
+	sched_peer_make_busy(sched_peer_of(conn));
+}
+
+static void conn_down(struct sched_conn *conn)
+{
+	struct sched_peer *peer = sched_peer_of(conn);
 
 	/* Its early messages stay, but no longer count against any credit. */
 	peer->generation++;
@@ -38,7 +43,7 @@ static void link_down(struct sched_link *link)
 	sched_send_peer_lost(peer);
 	sched_rma_peer_lost(peer);
 	sched_inbound_peer_lost(peer);
-	sched_recv_fail_posted(peer->proto, peer, link->err);
+	sched_recv_fail_posted(peer->proto, peer, conn->err);
 
 	peer->spent = 0;
 	peer->owed = 0;
@@ -68,23 +73,23 @@ static SCHED_NOINLINE void on_control(struct sched_peer *peer, const struct sche
 	case SCHED_FRAME_BYE:
 		sched_peer_drop_replies(peer);
 		sched_peer_reply(peer, SCHED_FRAME_BYE, 0, 0, 0);
-		sched_link_fail(&peer->link, FI_EHOSTUNREACH, "it closed its endpoint");
-		peer->link.deaf = true;
+		sched_conn_fail(&peer->conn, FI_EHOSTUNREACH, "it closed its endpoint");
+		peer->conn.deaf = true;
 		break;
 	default:
-		sched_link_reject(&peer->link, "a frame is of no known type");
+		sched_conn_reject(&peer->conn, "a frame is of no known type");
 	}
 }
 
-static SCHED_FLATTEN void on_frame(struct sched_link *link, const struct sched_frame *frame,
+static SCHED_FLATTEN void on_frame(struct sched_conn *conn, const struct sched_frame *frame,
 				   const void *payload, size_t size)
 {
-	struct sched_peer *peer = container_of(link, struct sched_peer, link);
+	struct sched_peer *peer = container_of(conn, struct sched_peer, conn);
 
 	if (sched_unlikely(peer->proto->log_frames))
 		sched_log_frame(peer, "rx", frame, size);
 	if (sched_unlikely(frame->credit > peer->spent)) {
-		sched_link_reject(link, "it gave back credit that was never spent");
+		sched_conn_reject(conn, "it gave back credit that was never spent");
 		return;
 	}
 	peer->spent -= frame->credit;
@@ -102,10 +107,11 @@ static void remote_write(struct sched_links *links, const struct fi_cq_data_entr
 	proto_of(links)->remote_write(proto_of(links), entry);
 }
 
-static const struct sched_link_ops link_ops = {
+static const struct sched_link_upcalls upcalls = {
 	.create = create_peer,
-	.up = link_up,
-	.down = link_down,
+	.destroy = destroy_peer,
+	.up = conn_up,
+	.down = conn_down,
 	.frame = on_frame,
 	.remote_write = remote_write,
 };
@@ -123,7 +129,7 @@ int sched_proto_init(struct sched_proto *proto, const struct sched_settings *set
 	sched_list_init(&proto->watched);
 
 	/* Both run whatever happens, so that sched_proto_close finds their lists made. */
-	links_ret = sched_links_init(&proto->links, &link_ops, settings, poller, core, core_info);
+	links_ret = sched_links_init(&proto->links, &upcalls, settings, poller, core, core_info);
 	ret = sched_match_init(&proto->match);
 	if (!ret)
 		ret = links_ret;
@@ -143,17 +149,14 @@ void sched_proto_leave(struct sched_proto *proto)
 	sched_recv_fail_posted(proto, NULL, FI_ECANCELED);
 }
 
-/*
- * A ring outlives its writer, but the core loses what it has not delivered when
- * it closes.  So there we say BYE after all else, and wait for the peer's.
- */
+/* Over a link that loses frames at its close, we say BYE last and wait for the peer's. */
 static bool has_left_peer(struct sched_peer *peer)
 {
-	if (peer->link.state > SCHED_LINK_UP)
+	if (peer->conn.state > SCHED_CONN_UP)
 		return true;
 	if (!sched_peer_is_flushed(peer) || peer->num_rmas)
 		return false;
-	if (peer->link.state < SCHED_LINK_UP || peer->link.shared)
+	if (peer->conn.state < SCHED_CONN_UP || !sched_conn_limits(&peer->conn)->loses_at_close)
 		return true;
 	sched_peer_reply(peer, SCHED_FRAME_BYE, 0, 0, 0);
 	return false;
@@ -164,7 +167,7 @@ bool sched_proto_has_left(struct sched_proto *proto)
 	bool left = true;
 
 	for (uint32_t i = 0; i < proto->links.count; i++)
-		left &= has_left_peer(sched_peer_of(proto->links.table[i]));
+		left &= has_left_peer(sched_peer_of(proto->links.conns[i]));
 	return left;
 }
 
@@ -172,8 +175,6 @@ void sched_proto_close(struct sched_proto *proto)
 {
 	sched_links_disconnect(&proto->links);
 	sched_recv_drop_early(proto);
-	for (uint32_t i = 0; i < proto->links.count; i++)
-		free(sched_peer_of(proto->links.table[i]));
 	sched_links_free(&proto->links);
 	sched_match_free(&proto->match);
 	sched_hash_free(&proto->sends);

@@ -10,7 +10,7 @@
 #define SCHED_PROTO_H
 
 #include "base/fp_mode.h"
-#include "link/link.h"
+#include "link/links.h"
 #include "proto/early.h"
 #include "proto/match.h"
 
@@ -25,7 +25,7 @@
 #define SCHED_BUDGET ((size_t)2 << 20)
 #define SCHED_CAP ((size_t)20 << 20)
 
-/* Ordinary operations that may wait for one peer's link. */
+/* Ordinary operations that may wait for one peer's connection. */
 #define SCHED_TX_SIZE 1024
 
 enum sched_send_option {
@@ -51,8 +51,8 @@ struct sched_send {
 	size_t lead;  /* bytes that go on credit */
 	size_t limit; /* bytes that may go before the next reply */
 	bool placeable;
-	uint32_t piece;	 /* 0 unless the rest goes in place */
-	uint64_t ticket; /* the core's tag for it */
+	uint32_t piece;	 /* 0 unless the rest is placed directly */
+	uint64_t ticket; /* the receiver's name for it */
 	struct sched_loan loan;
 	struct sched_list queued;
 	struct sched_hash_node by_id; /* while a reply is awaited */
@@ -92,7 +92,7 @@ struct sched_rma {
 };
 
 struct sched_peer {
-	struct sched_link link;
+	struct sched_conn conn;
 	struct sched_proto *proto;
 	unsigned int waiting; /* operations that end only if the peer lives */
 	uint32_t next_id;
@@ -152,14 +152,14 @@ bool sched_proto_has_left(struct sched_proto *proto);
 /* Whatever is unfinished ends with an error. */
 void sched_proto_close(struct sched_proto *proto);
 
-static inline struct sched_peer *sched_peer_of(struct sched_link *link)
+static inline struct sched_peer *sched_peer_of(struct sched_conn *conn)
 {
-	return link ? container_of(link, struct sched_peer, link) : NULL;
+	return conn ? container_of(conn, struct sched_peer, conn) : NULL;
 }
 
 static inline bool sched_peer_is_lost(const struct sched_peer *peer)
 {
-	return peer->link.state == SCHED_LINK_DOWN;
+	return peer->conn.state == SCHED_CONN_DOWN;
 }
 
 bool sched_proto_pump(struct sched_proto *proto);
@@ -202,8 +202,8 @@ void sched_recv_open_gate(struct sched_recv *recv);
 /* Bytes that have come for a receive that is matched and not done; otherwise 0. */
 size_t sched_recv_arrived(const struct sched_recv *recv);
 /*
- * Ends a posted receive: at once, or when the core has finished a piece that it
- * is putting in place.  With `spread`, the message meant for it will be discarded.
+ * Ends a posted receive: at once, or when the link has finished a piece that it
+ * is placing directly.  With `spread`, the message meant for it will be discarded.
  */
 void sched_recv_abort(struct sched_proto *proto, struct sched_recv *recv, bool spread);
 /* Discards the message that a receive which was never posted would have matched. */
@@ -220,7 +220,7 @@ bool sched_recv_claimed(struct sched_proto *proto, struct sched_recv *recv, cons
 /* RMA and atomics: rma.c */
 
 void sched_rma_start(struct sched_rma *rma);
-/* One that the core has already runs to its end. */
+/* One that the link has already runs to its end. */
 void sched_rma_abort(struct sched_rma *rma);
 
 #endif

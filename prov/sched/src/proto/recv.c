@@ -39,7 +39,7 @@ void sched_recv_post(struct sched_proto *proto, struct sched_recv *recv)
 	if (!sched_list_empty(&proto->match.arrivals) && take_early(proto, recv))
 		return;
 	if (peer && sched_unlikely(sched_peer_is_lost(peer))) {
-		end_unmatched(recv, peer->link.err);
+		end_unmatched(recv, peer->conn.err);
 		return;
 	}
 	sched_match_post(&proto->match, &recv->posted);

@@ -1,4 +1,4 @@
-/* RMA and atomics go straight to the core.  They pass here to wait their turn, and for liveness. */
+/* RMA and atomics go straight to a link.  They pass here to wait their turn, and for liveness. */
 #include "proto/internal.h"
 
 static void finish(struct sched_rma *rma, int err)
@@ -20,7 +20,7 @@ bool sched_rma_pump(struct sched_peer *peer)
 
 	while (!sched_list_empty(&peer->rmas) && sched_peer_is_up(peer)) {
 		struct sched_rma *rma = sched_list_first(&peer->rmas, struct sched_rma, queued);
-		int ret = sched_core_rma(&peer->link, &rma->args, &rma->loan);
+		int ret = sched_conn_rma(&peer->conn, &rma->args, &rma->loan);
 
 		if (ret == -FI_EAGAIN)
 			break;
@@ -41,7 +41,7 @@ void sched_rma_start(struct sched_rma *rma)
 	peer->num_rmas++;
 	sched_peer_await(peer);
 	if (sched_peer_is_lost(peer))
-		finish(rma, peer->link.err);
+		finish(rma, peer->conn.err);
 	sched_rma_pump(peer);
 	if (!sched_list_empty(&peer->rmas))
 		sched_peer_make_busy(peer);
@@ -56,5 +56,5 @@ void sched_rma_abort(struct sched_rma *rma)
 void sched_rma_peer_lost(struct sched_peer *peer)
 {
 	sched_list_for_each_safe (at, &peer->rmas)
-		finish(container_of(at, struct sched_rma, queued), peer->link.err);
+		finish(container_of(at, struct sched_rma, queued), peer->conn.err);
 }

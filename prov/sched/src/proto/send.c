@@ -6,9 +6,7 @@
 
 #include "proto/internal.h"
 
-#define WINDOW_SHARED (SCHED_RING_SLOTS * SCHED_SLOT_SIZE)
-#define WINDOW_CORE (2 * SCHED_MAX_PAYLOAD)
-/* A lead is copied at the receiver, so it is short where the rest can go in place. */
+/* A lead is copied at the receiver, so it is short where the rest can be placed directly. */
 #define WINDOW_PLACED ((size_t)32 * 1024)
 
 /* A larger message is left to the next poll, so that posting stays cheap. */
@@ -76,19 +74,21 @@ static void requeue(struct sched_send *send)
  */
 static bool is_placeable(const struct sched_send *send)
 {
-	const struct sched_link *link = &send->peer->link;
+	const struct sched_conn *conn = &send->peer->conn;
+	const struct sched_link_limits *limits = sched_conn_limits(conn);
 	size_t least =
-		send->frame.flags & SCHED_SEND_AWAIT_MATCH ? SCHED_CORE_PAYLOAD : WINDOW_CORE;
+		send->frame.flags & SCHED_SEND_AWAIT_MATCH ? limits->frame_size : limits->window;
 
-	return send->buffer.len > least && link->places && !link->shared &&
-	       link->links->settings->progress_thread && send->buffer.count == 1 &&
+	return send->buffer.len > least && conn->direct && limits->direct_piece &&
+	       conn->links->settings->progress_thread && send->buffer.count == 1 &&
 	       !(send->frame.flags & SCHED_REDUCES) && !send->remote_ready;
 }
 
 static size_t choose_lead(const struct sched_send *send)
 {
 	const struct sched_peer *peer = send->peer;
-	size_t window = peer->link.shared ? WINDOW_SHARED : WINDOW_CORE;
+	const struct sched_link_limits *limits = sched_conn_limits(&peer->conn);
+	size_t window = limits->window;
 	size_t room = SCHED_BUDGET - MIN(peer->spent, SCHED_BUDGET);
 	size_t len = send->buffer.len;
 
@@ -99,8 +99,7 @@ static size_t choose_lead(const struct sched_send *send)
 	if (len <= SCHED_TINY || (len <= room && (len <= window || send->remote_ready)))
 		return len;
 	/* Whole frames. */
-	if (!peer->link.shared)
-		window -= window % SCHED_CORE_PAYLOAD;
+	window -= window % limits->frame_size;
 	return MIN(window, room) / SCHED_CUT * SCHED_CUT;
 }
 
@@ -152,7 +151,7 @@ static ssize_t send_data(struct sched_send *send)
 	ssize_t taken;
 
 	if (send->piece) {
-		frame.flags = SCHED_IN_PLACE;
+		frame.flags = SCHED_DIRECT;
 		frame.tag = send->ticket;
 		size = MIN(size, send->piece);
 	}
@@ -169,7 +168,7 @@ static ssize_t send_data(struct sched_send *send)
 
 static struct sched_send *first_of(const struct sched_list *sends)
 {
-	return sched_list_empty(sends) ? NULL : sched_list_first(sends, struct sched_send, queued);
+	return sched_list_first_or_null(sends, struct sched_send, queued);
 }
 
 static ssize_t send_next(struct sched_peer *peer)
@@ -244,7 +243,7 @@ static SCHED_NOINLINE void start(struct sched_send *send)
 	    send->buffer.len <= SEND_AT_ONCE && announce(send) >= 0)
 		return;
 	if (sched_peer_is_lost(peer)) {
-		stop(send, peer->link.err);
+		stop(send, peer->conn.err);
 		return;
 	}
 	sched_list_append(&peer->fresh, &send->queued);
@@ -257,7 +256,7 @@ static inline bool send_and_forget(struct sched_send *send)
 	struct sched_peer *peer = send->peer;
 	size_t len = send->buffer.len;
 
-	if (!sched_peer_is_up(peer) || len > sched_link_copy_limit(&peer->link) ||
+	if (!sched_peer_is_up(peer) || len > sched_conn_limits(&peer->conn)->inline_size ||
 	    send->frame.flags & SCHED_WANT_REPLY || peer->spent + len > SCHED_BUDGET ||
 	    !sched_list_empty(&peer->fresh) ||
 	    sched_peer_transmit(peer, &send->frame, &send->buffer, 0, len, NULL) < 0)
@@ -289,19 +288,19 @@ static struct sched_send *find_send(struct sched_peer *peer, uint32_t id)
 static void on_pull(struct sched_send *send, const struct sched_frame *frame)
 {
 	bool rewind = frame->flags & SCHED_REWIND;
-	bool in_place = frame->flags & SCHED_IN_PLACE;
+	bool direct = frame->flags & SCHED_DIRECT;
 	bool paused = sched_list_empty(&send->queued);
 
 	if (!(send->awaited & SCHED_WANT_PULL) ||
-	    (in_place && (!send->placeable || !frame->piece || frame->piece % SCHED_CUT)) ||
+	    (direct && (!send->placeable || !frame->piece || frame->piece % SCHED_CUT)) ||
 	    (rewind && (frame->offset < send->lead || frame->offset > send->sent ||
 			frame->offset % SCHED_CUT || frame->offset == send->buffer.len))) {
-		sched_link_reject(&send->peer->link, "it asked for data that it cannot need");
+		sched_conn_reject(&send->peer->conn, "it asked for data that it cannot need");
 		return;
 	}
 	if (rewind)
 		send->sent = frame->offset;
-	send->piece = in_place ? frame->piece : 0;
+	send->piece = direct ? frame->piece : 0;
 	send->ticket = frame->tag;
 	send->limit = send->buffer.len;
 	stop_awaiting(send, SCHED_WANT_PULL);
@@ -319,12 +318,12 @@ SCHED_NOINLINE void sched_send_on_reply(struct sched_peer *peer, const struct sc
 	if (frame->type == SCHED_FRAME_PULL) {
 		on_pull(send, frame);
 	} else if (frame->flags & SCHED_FAILED) {
-		/* Its core expects the other pieces until it is told. */
+		/* Its link expects the other pieces until it is told. */
 		if (send->piece && send->sent < send->buffer.len)
 			sched_peer_reply(peer, SCHED_FRAME_ABORT, send->id, 0, 0);
 		stop(send, send->awaited & SCHED_WANT_DELIVERY ? FI_EREMOTEIO : 0);
 	} else if (send->sent < send->buffer.len) {
-		sched_link_reject(&peer->link, "it confirmed data that was not sent");
+		sched_conn_reject(&peer->conn, "it confirmed data that was not sent");
 	} else {
 		stop_awaiting(send, SCHED_WANT_DONE);
 		finish_if_done(send);
@@ -386,14 +385,14 @@ static void lose_send(struct sched_hash_node *node, void *peer)
 	struct sched_send *send = container_of(node, struct sched_send, by_id);
 
 	if (send->peer == peer)
-		stop(send, send->peer->link.err);
+		stop(send, send->peer->conn.err);
 }
 
 void sched_send_peer_lost(struct sched_peer *peer)
 {
 	sched_list_for_each_safe (at, &peer->fresh)
-		stop(container_of(at, struct sched_send, queued), peer->link.err);
+		stop(container_of(at, struct sched_send, queued), peer->conn.err);
 	sched_list_for_each_safe (at, &peer->streaming)
-		stop(container_of(at, struct sched_send, queued), peer->link.err);
+		stop(container_of(at, struct sched_send, queued), peer->conn.err);
 	sched_hash_walk(&peer->proto->sends, lose_send, peer);
 }

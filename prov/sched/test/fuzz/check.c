@@ -5,13 +5,13 @@
 #include "fuzz.h"
 #include "proto/internal.h"
 
-static const struct sched_link_ops *real_ops;
+static const struct sched_link_upcalls *real_ops;
 
 void check_payload(const struct sched_frame *frame, const void *payload, size_t size)
 {
 	uint64_t offset = frame->type == SCHED_FRAME_DATA ? frame->offset : 0;
 
-	require(size <= SCHED_MAX_PAYLOAD || frame->flags & SCHED_IN_PLACE);
+	require(size <= SCHED_MAX_PAYLOAD || frame->flags & SCHED_DIRECT);
 	require(!size || !memcmp(payload, payload_at(offset), size));
 }
 
@@ -38,10 +38,10 @@ static void note_abort(struct sched_hash_node *node, void *arg)
 		mock_aborted_tag = msg->ticket;
 }
 
-static void check_arrival(struct sched_link *link, const struct sched_frame *frame,
+static void check_arrival(struct sched_conn *conn, const struct sched_frame *frame,
 			  const void *payload, size_t size)
 {
-	const struct sched_peer *peer = container_of(link, struct sched_peer, link);
+	const struct sched_peer *peer = container_of(conn, struct sched_peer, conn);
 	const struct sched_send *send = user_find_send(peer, frame->id);
 	size_t sent = send ? send->sent : 0;
 	size_t most_held = MAX(peer->held, SCHED_CAP);
@@ -52,7 +52,7 @@ static void check_arrival(struct sched_link *link, const struct sched_frame *fra
 	tally.pieces += !payload;
 	if (frame->type == SCHED_FRAME_ABORT && frame->credit <= peer->spent)
 		sched_hash_walk(&endpoint.inbound, note_abort, &(struct abort){ peer, frame->id });
-	real_ops->frame(link, frame, payload, size);
+	real_ops->frame(conn, frame, payload, size);
 
 	send = user_find_send(peer, frame->id);
 	require(!send || send->sent == sent || (send->sent < sent && send->sent % SCHED_CUT == 0));
@@ -69,10 +69,10 @@ static void check_arrival(struct sched_link *link, const struct sched_frame *fra
 
 void check_arrivals(void)
 {
-	static struct sched_link_ops ops;
+	static struct sched_link_upcalls ops;
 
-	real_ops = endpoint.links.ops;
+	real_ops = endpoint.links.upcalls;
 	ops = *real_ops;
 	ops.frame = check_arrival;
-	endpoint.links.ops = &ops;
+	endpoint.links.upcalls = &ops;
 }

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "link/core/core.h"
+#include "link/shm/shm.h"
 #include "proto/proto.h"
 #include "prov/sched/test/allocator.h"
 
@@ -47,7 +49,7 @@ const char *payload_at(uint64_t offset);
 enum role {
 	REMOTE,
 	OTHER_REMOTE,
-	NEIGHBOUR,
+	LOCAL,
 	SELF,
 	ROLES
 };
@@ -60,10 +62,10 @@ extern struct tally {
 	unsigned long sent;
 	unsigned long received[ROLES];
 	unsigned long rejected;
-	unsigned long pieces; /* that came in place */
+	unsigned long pieces; /* that came directly */
 } tally;
 
-union sched_address address_of(enum role role);
+struct sched_address address_of(enum role role);
 /* Counts bytes against an input's allowance, which keeps every input quick. */
 void spend(size_t bytes);
 
@@ -119,17 +121,17 @@ void mock_core_deliver_piece(enum role role, uint64_t tag, const struct iovec pa
 void mock_core_break(enum role role);
 void mock_core_complete_send(unsigned int index, int err);
 
-/* The host, in place of lifeline.c, memory.c, poller.c and core_socket.c: mock_host.c */
+/* The host, instead of socket.c, memory.c, poller.c and quirks.c: mock_host.c */
 
 extern uint64_t mock_now;
-/* What connecting to the neighbour returns. */
+/* What connecting to the local peer returns. */
 extern int mock_connect_answer;
 
 void mock_host_reset(void);
 int mock_open_descriptors(void);
-/* The neighbour connects.  Its line is then the newest. */
-void mock_line_call(void);
-/* It says this on a line, counted from the newest.  With size 0 it hangs up. */
-void mock_line_say(unsigned int index, const void *message, size_t size, bool with_memory);
+/* The local peer connects.  Its socket is then the newest. */
+void mock_socket_call(void);
+/* It says this on a socket, counted from the newest.  With size 0 it hangs up. */
+void mock_socket_say(unsigned int index, const void *message, size_t size, bool with_memory);
 
 #endif

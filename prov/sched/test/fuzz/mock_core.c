@@ -1,4 +1,6 @@
 /* A core provider whose every completion the script decides. */
+#include <netinet/in.h>
+
 #include <rdma/fi_cm.h>
 #include <rdma/fi_tagged.h>
 
@@ -46,7 +48,7 @@ static uint32_t count_losses(void)
 	uint32_t losses = 0;
 
 	for (uint32_t i = 0; i < endpoint.links.count; i++)
-		losses += sched_peer_of(endpoint.links.table[i])->generation;
+		losses += sched_peer_of(endpoint.links.conns[i])->generation;
 	return losses;
 }
 
@@ -63,7 +65,7 @@ void mock_core_deliver(const struct iovec parts[2], int err)
 	require(parts[0].iov_len + parts[1].iov_len <= entry.iov->iov_len);
 	for (int i = 0; i < 2; entry.len += parts[i++].iov_len)
 		sched_copy(buffer + entry.len, parts[i].iov_base, parts[i].iov_len);
-	/* A short hello is completed in place.  Nothing else may look past what came. */
+	/* A short hello is completed where it lies.  Nothing else may look past what came. */
 	ASAN_POISON_MEMORY_REGION(buffer + MAX(entry.len, HELLO_PACKET),
 				  entry.iov->iov_len - MAX(entry.len, HELLO_PACKET));
 	completions.entries[completions.count++] = entry;
@@ -82,7 +84,7 @@ static void complete_piece(unsigned int index, size_t len, int err)
 /* A process of this host that is lost sends no more. */
 static bool is_orphaned(const struct entry *entry)
 {
-	return entry->begun_by == peers[NEIGHBOUR] && entry->losses != entry->begun_by->generation;
+	return entry->begun_by == peers[LOCAL] && entry->losses != entry->begun_by->generation;
 }
 
 void mock_core_deliver_piece(enum role role, uint64_t tag, const struct iovec parts[2], bool begins)
@@ -96,7 +98,7 @@ void mock_core_deliver_piece(enum role role, uint64_t tag, const struct iovec pa
 		return;
 	if (begins) {
 		if (!entry->begun_by && !sched_peer_is_lost(peers[role]) &&
-		    tag >> 31 == peers[role]->link.token.key) {
+		    tag >> 31 == peers[role]->conn.token.key) {
 			entry->begun_by = peers[role];
 			entry->losses = peers[role]->generation;
 		}
@@ -221,13 +223,15 @@ static ssize_t read_error(struct fid_cq *cq, struct fi_cq_err_entry *out, uint64
 static int insert(struct fid_av *av, const void *addr, size_t count, fi_addr_t *fi_addr,
 		  uint64_t flags, void *context)
 {
-	*fi_addr = sched_address_port(addr);
+	*fi_addr = ((const struct sockaddr_in *)addr)->sin_port;
 	return *fi_addr != 0;
 }
 
 static int get_name(struct fid *fid, void *addr, size_t *len)
 {
-	*(union sched_address *)addr = address_of(SELF);
+	struct sched_address name = address_of(SELF);
+
+	memcpy(addr, name.bytes, name.len);
 	return 0;
 }
 
@@ -299,6 +303,9 @@ static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
 /* NOLINTEND(misc-unused-parameters) */
 
 const struct sched_core_domain mock_core = {
+	.type = &(struct sched_core_type){ .wait_obj = FI_WAIT_POLLFD,
+					   .buffers = 8,
+					   .receives_direct = true },
 	.fabric = &(struct fid_fabric){ .ops = &(struct fi_ops_fabric){ .trywait = try_wait } },
 	.domain = &(struct fid_domain){ .ops = &(struct fi_ops_domain){ .av_open = open_av,
 									.cq_open = open_cq,
@@ -307,5 +314,4 @@ const struct sched_core_domain mock_core = {
 
 struct fi_info mock_core_info = {
 	.tx_attr = &(struct fi_tx_attr){ .inject_size = 128 },
-	.fabric_attr = &(struct fi_fabric_attr){ .prov_name = "mock" },
 };

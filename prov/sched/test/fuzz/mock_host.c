@@ -1,14 +1,14 @@
 /*
- * Sockets, shared memory and time, with no system call.  The linker takes these in place
+ * Sockets, shared memory and time, with no system call.  The linker takes these instead
  * of whole files of the provider's archive, so no name in an input leads to a real socket.
  */
 #include <sys/mman.h>
 
 #include "base/clock.h"
 #include "fuzz.h"
-#include "link/memory.h"
+#include "link/shm/memory.h"
 
-#define MAX_LINES 4
+#define MAX_SOCKETS 4
 /* Any that is not negative would do. */
 #define DESCRIPTOR 1000
 
@@ -16,26 +16,26 @@ uint64_t mock_now;
 int mock_connect_answer;
 
 static int descriptors;
-static struct sched_lifeline *door;
-static struct sched_list lines;
-static unsigned int num_lines;
+static struct sched_socket *listening;
+static struct sched_list sockets;
+static unsigned int num_sockets;
 static bool is_calling;
 
 static struct {
-	struct sched_lifeline *line;
+	struct sched_socket *sock;
 	const void *bytes;
 	size_t size;
 	bool with_memory;
 } said;
 
 static char own_slots[SCHED_SLOTS_SIZE], peer_slots[SCHED_SLOTS_SIZE];
-static void *rings[2 * MAX_LINES];
+static void *rings[2 * MAX_SOCKETS];
 
 void mock_host_reset(void)
 {
 	mock_now = SCHED_SECOND;
 	mock_connect_answer = 0;
-	sched_list_init(&lines);
+	sched_list_init(&sockets);
 }
 
 int mock_open_descriptors(void)
@@ -59,51 +59,51 @@ bool sched_fds_are_used_up(void)
 	return mock_connect_answer == -FI_EMFILE;
 }
 
-void mock_line_call(void)
+void mock_socket_call(void)
 {
-	is_calling = num_lines < MAX_LINES;
-	door->watch.readable(&door->watch);
+	is_calling = num_sockets < MAX_SOCKETS;
+	listening->watch.readable(&listening->watch);
 }
 
-void mock_line_say(unsigned int index, const void *message, size_t size, bool with_memory)
+void mock_socket_say(unsigned int index, const void *message, size_t size, bool with_memory)
 {
-	struct sched_list *at = lines.prev;
+	struct sched_list *at = sockets.prev;
 
-	if (!num_lines)
+	if (!num_sockets)
 		return;
-	for (index %= num_lines; index--;)
+	for (index %= num_sockets; index--;)
 		at = at->prev;
-	said.line = container_of(at, struct sched_lifeline, in_process);
+	said.sock = container_of(at, struct sched_socket, in_process);
 	said.bytes = message;
 	said.size = size;
 	said.with_memory = with_memory;
-	said.line->watch.readable(&said.line->watch);
+	said.sock->watch.readable(&said.sock->watch);
 }
 
-static int open_line(struct sched_lifeline *line)
+static int open_socket(struct sched_socket *sock)
 {
-	line->watch.fd = open_descriptor();
-	sched_list_append(&lines, &line->in_process);
-	num_lines++;
+	sock->watch.fd = open_descriptor();
+	sched_list_append(&sockets, &sock->in_process);
+	num_sockets++;
 	return 0;
 }
 
-void sched_lifeline_close(struct sched_lifeline *line)
+void sched_socket_close(struct sched_socket *sock)
 {
-	sched_fd_close(line->watch.fd);
-	if (line == door)
+	sched_fd_close(sock->watch.fd);
+	if (sock == listening)
 		return;
-	sched_list_remove(&line->in_process);
-	num_lines--;
+	sched_list_remove(&sock->in_process);
+	num_sockets--;
 }
 
-ssize_t sched_lifeline_recv(struct sched_lifeline *line, void *message, size_t size,
-			    int fds[SCHED_LIFELINE_FDS])
+ssize_t sched_socket_recv(struct sched_socket *sock, void *message, size_t size,
+			  int fds[SCHED_SOCKET_FDS])
 {
-	if (said.line != line)
+	if (said.sock != sock)
 		return -FI_EAGAIN;
-	said.line = NULL;
-	for (int i = 0; i < SCHED_LIFELINE_FDS; i++)
+	said.sock = NULL;
+	for (int i = 0; i < SCHED_SOCKET_FDS; i++)
 		fds[i] = said.with_memory ? open_descriptor() : -1;
 	size = MIN(size, said.size);
 	sched_copy(message, said.bytes, size);
@@ -141,7 +141,7 @@ void sched_memory_unmap(const void *memory, size_t size)
 			return;
 		}
 	}
-	/* A link to oneself maps its memory for itself. */
+	/* A connection to oneself maps its memory for itself. */
 	if (memory && memory != own_slots && memory != peer_slots)
 		require(!munmap((void *)memory, size));
 }
@@ -155,34 +155,33 @@ void *sched_memory_map(int fd, size_t size)
 	return fd < 0 ? NULL : new_memory(size, peer_slots);
 }
 
-int sched_lifeline_listen(struct sched_lifeline *line, const union sched_address *name)
+int sched_socket_listen(struct sched_socket *sock, const struct sched_address *name)
 {
-	door = line;
-	line->watch.fd = open_descriptor();
+	listening = sock;
+	sock->watch.fd = open_descriptor();
 	return 0;
 }
 
-int sched_lifeline_connect(struct sched_lifeline *line, const union sched_address *name)
+int sched_socket_connect(struct sched_socket *sock, const struct sched_address *name)
 {
-	union sched_address neighbour = address_of(NEIGHBOUR);
+	struct sched_address local = address_of(LOCAL);
 
-	if (!sched_address_equal(name, &neighbour))
+	if (!sched_address_equal(name, &local))
 		return -FI_ECONNREFUSED;
-	return mock_connect_answer ? mock_connect_answer : open_line(line);
+	return mock_connect_answer ? mock_connect_answer : open_socket(sock);
 }
 
-int sched_lifeline_accept(struct sched_lifeline *line, struct sched_lifeline *listener)
+int sched_socket_accept(struct sched_socket *sock, struct sched_socket *listener)
 {
 	bool was_calling = is_calling;
 
 	is_calling = false;
-	return was_calling ? open_line(line) : -FI_EAGAIN;
+	return was_calling ? open_socket(sock) : -FI_EAGAIN;
 }
 
-int sched_lifeline_send(struct sched_lifeline *line, const void *message, size_t size,
-			const int *fds)
+int sched_socket_send(struct sched_socket *sock, const void *message, size_t size, const int *fds)
 {
-	require(line->watch.fd == DESCRIPTOR);
+	require(sock->watch.fd == DESCRIPTOR);
 	return 0;
 }
 
@@ -195,25 +194,25 @@ void sched_poller_remove(struct sched_poller *poller, struct sched_watch *watch)
 {
 }
 
-void sched_core_sever(const struct sched_link *link, uint64_t silence)
+void sched_core_sever(const struct sched_conn *conn, uint64_t silence)
 {
 	for (enum role role = 0; role < ROLES; role++) {
-		if (link == &peers[role]->link)
+		if (conn == &peers[role]->conn)
 			mock_core_break(role);
 	}
 }
 
-bool sched_core_hang_up_on_callers(const struct sched_links *links)
+bool sched_core_hang_up_on_callers(const struct sched_core *core)
 {
 	return false;
 }
 
-bool sched_core_knock(struct sched_link *link)
+bool sched_core_port_is_open(struct sched_conn *conn)
 {
 	return true;
 }
 
-bool sched_core_port_is_closed(struct sched_link *link)
+bool sched_core_port_is_closed(struct sched_conn *conn)
 {
 	return false;
 }

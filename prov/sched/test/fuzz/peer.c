@@ -17,7 +17,7 @@ static struct actor {
 /* From the last PULL for each id. */
 static uint64_t tickets[IDS];
 
-/* The neighbour's end of the ring that the endpoint writes. */
+/* The local peer's end of the ring that the endpoint writes. */
 static struct {
 	struct sched_reader reader;
 	uint32_t generation;
@@ -39,32 +39,44 @@ void peers_reset(void)
 	memset(&outbound, 0, sizeof(outbound));
 }
 
-static struct sched_hello make_hello(enum role role)
+static void poll_link(enum sched_link_role role)
 {
-	return (struct sched_hello){ .magic = SCHED_WIRE_MAGIC,
+	struct sched_link *link = endpoint.links.link[role];
+
+	link->ops->poll(link);
+}
+
+static struct sched_hello make_hello(enum role role, bool is_wildcard)
+{
+	struct sched_hello hello = { .magic = SCHED_WIRE_MAGIC,
 				     .version = SCHED_WIRE_VERSION,
-				     .name = address_of(role),
-				     .flags = SCHED_HELLO_PLACES,
+				     .flags = SCHED_HELLO_DIRECT,
 				     .token.key = actors[role].key + 1 };
+	struct sched_address name = address_of(role);
+
+	if (is_wildcard)
+		name = sched_address_wildcard(&name);
+	memcpy(hello.name, name.bytes, sizeof(hello.name));
+	return hello;
 }
 
 static void send_packet(struct head *head, size_t head_size, const char *payload, size_t size)
 {
 	mock_core_deliver((struct iovec[]){ { head, head_size }, { (void *)payload, size } }, 0);
-	sched_core_poll(&endpoint.links);
+	poll_link(SCHED_NETWORK_LINK);
 }
 
 void peer_meet(struct script *script, enum role role)
 {
-	struct head head = { .hello = make_hello(role) };
+	struct head head = { .hello = make_hello(role, false) };
 
 	(void)script;
-	if (role < NEIGHBOUR) {
+	if (role < LOCAL) {
 		send_packet(&head, sizeof(head), NULL, 0);
-	} else if (role == NEIGHBOUR) {
-		mock_line_call();
-		mock_line_say(0, &head.hello, sizeof(head.hello), true);
-		mock_line_say(0, &(uint8_t){ SCHED_SIGNAL_MAPPED }, 1, false);
+	} else if (role == LOCAL) {
+		mock_socket_call();
+		mock_socket_say(0, &head.hello, sizeof(head.hello), true);
+		mock_socket_say(0, &(uint8_t){ SCHED_SIGNAL_MAPPED }, 1, false);
 	}
 }
 
@@ -76,23 +88,21 @@ void peer_hello(struct script *script, enum role role)
 
 	/* A new key is a new endpoint at the same address. */
 	actors[role].key += choice & 1;
-	head.hello = make_hello(role);
+	head.hello = make_hello(role, choice >= 192 && choice < 224);
 	if (choice & 2)
-		head.hello.echo = peers[role]->link.token;
+		head.hello.echo = peers[role]->conn.token;
 	if (choice & 4)
 		corrupt(script, &head.hello, size);
 	if (choice >= 224)
 		size = take_byte(script) % size;
-	else if (choice >= 192)
-		head.hello.name = sched_address_wildcard(&head.hello.name);
 
-	if (role < NEIGHBOUR || choice & 8) {
+	if (role < LOCAL || choice & 8) {
 		send_packet(&head, sizeof(head.envelope) + size, NULL, 0);
 		return;
 	}
 	if (choice & 16)
-		mock_line_call();
-	mock_line_say(0, &head.hello, size, choice & 32);
+		mock_socket_call();
+	mock_socket_say(0, &head.hello, size, choice & 32);
 }
 
 void peer_signal(struct script *script, enum role role)
@@ -100,9 +110,9 @@ void peer_signal(struct script *script, enum role role)
 	uint8_t signal = take_byte(script);
 
 	if (signal < 128)
-		mock_line_say(role, &signal, 1, false);
+		mock_socket_say(role, &signal, 1, false);
 	else if (signal < 192)
-		mock_line_say(role, NULL, 0, false);
+		mock_socket_say(role, NULL, 0, false);
 	else
 		mock_core_deliver((struct iovec[2]){ 0 }, FI_ETRUNC);
 }
@@ -138,7 +148,7 @@ static void seize_slot(const struct sched_writer *writer, unsigned int index, co
 static void send_in_ring(struct script *script, struct sched_frame *frame, size_t size,
 			 enum twist twist)
 {
-	const struct sched_reader *reader = &peers[NEIGHBOUR]->link.neighbour->reader;
+	const struct sched_reader *reader = &sched_shm_peer(&peers[LOCAL]->conn)->reader;
 	size_t at = reader->position % SCHED_RING_CELLS * sizeof(struct sched_cell);
 	char *cell = (char *)reader->ring->cells + at;
 	uint32_t slot = size > SCHED_RING_INLINE ? reader->position % SCHED_SLOTS + 1 : 0;
@@ -164,27 +174,28 @@ static void send_in_ring(struct script *script, struct sched_frame *frame, size_
 	((struct sched_cell *)cell)->extent = extent;
 	((struct sched_cell *)cell)->stamp = sched_ring_stamp(reader->position);
 	if (twist != DELAY)
-		sched_neighbourhood_poll(&endpoint.links.neighbourhood);
+		poll_link(SCHED_LOCAL_LINK);
 }
 
 static void send_on_core(struct script *script, enum role role, const struct sched_frame *frame,
 			 size_t size, enum twist twist)
 {
-	const struct sched_link *link = &peers[role]->link;
-	struct head head = { .envelope = { link->token, link->core.received }, .frame = *frame };
+	const struct sched_conn *conn = &peers[role]->conn;
+	struct head head = { .envelope = { conn->token, sched_core_peer(conn)->received },
+			     .frame = *frame };
 	const char *payload = payload_for(&head.frame);
 
 	if (twist == CORRUPT_FRAMING)
 		corrupt(script, &head.envelope, sizeof(head.envelope));
 	if (twist == DELAY)
-		head.envelope.sequence += link->core.held + 1;
-	if (frame->type == SCHED_FRAME_DATA && frame->flags & SCHED_IN_PLACE) {
+		head.envelope.sequence += sched_core_peer(conn)->held + 1;
+	if (frame->type == SCHED_FRAME_DATA && frame->flags & SCHED_DIRECT) {
 		mock_core_deliver_piece(
 			role, frame->tag,
 			(struct iovec[]){ { &head, SCHED_CORE_HEAD }, { (void *)payload, size } },
 			twist == CUT_SHORT);
 		if (twist != WRONG_SLOT)
-			sched_core_poll(&endpoint.links);
+			poll_link(SCHED_NETWORK_LINK);
 	} else if (twist == CUT_SHORT) {
 		send_packet(&head, take_byte(script) % SCHED_CORE_HEAD, NULL, 0);
 	} else {
@@ -196,12 +207,12 @@ static void send_on_core(struct script *script, enum role role, const struct sch
 static size_t send_frame(struct script *script, enum role role, struct sched_frame frame,
 			 size_t size)
 {
-	const struct sched_link *link = &peers[role]->link;
+	const struct sched_conn *conn = &peers[role]->conn;
 	uint8_t choice = take_byte(script);
 	enum twist twist = choice < 128 ? 0 : choice % 8;
-	bool in_ring = link->neighbour && link->neighbour->reader.ring && !(choice & 8);
+	bool in_ring = sched_shm_peer(conn) && sched_shm_peer(conn)->reader.ring && !(choice & 8);
 
-	/* The endpoint writes this link's ring itself. */
+	/* The endpoint writes this connection's ring itself. */
 	if (role == SELF)
 		return 0;
 	size = MIN(size, in_ring ? SCHED_SLOT_SIZE : SCHED_MAX_PAYLOAD);
@@ -209,7 +220,7 @@ static size_t send_frame(struct script *script, enum role role, struct sched_fra
 	frame.credit = choice & 16 ? (uint32_t)peers[role]->spent : 0;
 	if (twist == CORRUPT_HEADER)
 		corrupt(script, &frame, offsetof(struct sched_frame, data));
-	if (in_ring && role == NEIGHBOUR)
+	if (in_ring && role == LOCAL)
 		send_in_ring(script, &frame, size, twist);
 	else
 		send_on_core(script, role, &frame, size, twist);
@@ -250,9 +261,9 @@ void peer_data(struct script *script, enum role role)
 				     .offset = *sent };
 
 	if (tickets[frame.id] && choice < 224) {
-		frame.flags = SCHED_IN_PLACE;
+		frame.flags = SCHED_DIRECT;
 		frame.tag = tickets[frame.id];
-		size = MIN(size, endpoint.links.core.piece);
+		size = MIN(size, endpoint.links.link[SCHED_NETWORK_LINK]->limits.direct_piece);
 	} else if (choice & 32) {
 		size = take_size(script);
 	} else if (choice & 8) {
@@ -285,7 +296,7 @@ void peer_control(struct script *script, enum role role)
 		frame.flags |= SCHED_REWIND;
 		frame.offset = (send ? send->lead : 0) + take_byte(script) / 4 * SCHED_CUT;
 	} else if (choice & 32) {
-		frame.flags |= SCHED_IN_PLACE;
+		frame.flags |= SCHED_DIRECT;
 		frame.piece = (uint32_t)take_size(script);
 	}
 	send_frame(script, role, frame, 0);
@@ -312,9 +323,10 @@ void peer_hear_packet(const void *start, const void *payload, size_t size)
 
 static struct sched_ring *outbound_ring(void)
 {
-	const struct sched_peer *peer = peers[NEIGHBOUR];
-	const struct sched_writer *writer =
-		peer->link.shared ? &peer->link.neighbour->writer : NULL;
+	const struct sched_peer *peer = peers[LOCAL];
+	bool is_shared = peer->conn.state == SCHED_CONN_UP &&
+			 peer->conn.tx == endpoint.links.link[SCHED_LOCAL_LINK];
+	const struct sched_writer *writer = is_shared ? &sched_shm_peer(&peer->conn)->writer : NULL;
 
 	if (writer && (!outbound.reader.ring || outbound.generation != peer->generation)) {
 		outbound.reader = (struct sched_reader){ .ring = writer->ring,
@@ -342,7 +354,7 @@ void peer_read_ring(struct script *script, enum role role)
 void peer_lie_about_ring(struct script *script, enum role role)
 {
 	struct sched_ring *ring = outbound_ring();
-	struct sched_ring *inbound = ring ? peers[NEIGHBOUR]->link.neighbour->reader.ring : NULL;
+	struct sched_ring *inbound = ring ? sched_shm_peer(&peers[LOCAL]->conn)->reader.ring : NULL;
 	uint64_t consumed = outbound.reader.position;
 
 	if (role % 2 && inbound) {

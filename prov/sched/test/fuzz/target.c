@@ -21,27 +21,30 @@ void spend(size_t bytes)
 	spent += bytes;
 }
 
-union sched_address address_of(enum role role)
+struct sched_address address_of(enum role role)
 {
 	/* 192.0.2.1 is reserved for examples, and only the mocks ever see it. */
-	in_addr_t ip = role < NEIGHBOUR ? 0xc0000201 : INADDR_LOOPBACK;
+	in_addr_t ip = role < LOCAL ? 0xc0000201 : INADDR_LOOPBACK;
+	struct sockaddr_in name = { .sin_family = AF_INET,
+				    .sin_port = htons(role + 1),
+				    .sin_addr = { htonl(ip) } };
+	struct sched_address address;
 
-	return (union sched_address){ .in = { .sin_family = AF_INET,
-					      .sin_port = htons(role + 1),
-					      .sin_addr = { htonl(ip) } } };
+	sched_address_read(&address, &name);
+	return address;
 }
 
 static void drive(void)
 {
 	sched_proto_poll(&endpoint);
-	sched_neighbourhood_flush(&endpoint.links.neighbourhood);
+	sched_links_flush(&endpoint.links);
 }
 
 static void sleep_for(uint64_t time)
 {
 	sched_links_arm(&endpoint.links, mock_now);
 	mock_now += time;
-	sched_neighbourhood_disarm(&endpoint.links.neighbourhood);
+	sched_links_disarm(&endpoint.links);
 	sched_proto_tick(&endpoint, mock_now);
 	drive();
 }
@@ -101,7 +104,7 @@ static void change_conditions(struct script *script, enum role role)
 			use_credit(script, peers[role]);
 		break;
 	default:
-		sched_link_revive(&peers[role]->link);
+		sched_conn_revive(&peers[role]->conn);
 	}
 }
 
@@ -129,7 +132,7 @@ static void ignore_write(struct sched_proto *proto, const struct fi_cq_data_entr
 	(void)entry;
 }
 
-/* A receive of 448 bytes, and a message for it of which all but 64 may come in place. */
+/* A receive of 448 bytes, and a message for it of which all but 64 may come directly. */
 static void begin_placing(enum role role)
 {
 	static const uint8_t bytes[] = { 0, 0, 151, SCHED_WANT_PULL, 12, 151, 145, 8 };
@@ -154,13 +157,14 @@ static void open_endpoint(struct script *script, uint8_t choice)
 	endpoint = (struct sched_proto){ .remote_write = ignore_write };
 	require(!sched_proto_init(&endpoint, &settings, &poller, &mock_core, &mock_core_info));
 	/* So that short messages have many pieces. */
-	endpoint.links.core.piece = choice & 64 ? SCHED_SLOT_SIZE : SCHED_CUT;
+	endpoint.links.link[SCHED_NETWORK_LINK]->limits.direct_piece =
+		choice & 64 ? SCHED_SLOT_SIZE : SCHED_CUT;
 	/* That warning heeds no log level. */
 	endpoint.links.told_of_limit = true;
 	require(!sched_links_enable(&endpoint.links));
 	check_arrivals();
 	for (enum role role = 0; role < ROLES; role++) {
-		union sched_address address = address_of(role);
+		struct sched_address address = address_of(role);
 
 		peers[role] = sched_peer_of(sched_links_get(&endpoint.links, &address));
 		require(peers[role]);
@@ -169,11 +173,11 @@ static void open_endpoint(struct script *script, uint8_t choice)
 	if (choice & 4)
 		return;
 	peer_meet(script, REMOTE);
-	peer_meet(script, NEIGHBOUR);
+	peer_meet(script, LOCAL);
 	for (enum role role = 0; choice & 16 && role < SELF; role++)
 		peers[role]->spent = SCHED_BUDGET - 2 * SCHED_CUT;
 	if (choice & 32)
-		begin_placing(choice & 2 ? NEIGHBOUR : REMOTE);
+		begin_placing(choice & 2 ? LOCAL : REMOTE);
 }
 
 /* Whatever the peers have done, nothing may be left waiting once they are gone. */
@@ -182,20 +186,20 @@ static void lose_peers(void)
 	struct sched_links *links = &endpoint.links;
 	int rounds = 0;
 
-	/* Over and over, because a hello that is still in the core brings a link back. */
+	/* Over and over, because a hello that is still in the core brings a connection back. */
 	do {
 		require(rounds++ < 10000);
 		sleep_for(SCHED_SECOND);
 		/* A process of this host that may be alive is left to end its piece. */
 		if (rounds > 100)
-			mock_core_break(NEIGHBOUR);
+			mock_core_break(LOCAL);
 		for (uint32_t i = 0; i < links->count; i++)
-			sched_link_fail(links->table[i], FI_EHOSTUNREACH, "the script has ended");
+			sched_conn_fail(links->conns[i], FI_EHOSTUNREACH, "the script has ended");
 	} while (!user_is_idle() || !sched_list_empty(&links->pending));
 	require(!endpoint.inbound.count && !endpoint.sends.count);
 	require(!endpoint.match.posted.count && !endpoint.match.num_wild);
 	for (uint32_t i = 0; i < links->count; i++) {
-		const struct sched_peer *peer = sched_peer_of(links->table[i]);
+		const struct sched_peer *peer = sched_peer_of(links->conns[i]);
 
 		require(sched_peer_is_lost(peer) && !peer->waiting && !peer->num_fresh);
 	}
@@ -214,7 +218,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		act(&script);
 
 	for (enum role role = 0; role < ROLES; role++)
-		tally.rejected += peers[role]->link.err == FI_EIO;
+		tally.rejected += peers[role]->conn.err == FI_EIO;
 	/* An endpoint cannot close during a run, and only runs have gates. */
 	user_abort_gated();
 	sched_proto_leave(&endpoint);

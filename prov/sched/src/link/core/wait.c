@@ -8,19 +8,18 @@
 #include <fcntl.h>
 #include <poll.h>
 
-#include "link/link.h"
+#include "link/core/core.h"
 
 #define SETTLE_MS 2
 #define SETTLE_ROUNDS 1000
 
-int sched_core_open_cq(struct sched_core *core, struct fid_domain *domain, bool is_net)
+int sched_core_open_cq(struct sched_core *core, struct fid_domain *domain)
 {
-	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_DATA, .wait_obj = core->wait_obj };
+	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_DATA, .wait_obj = core->type->wait_obj };
 
-	/* net's fi_trywait leaves the descriptor readable for ever; fi_wait clears it. */
-	if (is_net) {
+	if (core->type->needs_wait_set) {
 		int ret = fi_wait_open(core->fabric,
-				       &(struct fi_wait_attr){ .wait_obj = core->wait_obj },
+				       &(struct fi_wait_attr){ .wait_obj = core->type->wait_obj },
 				       &core->wait_set);
 
 		if (ret)
@@ -40,17 +39,18 @@ bool sched_core_may_sleep(struct sched_core *core)
 	return !fi_trywait(core->fabric, &cq, 1);
 }
 
-int sched_core_watch(struct sched_links *links, bool on)
+int sched_core_watch(struct sched_core *core, bool on)
 {
-	struct sched_core *core = &links->core;
 	int ret = 0;
 
 	while (on && !ret && core->num_watched < core->num_watches) {
-		ret = sched_poller_add(links->poller, &core->watches[core->num_watched].watch);
+		ret = sched_poller_add(core->link.links->poller,
+				       &core->watches[core->num_watched].watch);
 		core->num_watched += !ret;
 	}
 	while (!on && core->num_watched)
-		sched_poller_remove(links->poller, &core->watches[--core->num_watched].watch);
+		sched_poller_remove(core->link.links->poller,
+				    &core->watches[--core->num_watched].watch);
 	return ret;
 }
 
@@ -59,9 +59,9 @@ static void core_readable(struct sched_watch *watch)
 	struct sched_core *core = container_of(watch, struct sched_core_watch, watch)->core;
 
 	/* Otherwise an old completion would keep an unused core active. */
-	if (!core->in_use)
+	if (!core->link.in_use)
 		sched_core_may_sleep(core);
-	core->active = true;
+	core->link.active = true;
 	core->events++;
 }
 
@@ -100,28 +100,25 @@ static int list_descriptors(struct sched_core *core, struct fid *fid)
 	return ret;
 }
 
-int sched_core_watches_open(struct sched_links *links)
+int sched_core_watches_open(struct sched_core *core)
 {
-	struct sched_core *core = &links->core;
 	struct fid *fid = core->wait_set ? &core->wait_set->fid : &core->cq->fid;
 	int ret = 0;
 	int fd;
 
-	if (core->wait_obj == FI_WAIT_POLLFD) {
+	if (core->type->wait_obj == FI_WAIT_POLLFD) {
 		ret = list_descriptors(core, fid);
-	} else if (core->wait_obj == FI_WAIT_FD) {
+	} else if (core->type->wait_obj == FI_WAIT_FD) {
 		ret = fi_control(fid, FI_GETWAIT, &fd);
 		if (!ret)
 			ret = keep_descriptor(core, fd);
 	}
-	return ret ? ret : sched_core_watch(links, true);
+	return ret ? ret : sched_core_watch(core, true);
 }
 
-void sched_core_watches_close(struct sched_links *links)
+void sched_core_watches_close(struct sched_core *core)
 {
-	struct sched_core *core = &links->core;
-
-	sched_core_watch(links, false);
+	sched_core_watch(core, false);
 	while (core->num_watches)
 		sched_fd_close(core->watches[--core->num_watches].watch.fd);
 }

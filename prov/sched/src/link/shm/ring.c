@@ -1,4 +1,4 @@
-#include "link/ring.h"
+#include "link/shm/ring.h"
 
 #include <sys/param.h>
 

@@ -2,7 +2,7 @@
 #ifndef SCHED_TRANSMIT_H
 #define SCHED_TRANSMIT_H
 
-#include "link/link.h"
+#include "link/core/core.h"
 
 struct head {
 	struct sched_envelope envelope;
@@ -14,7 +14,7 @@ struct head {
 
 struct transmit {
 	struct sched_core_op op;
-	struct sched_link *link;
+	struct sched_conn *conn;
 	struct sched_loan *loan;
 	void *gathered; /* a copy of a payload that lies in several parts */
 	size_t size;

@@ -1,6 +1,6 @@
-#include "link/slots.h"
+#include "link/shm/slots.h"
 
-#include "link/ring.h"
+#include "link/shm/ring.h"
 
 #define OUT_OF_REACH UINT64_MAX
 

@@ -1,4 +1,4 @@
-/* Which messages the default core receives straight into the user's buffer. */
+/* Which messages a core receives straight into the user's buffer, and which are copied. */
 #include <string.h>
 
 #include "process.h"
@@ -16,15 +16,15 @@ static void over_the_core(struct test *t)
 	test_log_capture(FI_LOG_DEBUG);
 }
 
-static void need_default_core(const struct test *t)
+/* ofi_rxm and sockets cannot give a buffer back, so over them everything must be copied. */
+static bool comes_direct(const struct test *t)
 {
 	const char *name = t->fab.info->fabric_attr->prov_name;
 
-	if (strstr(name, "ofi_rxm") || strstr(name, "sockets"))
-		test_skip("%s receives nothing in place", name);
+	return t->rank == RECEIVER && !strstr(name, "ofi_rxm") && !strstr(name, "sockets");
 }
 
-/* Returns how many pieces came in place. */
+/* Returns how many pieces came directly. */
 static size_t pass(struct test *t, struct op send, struct op recv, bool early)
 {
 	struct op *op;
@@ -38,22 +38,21 @@ static size_t pass(struct test *t, struct op send, struct op recv, bool early)
 	return test_log_count(PIECE_LINE);
 }
 
-static void large_messages_come_in_place(struct test *t)
+static void large_messages_come_directly(struct test *t)
 {
 	const struct op large = { .len = OP_LARGE },
 			scattered = { .len = OP_LARGE, .scattered = true };
 	const struct op matched = { .len = WINDOW, .flags = FI_MATCH_COMPLETE };
 
-	need_default_core(t);
 	for (int early = 0; early < 2; early++) {
-		CHECK_EQ(pass(t, large, large, early), t->rank == RECEIVER ? 3 : 0);
-		CHECK_EQ(pass(t, matched, large, early), t->rank == RECEIVER);
+		CHECK_EQ(pass(t, large, large, early), comes_direct(t) ? 3 : 0);
+		CHECK_EQ(pass(t, matched, large, early), comes_direct(t));
 		CHECK_EQ(pass(t, large, scattered, early), 0);
 		CHECK_EQ(pass(t, scattered, large, early), 0);
 	}
 }
 
-/* Going in place would make it wait for its receive. */
+/* Direct placement would make it wait for its receive. */
 static void a_window_goes_whole(struct test *t)
 {
 	if (t->rank == SENDER)
@@ -78,7 +77,6 @@ static void messages_past_the_limit_are_copied(struct test *t)
 {
 	struct op *ops[MANY];
 
-	need_default_core(t);
 	if (t->rank == SENDER) {
 		for (int i = 0; i < MANY; i++)
 			ops[i] = SEND(t, RECEIVER, .len = LEN, .tag = i, .key = i);
@@ -94,11 +92,11 @@ static void messages_past_the_limit_are_copied(struct test *t)
 	rank_resume(t, SENDER);
 	for (int i = 0; i < MANY; i++)
 		op_received(ops[i], LEN, i);
-	CHECK_EQ(test_log_count(PIECE_LINE), 128);
+	CHECK_EQ(test_log_count(PIECE_LINE), comes_direct(t) ? 128 : 0);
 }
 
 static const struct test_case cases[] = {
-	TEST_CASE(large_messages_come_in_place, 2, TEST_OFI_SCHED | TEST_QUICK,
+	TEST_CASE(large_messages_come_directly, 2, TEST_OFI_SCHED | TEST_QUICK,
 		  .prepare = over_the_core),
 	TEST_CASE(a_window_goes_whole, 2, TEST_OFI_SCHED, .prepare = over_the_core),
 	TEST_CASE(sender_without_thread_is_copied, 2, TEST_OFI_SCHED | TEST_NO_ENDPOINT,
@@ -106,4 +104,4 @@ static const struct test_case cases[] = {
 	TEST_CASE(messages_past_the_limit_are_copied, 2, TEST_OFI_SCHED, .prepare = over_the_core),
 };
 
-TEST_SUITE(in_place_suite, cases);
+TEST_SUITE(direct_suite, cases);

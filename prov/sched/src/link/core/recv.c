@@ -1,6 +1,8 @@
 /* The buffers that the core receives into, and the order of what arrives in them. */
+#include <stdalign.h>
+
 #include "base/log.h"
-#include "link/link.h"
+#include "link/core/core.h"
 
 /* Far more frames than a core lets overtake one: by now that one is lost. */
 #define MAX_HELD 4096
@@ -18,10 +20,10 @@ struct packet {
 
 struct buffer {
 	struct sched_core_op op;
-	struct sched_link *link; /* while it is held */
+	struct sched_conn *conn; /* while it is held */
 	size_t size;
 	bool stand_in; /* another was made while this one was held */
-	bool in_place; /* it holds a frame's head only */
+	bool direct;   /* it holds a frame's head only */
 	/* So that the payload starts on a cache line. */
 	alignas(SCHED_CACHE_LINE) char padding[SCHED_CACHE_LINE - offsetof(struct packet, payload)];
 	struct packet packet;
@@ -33,97 +35,84 @@ static void move_to(struct sched_list *list, struct buffer *buffer)
 	sched_list_append(list, &buffer->op.entry);
 }
 
-static void pass_up(struct sched_link *link, const struct sched_frame *frame, const void *payload,
+static void pass_up(struct sched_conn *conn, const struct sched_frame *frame, const void *payload,
 		    size_t size)
 {
-	link->core.received++;
-	if (!link->deaf)
-		link->links->ops->frame(link, frame, payload, size);
+	sched_core_peer(conn)->received++;
+	if (!conn->deaf)
+		conn->links->upcalls->frame(conn, frame, payload, size);
 }
 
-static void deliver(struct sched_link *link, struct buffer *buffer)
+static void deliver(struct sched_conn *conn, struct buffer *buffer)
 {
-	pass_up(link, &buffer->packet.frame, buffer->in_place ? NULL : buffer->packet.payload,
+	pass_up(conn, &buffer->packet.frame, buffer->direct ? NULL : buffer->packet.payload,
 		buffer->size);
-	move_to(&link->links->core.idle, buffer);
+	move_to(&sched_core_of(conn)->idle, buffer);
 }
 
 /* Cores match in order, but a small message may complete before an earlier large one. */
-static SCHED_NOINLINE void hold(struct sched_link *link, struct buffer *buffer)
+static SCHED_NOINLINE void hold(struct sched_conn *conn, struct buffer *buffer)
 {
-	struct sched_core *core = &link->links->core;
+	struct sched_core_peer *peer = sched_core_peer(conn);
+	struct sched_core *core = sched_core_of(conn);
 
-	buffer->link = link;
+	buffer->conn = conn;
 	move_to(&core->held, buffer);
 	/* Without a buffer posted, nothing more could arrive. */
 	buffer->stand_in =
-		buffer->in_place || (sched_list_empty(&core->posted) &&
-				     sched_list_empty(&core->idle) && !sched_core_add_buffer(core));
-	if (++link->core.held > MAX_HELD || buffer->packet.envelope.sequence < link->core.received)
-		sched_link_reject(link, "the core lost or repeated a frame");
+		buffer->direct || (sched_list_empty(&core->posted) &&
+				   sched_list_empty(&core->idle) && !sched_core_add_buffer(core));
+	if (++peer->held > MAX_HELD || buffer->packet.envelope.sequence < peer->received)
+		sched_conn_reject(conn, "the core lost or repeated a frame");
 }
 
 /* Frames are held nearly in order, so one pass usually frees them all. */
-static SCHED_NOINLINE void deliver_held(struct sched_link *link)
+static SCHED_NOINLINE void deliver_held(struct sched_conn *conn)
 {
+	struct sched_core_peer *peer = sched_core_peer(conn);
 	uint64_t before;
 
 	do {
-		before = link->core.received;
-		sched_list_for_each_safe (at, &link->links->core.held) {
+		before = peer->received;
+		sched_list_for_each_safe (at, &sched_core_of(conn)->held) {
 			struct buffer *buffer = container_of(at, struct buffer, op.entry);
 
-			if (buffer->link != link ||
-			    buffer->packet.envelope.sequence != link->core.received)
+			if (buffer->conn != conn ||
+			    buffer->packet.envelope.sequence != peer->received)
 				continue;
-			link->core.held--;
-			deliver(link, buffer);
+			peer->held--;
+			deliver(conn, buffer);
 		}
-	} while (link->core.held && link->core.received != before);
+	} while (peer->held && peer->received != before);
 }
 
-static SCHED_COLD void hear_hello(struct sched_links *links, const struct sched_hello *hello)
-{
-	struct sched_link *link = sched_links_greeted(links, NULL, hello);
-
-	if (!link)
-		return;
-	link->core.has_called = true;
-	if (hello->version == SCHED_WIRE_VERSION) {
-		sched_link_call(link);
-	} else if (link->state < SCHED_LINK_DRAINING) {
-		sched_core_use(link);
-		sched_link_fail(link, FI_ENOPROTOOPT, "it speaks another version of the protocol");
-	}
-}
-
-static void arrived(struct sched_links *links, struct sched_core_op *op, size_t len, int err)
+static void arrived(struct sched_core *core, struct sched_core_op *op, size_t len, int err)
 {
 	struct buffer *buffer = container_of(op, struct buffer, op);
 	struct packet *packet = &buffer->packet;
-	struct sched_link *link = NULL;
+	struct sched_conn *conn = NULL;
 
 	if (!err && len >= offsetof(struct packet, hello.flags) && !packet->envelope.to.key) {
 		if (len < offsetof(struct packet, hello) + sizeof(packet->hello))
 			packet->hello.token.key = 0;
-		hear_hello(links, &packet->hello);
+		sched_core_hear_hello(core, &packet->hello);
 	} else if (!err && len >= offsetof(struct packet, payload) && len <= sizeof(*packet)) {
-		link = sched_links_by_token(links, packet->envelope.to);
+		conn = sched_links_by_token(core->link.links, packet->envelope.to);
 	}
-	if (!link || link->state == SCHED_LINK_DOWN) {
-		move_to(&links->core.idle, buffer);
+	if (!conn || conn->state == SCHED_CONN_DOWN) {
+		move_to(&core->idle, buffer);
 		return;
 	}
 
-	link->heard = true;
+	conn->heard = true;
 	buffer->size = len - offsetof(struct packet, payload);
-	if (packet->envelope.sequence != link->core.received) {
-		hold(link, buffer);
+	if (packet->envelope.sequence != sched_core_peer(conn)->received) {
+		hold(conn, buffer);
 		return;
 	}
-	deliver(link, buffer);
-	if (link->core.held)
-		deliver_held(link);
+	deliver(conn, buffer);
+	if (sched_core_peer(conn)->held)
+		deliver_held(conn);
 }
 
 int sched_core_add_buffer(struct sched_core *core)
@@ -133,38 +122,41 @@ int sched_core_add_buffer(struct sched_core *core)
 	if (!buffer)
 		return -FI_ENOMEM;
 	buffer->op.complete = arrived;
-	buffer->stand_in = buffer->in_place = false;
+	buffer->stand_in = buffer->direct = false;
 	sched_list_append(&core->idle, &buffer->op.entry);
 	return 0;
 }
 
-void sched_core_arrived_in_place(struct sched_link *link, uint64_t sequence,
-				 const struct sched_frame *frame, size_t size)
+void sched_core_arrived_direct(struct sched_conn *conn, uint64_t sequence,
+			       const struct sched_frame *frame, size_t size)
 {
-	struct sched_core *core = &link->links->core;
+	struct sched_core_peer *peer = sched_core_peer(conn);
+	struct sched_core *core = sched_core_of(conn);
 	struct buffer *buffer;
 
-	link->heard = true;
-	if (sequence == link->core.received) {
-		pass_up(link, frame, NULL, size);
-		if (link->core.held)
-			deliver_held(link);
+	conn->heard = true;
+	if (sequence == peer->received) {
+		pass_up(conn, frame, NULL, size);
+		if (peer->held)
+			deliver_held(conn);
 	} else if (sched_core_add_buffer(core)) {
-		sched_link_fail(link, FI_ENOMEM, "there was no memory to keep its frames in order");
+		sched_conn_fail(conn, FI_ENOMEM, "there was no memory to keep its frames in order");
 	} else {
 		buffer = container_of(core->idle.prev, struct buffer, op.entry);
-		buffer->in_place = true;
+		buffer->direct = true;
 		buffer->size = size;
 		buffer->packet.envelope.sequence = sequence;
 		buffer->packet.frame = *frame;
-		hold(link, buffer);
+		hold(conn, buffer);
 	}
 }
 
-void sched_core_suspect(struct sched_link *link)
+void sched_core_suspect(struct sched_conn *conn)
 {
-	if (link->core.carries_frames && !link->core.has_own_buffer)
-		link->core.has_own_buffer = !sched_core_add_buffer(&link->links->core);
+	struct sched_core_peer *peer = sched_core_peer(conn);
+
+	if (peer->carries_frames && !peer->has_own_buffer)
+		peer->has_own_buffer = !sched_core_add_buffer(sched_core_of(conn));
 }
 
 /* A buffer that the core has no room for stays idle until the next poll. */
@@ -185,13 +177,15 @@ void sched_core_repost(struct sched_core *core)
 	}
 }
 
-void sched_core_drop_held(struct sched_link *link)
+void sched_core_drop_held(struct sched_conn *conn)
 {
-	sched_list_for_each_safe (at, &link->links->core.held) {
+	struct sched_core *core = sched_core_of(conn);
+
+	sched_list_for_each_safe (at, &core->held) {
 		struct buffer *buffer = container_of(at, struct buffer, op.entry);
 
-		if (buffer->link == link)
-			move_to(&link->links->core.idle, buffer);
+		if (buffer->conn == conn)
+			move_to(&core->idle, buffer);
 	}
 }
 

@@ -1,5 +1,5 @@
 /*
- * The rest of a large message, which the core receives straight into the user's buffer.
+ * Direct placement: the core receives the rest of a large message into the user's buffer.
  *
  * It comes in tagged pieces, of which a few are posted at a time.  A core stops
  * reading a connection at a piece that has no receive.  So if the user wants the
@@ -11,7 +11,7 @@
 #include <rdma/fi_tagged.h>
 
 #include "base/clock.h"
-#include "link/link.h"
+#include "link/core/core.h"
 
 #define PIECES_POSTED 3
 /* Keeps the core's list of tagged receives short.  Further messages are copied. */
@@ -44,8 +44,8 @@ static_assert(offsetof(struct piece, frame) + sizeof(struct sched_frame) ==
 
 struct placement {
 	struct sched_list entry;
-	struct sched_link *link;
-	uint32_t key; /* the link's, which changes if the peer is met anew */
+	struct sched_conn *conn;
+	uint32_t key; /* the connection's, which changes if the peer is met anew */
 	uint32_t id;
 	uint64_t ticket;
 	struct sched_loan *loan; /* NULL once returned */
@@ -66,19 +66,20 @@ struct placement {
 
 static struct sched_core *core_of(const struct placement *placement)
 {
-	return &placement->link->links->core;
+	return sched_core_of(placement->conn);
 }
 
 static size_t size_of(const struct piece *piece)
 {
-	return MIN(core_of(piece->placement)->piece, piece->placement->len - piece->offset);
+	return MIN(core_of(piece->placement)->link.limits.direct_piece,
+		   piece->placement->len - piece->offset);
 }
 
 static bool post(struct placement *placement, struct piece *piece)
 {
 	struct sched_core *core = core_of(placement);
 	struct iovec iov[2] = { { &piece->envelope, SCHED_CORE_HEAD },
-				{ core->scrap, core->piece } };
+				{ core->scrap, core->link.limits.direct_piece } };
 	struct fi_msg_tagged msg = { .msg_iov = iov,
 				     .iov_count = 2,
 				     .addr = FI_ADDR_UNSPEC,
@@ -103,7 +104,7 @@ static void post_more(struct placement *placement)
 		if (piece->is_posted || !placement->to_post || placement->is_stopped)
 			continue;
 		if (!post(placement, piece)) {
-			sched_link_fail(placement->link, FI_ENOMEM,
+			sched_conn_fail(placement->conn, FI_ENOMEM,
 					"the core provider refused a receive for it");
 			return;
 		}
@@ -141,11 +142,11 @@ static void settle(struct placement *placement)
 		free(placement);
 }
 
-static bool is_in_its_place(const struct piece *piece, size_t len)
+static bool is_expected(const struct piece *piece, size_t len)
 {
 	const struct sched_frame *frame = &piece->frame;
 
-	return frame->type == SCHED_FRAME_DATA && frame->flags == SCHED_IN_PLACE &&
+	return frame->type == SCHED_FRAME_DATA && frame->flags == SCHED_DIRECT &&
 	       frame->id == piece->placement->id && frame->offset == piece->offset &&
 	       len == SCHED_CORE_HEAD + size_of(piece);
 }
@@ -154,16 +155,16 @@ static bool is_in_its_place(const struct piece *piece, size_t len)
 static bool take_frame(struct piece *piece, size_t len, int err, struct sched_frame *frame)
 {
 	const struct placement *placement = piece->placement;
-	struct sched_link *link = placement->link;
+	struct sched_conn *conn = placement->conn;
 
-	if (link->token.key != placement->key || link->state == SCHED_LINK_DOWN)
+	if (conn->token.key != placement->key || conn->state == SCHED_CONN_DOWN)
 		return false;
 	if (err && placement->start)
-		sched_link_fail(link, FI_EHOSTUNREACH, "its connection broke during a message");
+		sched_conn_fail(conn, FI_EHOSTUNREACH, "its connection broke during a message");
 	if (err)
 		return false;
-	if (placement->start ? !is_in_its_place(piece, len) : len < SCHED_CORE_HEAD) {
-		sched_link_reject(link, "a piece is not the one that was asked for");
+	if (placement->start ? !is_expected(piece, len) : len < SCHED_CORE_HEAD) {
+		sched_conn_reject(conn, "a piece is not the one that was asked for");
 		return false;
 	}
 	*frame = piece->frame;
@@ -173,16 +174,16 @@ static bool take_frame(struct piece *piece, size_t len, int err, struct sched_fr
 	return true;
 }
 
-static void completed(struct sched_links *links, struct sched_core_op *op, size_t len, int err)
+static void completed(struct sched_core *core, struct sched_core_op *op, size_t len, int err)
 {
 	struct piece *piece = container_of(op, struct piece, op);
 	struct placement *placement = piece->placement;
-	struct sched_link *link = placement->link;
+	struct sched_conn *conn = placement->conn;
 	uint64_t sequence = piece->envelope.sequence;
 	struct sched_frame frame;
 	bool has_frame = take_frame(piece, len, err, &frame);
 
-	(void)links;
+	(void)core;
 	piece->is_posted = false;
 	/* A cancelled piece is posted again, but a broken connection brings no more. */
 	placement->to_post += err != 0;
@@ -191,37 +192,38 @@ static void completed(struct sched_links *links, struct sched_core_op *op, size_
 	/* First, so that the last piece finds its receive free to end. */
 	settle(placement);
 	if (has_frame)
-		sched_core_arrived_in_place(link, sequence, &frame, len - SCHED_CORE_HEAD);
+		sched_core_arrived_direct(conn, sequence, &frame, len - SCHED_CORE_HEAD);
 }
 
 /* Not one that an earlier endpoint at this address gave out.  Some cores reserve the top bit. */
-static uint64_t new_ticket(struct sched_link *link)
+static uint64_t new_ticket(struct sched_conn *conn)
 {
-	return (uint64_t)link->token.key << 31 | (++link->links->core.placed & INT32_MAX);
+	return (uint64_t)conn->token.key << 31 | (++sched_core_of(conn)->placed & INT32_MAX);
 }
 
-uint64_t sched_core_place(struct sched_link *link, uint32_t id, char *start, size_t offset,
+uint64_t sched_core_place(struct sched_conn *conn, uint32_t id, char *start, size_t offset,
 			  size_t len, struct sched_loan *loan)
 {
-	struct sched_core *core = &link->links->core;
+	struct sched_core *core = sched_core_of(conn);
 	struct placement *placement;
 
-	if (!link->places || link->state != SCHED_LINK_UP || core->num_lenders == MAX_LENDERS)
+	if (core->num_lenders == MAX_LENDERS)
 		return 0;
 	if (!core->scrap)
-		core->scrap = malloc(core->piece);
+		core->scrap = malloc(core->link.limits.direct_piece);
 	placement = core->scrap ? malloc(sizeof(*placement)) : NULL;
 	if (!placement)
 		return 0;
-	*placement = (struct placement){ .link = link,
-					 .key = link->token.key,
+	*placement = (struct placement){ .conn = conn,
+					 .key = conn->token.key,
 					 .id = id,
-					 .ticket = new_ticket(link),
+					 .ticket = new_ticket(conn),
 					 .loan = loan,
 					 .start = start,
 					 .next = offset,
 					 .len = len,
-					 .to_post = howmany(len - offset, core->piece) };
+					 .to_post = howmany(len - offset,
+							    core->link.limits.direct_piece) };
 	for_each_piece (piece, placement)
 		*piece = (struct piece){ .op.complete = completed, .placement = placement };
 	if (!post(placement, placement->pieces)) {
@@ -245,9 +247,9 @@ static void cancel_pieces(struct placement *placement)
 	}
 }
 
-void sched_core_recall(struct sched_core *core, const struct sched_loan *loan)
+void sched_core_recall(struct sched_conn *conn, const struct sched_loan *loan)
 {
-	sched_list_for_each (at, &core->placements) {
+	sched_list_for_each (at, &sched_core_of(conn)->placements) {
 		struct placement *placement = container_of(at, struct placement, entry);
 
 		if (placement->loan == loan && placement->start)
@@ -255,40 +257,42 @@ void sched_core_recall(struct sched_core *core, const struct sched_loan *loan)
 	}
 }
 
-void sched_core_stop_placing(struct sched_link *link, uint32_t id)
+void sched_core_stop_placing(struct sched_conn *conn, uint32_t id)
 {
-	sched_list_for_each (at, &link->links->core.placements) {
+	sched_list_for_each (at, &sched_core_of(conn)->placements) {
 		struct placement *placement = container_of(at, struct placement, entry);
 
-		if (placement->link == link && placement->id == id && !placement->is_stopped) {
+		if (placement->conn == conn && placement->id == id && !placement->is_stopped) {
 			placement->is_stopped = true;
 			cancel_pieces(placement);
 		}
 	}
 }
 
-void sched_core_doom_places(struct sched_link *link)
+void sched_core_doom_places(struct sched_conn *conn)
 {
 	enum remedy remedy = CUT_CONNECTION;
 
-	/* Only a lifeline tells that a process is gone.  One that is silent may go on. */
-	if (link->untimed && sched_address_is_local(&link->address, link->links->interfaces))
-		remedy = link->err == FI_EHOSTUNREACH ? FORGET : NO_REMEDY;
-	sched_list_for_each (at, &link->links->core.placements) {
+	/* Only the local link tells that a process is gone.  One that is silent may go on. */
+	if (conn->untimed && sched_links_is_local(conn->links, &conn->address))
+		remedy = conn->err == FI_EHOSTUNREACH ? FORGET : NO_REMEDY;
+	sched_list_for_each (at, &sched_core_of(conn)->placements) {
 		struct placement *placement = container_of(at, struct placement, entry);
 
-		if (placement->link == link && placement->key == link->token.key)
+		if (placement->conn == conn && placement->key == conn->token.key)
 			placement->remedy = remedy;
 	}
 }
 
 /* Only a connection on which we spoke last counts as stuck.  The peer ignores a bare envelope. */
-static void cut_connection(const struct sched_link *link)
+static void cut_connection(const struct sched_conn *conn)
 {
-	if (link->state == SCHED_LINK_DOWN && link->core.addr != FI_ADDR_NOTAVAIL)
-		fi_inject(link->links->core.ep, &(struct sched_envelope){ 0 },
-			  sizeof(struct sched_envelope), link->core.addr);
-	sched_core_cut(link);
+	struct sched_core_peer *peer = sched_core_peer(conn);
+
+	if (conn->state == SCHED_CONN_DOWN && peer->addr != FI_ADDR_NOTAVAIL)
+		fi_inject(sched_core_of(conn)->ep, &(struct sched_envelope){ 0 },
+			  sizeof(struct sched_envelope), peer->addr);
+	sched_core_cut(conn);
 }
 
 /* Unlike a send, a piece is never given up while its connection could bring more. */
@@ -298,7 +302,7 @@ static void reclaim(struct placement *placement, uint64_t now)
 	if (++placement->rounds % GRACE_ROUNDS)
 		return;
 	if (placement->remedy == CUT_CONNECTION) {
-		cut_connection(placement->link);
+		cut_connection(placement->conn);
 		return;
 	}
 	for_each_piece (piece, placement)
@@ -306,11 +310,11 @@ static void reclaim(struct placement *placement, uint64_t now)
 	return_loan(placement);
 }
 
-uint64_t sched_core_reclaim_places(struct sched_links *links, uint64_t now)
+uint64_t sched_core_reclaim_places(struct sched_core *core, uint64_t now)
 {
 	uint64_t due = SCHED_NEVER;
 
-	sched_list_for_each (at, &links->core.placements) {
+	sched_list_for_each (at, &core->placements) {
 		struct placement *placement = container_of(at, struct placement, entry);
 
 		if (placement->loan && placement->remedy && placement->due <= now)

@@ -1,4 +1,5 @@
-#include "link/rma.h"
+/* Passing a kept RMA or atomic call to the core. */
+#include "link/core/core.h"
 
 /* Returns the number of entries.  Cores want at least one, even if it is empty. */
 static size_t count_elements(struct fi_ioc *ioc, const struct sched_buffer *buffer, size_t element)
@@ -44,8 +45,8 @@ static ssize_t post_atomic(struct fid_ep *ep, fi_addr_t addr, const struct sched
 				    args->flags);
 }
 
-ssize_t sched_rma_post(struct fid_ep *ep, fi_addr_t addr, const struct sched_rma_args *args,
-		       void *context)
+ssize_t sched_core_post_rma(struct fid_ep *ep, fi_addr_t addr, const struct sched_rma_args *args,
+			    void *context)
 {
 	void *desc[SCHED_IOV_LIMIT] = { 0 };
 	struct fi_msg_rma msg = {

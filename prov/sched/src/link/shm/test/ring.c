@@ -4,7 +4,7 @@
 #include <criterion/criterion.h>
 #include <rdma/fi_errno.h>
 
-#include "link/ring.h"
+#include "link/shm/ring.h"
 #include "prov/sched/test/random.h"
 
 /* Enough readers to hold the whole pool, and one more. */

@@ -1,4 +1,4 @@
-#include "link/memory.h"
+#include "link/shm/memory.h"
 
 #include <fcntl.h>
 #include <string.h>

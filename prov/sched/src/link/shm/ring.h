@@ -13,7 +13,7 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
-#include "link/slots.h"
+#include "link/shm/slots.h"
 #include "link/wire.h"
 
 #define SCHED_RING_CELLS 512U
@@ -39,7 +39,7 @@ enum sched_place {
 	SCHED_PLACES = SCHED_READERS_SLOT + SCHED_SLOTS,
 };
 
-/* Neighbouring lines are fetched in pairs, so what changes often stands two lines apart. */
+/* Adjacent lines are fetched in pairs, so what changes often stands two lines apart. */
 struct sched_ring {
 	alignas(2 * SCHED_CACHE_LINE) _Atomic uint64_t consumed;
 	alignas(2 * SCHED_CACHE_LINE) _Atomic bool reader_asleep;

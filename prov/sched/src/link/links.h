@@ -1,0 +1,119 @@
+/* An endpoint's links, and its connections over them.  The layers above start here. */
+#ifndef SCHED_LINKS_H
+#define SCHED_LINKS_H
+
+#include "base/poller.h"
+#include "base/settings.h"
+#include "link/conn.h"
+
+/* Supplied by the layer above. */
+struct sched_link_upcalls {
+	/* Zeroed memory for a new connection, and its end in sched_links_free. */
+	struct sched_conn *(*create)(struct sched_links *links);
+	void (*destroy)(struct sched_conn *conn);
+	void (*up)(struct sched_conn *conn);
+	void (*down)(struct sched_conn *conn);
+	/* The payload is valid during the call.  It is NULL if it was placed directly. */
+	void (*frame)(struct sched_conn *conn, const struct sched_frame *frame, const void *payload,
+		      size_t size);
+	/* A peer's RMA write or atomic came with CQ data. */
+	void (*remote_write)(struct sched_links *links, const struct fi_cq_data_entry *entry);
+};
+
+struct sched_links {
+	struct sched_link *link[SCHED_LINK_ROLES];
+	const struct sched_link_upcalls *upcalls;
+	struct sched_list pending; /* connections that a link has scheduled */
+	const struct sched_settings *settings;
+	struct sched_poller *poller;
+
+	/* From the network link. */
+	struct fid_ep *core_ep; /* for the calls that pass through, such as fi_getname */
+	struct sched_address name;
+
+	struct ifaddrs *interfaces;
+	struct sched_hash by_address;
+	struct sched_conn **conns; /* by token */
+	size_t capacity;
+	uint32_t count;
+	uint32_t last_key;
+	bool told_of_limit;
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `at` is a name to declare. */
+#define sched_for_each_link(at, links)                                 \
+	for (struct sched_link *const *at##_slot = (links)->link, *at; \
+	     at##_slot < (links)->link + SCHED_LINK_ROLES && (at = *at##_slot, true); at##_slot++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Takes zeroed links.  After a failure they still need the last two calls below. */
+int sched_links_init(struct sched_links *links, const struct sched_link_upcalls *upcalls,
+		     const struct sched_settings *settings, struct sched_poller *poller,
+		     const struct sched_core_domain *core, struct fi_info *core_info);
+/* Starts listening, after which the name is known. */
+int sched_links_enable(struct sched_links *links);
+/* Every connection goes down, and every loan comes back. */
+void sched_links_disconnect(struct sched_links *links);
+void sched_links_free(struct sched_links *links);
+
+struct sched_conn *sched_links_find(struct sched_links *links, const struct sched_address *address);
+/* Finds or creates.  NULL without memory. */
+struct sched_conn *sched_links_get(struct sched_links *links, const struct sched_address *address);
+
+/* Whether the address is one of this host's. */
+bool sched_links_is_local(const struct sched_links *links, const struct sched_address *address);
+/* Whether the address leads to the endpoint that calls itself `name`, which may be a wildcard. */
+bool sched_links_leads_to(const struct sched_links *links, const struct sched_address *address,
+			  const struct sched_address *name);
+
+/* Progress */
+
+bool sched_links_attend(struct sched_links *links);
+
+/* Reads what has arrived.  True if anything happened. */
+static inline bool sched_links_poll(struct sched_links *links)
+{
+	bool progress = false;
+
+	sched_for_each_link (link, links)
+		progress |= link->active && link->ops->poll(link);
+	if (sched_unlikely(!sched_list_empty(&links->pending)))
+		progress |= sched_links_attend(links);
+	return progress;
+}
+
+/* Wakes the peers that were sent to.  That may wait for a cache line, so it comes last. */
+static inline void sched_links_flush(struct sched_links *links)
+{
+	sched_for_each_link (link, links) {
+		if (link->unflushed)
+			link->ops->flush(link);
+	}
+}
+
+/* Whether something that was sent still needs polling to get out. */
+static inline bool sched_links_have_backlog(struct sched_links *links)
+{
+	sched_for_each_link (link, links) {
+		if (link->active && link->ops->has_backlog && link->ops->has_backlog(link))
+			return true;
+	}
+	return false;
+}
+
+/* The most that one poll is likely to bring from a peer. */
+size_t sched_links_frame_size(const struct sched_links *links);
+/* Does the timed work that is due, and returns when to be called again. */
+uint64_t sched_links_tick(struct sched_links *links, uint64_t now);
+
+/*
+ * Before a sleep on the poller: arranges that news makes it readable.  Returns
+ * the time at which to poll again even so, which is 0 if there is work now.
+ */
+uint64_t sched_links_arm(struct sched_links *links, uint64_t now);
+/* After the sleep. */
+void sched_links_disarm(struct sched_links *links);
+/* While nobody sleeps on the poller: takes the descriptors out that are polled anyway. */
+void sched_links_unwatch(struct sched_links *links);
+
+#endif

@@ -75,12 +75,9 @@ static inline const struct sched_link_limits *sched_conn_limits(const struct sch
  * took, which is all or a multiple of SCHED_CUT, or -FI_EAGAIN.  If it goes on
  * reading the buffer, it adds to the loan.  sched_links_flush must follow.
  */
-static inline ssize_t sched_conn_send(struct sched_conn *conn, const struct sched_frame *frame,
-				      const struct sched_buffer *buffer, size_t offset, size_t size,
-				      struct sched_loan *loan)
-{
-	return conn->tx->ops->send(conn, frame, buffer, offset, size, loan);
-}
+ssize_t sched_conn_send(struct sched_conn *conn, const struct sched_frame *frame,
+			const struct sched_buffer *buffer, size_t offset, size_t size,
+			struct sched_loan *loan);
 
 /* 0 with the loan raised, -FI_EAGAIN, or the link's refusal. */
 int sched_conn_rma(struct sched_conn *conn, const struct sched_rma_args *args,

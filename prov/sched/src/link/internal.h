@@ -25,6 +25,8 @@ struct sched_conn *sched_links_by_token(struct sched_links *links, struct sched_
 
 /* Has the link's `connect`, `check` or `is_draining` called then, as the state calls for. */
 void sched_conn_schedule(struct sched_conn *conn, uint64_t due);
+/* Makes the calls that are due.  True if a state has changed. */
+bool sched_links_attend(struct sched_links *links);
 void sched_conn_retry_later(struct sched_conn *conn);
 /* Leaves the meeting to the network link. */
 void sched_conn_fall_back(struct sched_conn *conn);

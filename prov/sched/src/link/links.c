@@ -16,6 +16,10 @@ static const struct sched_link_ops *const link_ops[SCHED_LINK_ROLES] = {
 	[SCHED_NETWORK_LINK] = &sched_core_ops,
 };
 
+/* Calls an operation, and lets the compiler inline it if it is the one expected. */
+#define CALL_EXPECTING(expected, op, ...) \
+	((op) == (expected) ? (expected)(__VA_ARGS__) : (op)(__VA_ARGS__))
+
 int sched_links_init(struct sched_links *links, const struct sched_link_upcalls *upcalls,
 		     const struct sched_settings *settings, struct sched_poller *poller,
 		     const struct sched_core_domain *core, struct fi_info *core_info)
@@ -153,6 +157,54 @@ bool sched_links_leads_to(const struct sched_links *links, const struct sched_ad
 
 	return sched_address_equal(name, address) ||
 	       (sched_address_equal(name, &wildcard) && sched_links_is_local(links, address));
+}
+
+ssize_t sched_conn_send(struct sched_conn *conn, const struct sched_frame *frame,
+			const struct sched_buffer *buffer, size_t offset, size_t size,
+			struct sched_loan *loan)
+{
+	return CALL_EXPECTING(sched_shm_send, conn->tx->ops->send, conn, frame, buffer, offset,
+			      size, loan);
+}
+
+/* The next three are in every step.  Unrolled over the constant table, they look up nothing. */
+
+bool sched_links_poll(struct sched_links *links)
+{
+	bool progress = false;
+
+#pragma GCC unroll 2
+	for (int role = 0; role < SCHED_LINK_ROLES; role++) {
+		struct sched_link *link = links->link[role];
+
+		if (link->active)
+			progress |= CALL_EXPECTING(sched_shm_poll, link_ops[role]->poll, link);
+	}
+	if (sched_unlikely(!sched_list_empty(&links->pending)))
+		progress |= sched_links_attend(links);
+	return progress;
+}
+
+void sched_links_flush(struct sched_links *links)
+{
+#pragma GCC unroll 2
+	for (int role = 0; role < SCHED_LINK_ROLES; role++) {
+		if (link_ops[role]->flush && links->link[role]->unflushed)
+			CALL_EXPECTING(sched_shm_flush, link_ops[role]->flush, links->link[role]);
+	}
+}
+
+bool sched_links_have_backlog(const struct sched_links *links)
+{
+#pragma GCC unroll 2
+	for (int role = 0; role < SCHED_LINK_ROLES; role++) {
+		struct sched_link *link = links->link[role];
+
+		if (link_ops[role]->has_backlog && link->active &&
+		    link_ops[role]->has_backlog(link))
+			return true;
+	}
+	return false;
 }
 
 size_t sched_links_frame_size(const struct sched_links *links)

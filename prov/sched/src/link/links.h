@@ -68,39 +68,12 @@ bool sched_links_leads_to(const struct sched_links *links, const struct sched_ad
 
 /* Progress */
 
-bool sched_links_attend(struct sched_links *links);
-
 /* Reads what has arrived.  True if anything happened. */
-static inline bool sched_links_poll(struct sched_links *links)
-{
-	bool progress = false;
-
-	sched_for_each_link (link, links)
-		progress |= link->active && link->ops->poll(link);
-	if (sched_unlikely(!sched_list_empty(&links->pending)))
-		progress |= sched_links_attend(links);
-	return progress;
-}
-
+bool sched_links_poll(struct sched_links *links);
 /* Wakes the peers that were sent to.  That may wait for a cache line, so it comes last. */
-static inline void sched_links_flush(struct sched_links *links)
-{
-	sched_for_each_link (link, links) {
-		if (link->unflushed)
-			link->ops->flush(link);
-	}
-}
-
+void sched_links_flush(struct sched_links *links);
 /* Whether something that was sent still needs polling to get out. */
-static inline bool sched_links_have_backlog(struct sched_links *links)
-{
-	sched_for_each_link (link, links) {
-		if (link->active && link->ops->has_backlog && link->ops->has_backlog(link))
-			return true;
-	}
-	return false;
-}
-
+bool sched_links_have_backlog(const struct sched_links *links);
 /* The most that one poll is likely to bring from a peer. */
 size_t sched_links_frame_size(const struct sched_links *links);
 /* Does the timed work that is due, and returns when to be called again. */

@@ -47,10 +47,14 @@ static inline void *sched_event_new(struct sched_domain *domain, enum sched_op_p
 {
 	struct sched_event *event = sched_pool_get(&domain->pools[pool]);
 
-	if (event)
-		*event = (struct sched_event){ .pool = pool,
-					       .entry = { .op_context = context, .flags = flags },
-					       .source = FI_ADDR_NOTAVAIL };
+	if (!event)
+		return NULL;
+	/* One by one, since the compiler would clear the whole with a slow string instruction. */
+	event->pool = pool;
+	event->err = 0;
+	event->entry = (struct fi_cq_tagged_entry){ .op_context = context, .flags = flags };
+	event->source = FI_ADDR_NOTAVAIL;
+	event->olen = 0;
 	return event;
 }
 

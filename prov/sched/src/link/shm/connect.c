@@ -419,7 +419,7 @@ void sched_shm_disconnect(struct sched_conn *conn)
 				 sched_reader_ready(&peer->reader);
 	     i++)
 		sched_shm_read(peer);
-	sched_links_flush(conn->links);
+	sched_shm_flush(&peer->shm->link);
 	/* A peer closes its end of the socket only when it has stopped writing. */
 	if (peer->writer.ring)
 		sched_slots_forget(peer->writer.slots, &peer->writer, !peer->socket);

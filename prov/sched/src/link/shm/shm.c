@@ -49,9 +49,9 @@ static inline void wake_if_asleep(struct sched_shm_peer *peer, _Atomic bool *asl
 		ring_bell(peer, asleep);
 }
 
-static SCHED_FLATTEN ssize_t send_frame(struct sched_conn *conn, const struct sched_frame *frame,
-					const struct sched_buffer *buffer, size_t offset,
-					size_t size, struct sched_loan *loan SCHED_UNUSED)
+ssize_t sched_shm_send(struct sched_conn *conn, const struct sched_frame *frame,
+		       const struct sched_buffer *buffer, size_t offset, size_t size,
+		       struct sched_loan *loan SCHED_UNUSED)
 {
 	struct sched_shm_peer *peer = sched_shm_peer(conn);
 	ssize_t taken = sched_writer_put(&peer->writer, frame, buffer, offset, size);
@@ -63,17 +63,20 @@ static SCHED_FLATTEN ssize_t send_frame(struct sched_conn *conn, const struct sc
 	return taken;
 }
 
-static void flush(struct sched_link *link)
+void sched_shm_flush(struct sched_link *link)
 {
+	struct sched_list *unrung = &shm_of(link)->unrung;
+
+	link->unflushed = false;
 	/* Pairs with the fence in the reader's arm. */
 	fence();
-	sched_list_for_each_safe (at, &shm_of(link)->unrung) {
+	sched_list_for_each_safe (at, unrung) {
 		struct sched_shm_peer *peer = container_of(at, struct sched_shm_peer, in_unrung);
 
-		sched_list_remove(at);
+		sched_list_init(at);
 		wake_if_asleep(peer, &peer->writer.ring->reader_asleep);
 	}
-	link->unflushed = false;
+	sched_list_init(unrung);
 }
 
 void sched_shm_read(struct sched_shm_peer *peer)
@@ -96,7 +99,7 @@ void sched_shm_read(struct sched_shm_peer *peer)
 }
 
 /* One frame from each, so that a caller whose run has ended leaves the next run's unread. */
-static SCHED_FLATTEN bool poll_rings(struct sched_link *link)
+bool sched_shm_poll(struct sched_link *link)
 {
 	bool progress = false;
 
@@ -130,7 +133,7 @@ static uint64_t arm(struct sched_link *link, uint64_t now SCHED_UNUSED)
 	struct sched_shm *shm = shm_of(link);
 
 	set_asleep(shm, true);
-	/* Pairs with the fences in flush and sched_shm_read. */
+	/* Pairs with the fences in sched_shm_flush and sched_shm_read. */
 	fence();
 	sched_list_for_each (at, &shm->all) {
 		struct sched_shm_peer *peer = container_of(at, struct sched_shm_peer, in_all);
@@ -161,10 +164,10 @@ const struct sched_link_ops sched_shm_ops = {
 	.close = sched_shm_close,
 	.connect = sched_shm_connect,
 	.disconnect = sched_shm_disconnect,
-	.send = send_frame,
-	.poll = poll_rings,
+	.send = sched_shm_send,
+	.poll = sched_shm_poll,
 	.arm = arm,
-	.flush = flush,
+	.flush = sched_shm_flush,
 	.disarm = disarm,
 	.ask_of_limit = ask_of_limit,
 };

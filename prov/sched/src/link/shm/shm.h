@@ -69,6 +69,11 @@ void sched_shm_disconnect(struct sched_conn *conn);
 
 /* Traffic: shm.c */
 
+ssize_t sched_shm_send(struct sched_conn *conn, const struct sched_frame *frame,
+		       const struct sched_buffer *buffer, size_t offset, size_t size,
+		       struct sched_loan *loan);
+void sched_shm_flush(struct sched_link *link);
+bool sched_shm_poll(struct sched_link *link);
 /* Delivers the frame that is ready. */
 void sched_shm_read(struct sched_shm_peer *peer);
 

@@ -29,7 +29,7 @@ int sched_socket_accept(struct sched_socket *sock, struct sched_socket *listener
 
 void sched_socket_close(struct sched_socket *sock);
 
-/* fds is NULL, or holds SCHED_LIFELINE_FDS descriptors. */
+/* fds is NULL, or holds SCHED_SOCKET_FDS descriptors. */
 int sched_socket_send(struct sched_socket *sock, const void *message, size_t size, const int *fds);
 
 /* The size, 0 at the end, or -FI_EAGAIN.  Descriptors that did not come are -1. */

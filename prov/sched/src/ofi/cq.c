@@ -24,19 +24,23 @@ static void pop(struct sched_cq *cq, struct sched_event *event)
 
 static inline ssize_t take_entries(struct sched_cq *cq, char *buf, size_t count, fi_addr_t *sources)
 {
-	struct sched_event *event = first(cq);
 	size_t taken = 0;
 
-	if (!event)
+	if (!first(cq))
 		return -FI_EAGAIN;
-	if (event->err)
+	if (first(cq)->err)
 		return -FI_EAVAIL;
-	for (; taken < count && event && !event->err; taken++, event = first(cq)) {
+	sched_list_for_each_safe (at, &cq->events) {
+		struct sched_event *event = container_of(at, struct sched_event, queued);
+
+		if (taken == count || event->err)
+			break;
 		/* Each format is the start of the next. */
 		sched_copy(buf + taken * cq->entry_size, &event->entry, cq->entry_size);
 		if (sources)
 			sources[taken] = event->source;
 		pop(cq, event);
+		taken++;
 	}
 	return (ssize_t)taken;
 }

@@ -18,7 +18,7 @@ static const struct sched_link_ops *const link_ops[SCHED_LINK_ROLES] = {
 
 /* Calls an operation, and lets the compiler inline it if it is the one expected. */
 #define CALL_EXPECTING(expected, op, ...) \
-	((op) == (expected) ? (expected)(__VA_ARGS__) : (op)(__VA_ARGS__))
+	(sched_likely((op) == (expected)) ? (expected)(__VA_ARGS__) : (op)(__VA_ARGS__))
 
 int sched_links_init(struct sched_links *links, const struct sched_link_upcalls *upcalls,
 		     const struct sched_settings *settings, struct sched_poller *poller,

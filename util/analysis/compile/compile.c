@@ -1,164 +1,127 @@
 /*
  * Rank 0 gathers the graphs, optimizes them as one job and hands them back.
  *
- * After each step that can fail, all ranks vote.  So they leave together, with
+ * After each step that can fail, all ranks agree.  So they leave together, with
  * one cause, and no graph is sent until its receiver is known to have room.
  */
-#include <stdarg.h>
-
+#include "util/analysis/compile/timed.h"
 #include "util/analysis/compile/wire.h"
 #include "util/analysis/detect/detect.h"
 #include "util/lib/base/array.h"
 #include "util/lib/base/log.h"
 #include "util/lib/graph/internal.h"
+#include "util/lib/group/agree.h"
 
-/* A flag of a vote, beside FISCHED_COMPILE_REORDER: no two buffers share memory. */
-#define VOTE_DISJOINT (1U << 31)
+/* A flag of a header, beside FISCHED_COMPILE_REORDER: no two buffers share memory. */
+#define HEADER_DISJOINT (1U << 31)
 
-/* A rank's state on the way to rank 0, and everyone's on the way back. */
-struct vote {
+/* What a rank tells rank 0 before its graph, and what it hears before the new one. */
+struct header {
 	uint32_t version;
 	uint32_t num_ranks;
-	int32_t err;
 	uint32_t flags;
+	uint32_t replaced;
 	uint64_t len; /* of the graph that is to follow */
-	struct fisched_compile_result result;
 };
 
 struct compiler {
 	const struct fisched_plan_attr *plan_attr;
 	const struct fisched_compile_attr *attr;
-	struct channel channel;
-	struct vote vote;
+	struct timed timed;
+	struct agreement agreement;
+	struct header header;
 	struct bytes own;
-	bool cut_off; /* from rank 0 */
-	struct peer {
-		struct bytes graph;
-		bool lost;
-	} * peers; /* on rank 0, by rank */
+	struct bytes *graphs; /* on rank 0, those of the others by rank */
+	bool cut_off;	      /* from rank 0, which is the only peer of any other rank */
 };
 
-/* Keeps the first failure.  Returns whether there is none. */
-__attribute__((format(printf, 4, 5))) static bool note(struct compiler *c, int err, uint32_t rank,
-						       const char *format, ...)
-{
-	struct fisched_compile_result *result = &c->vote.result;
-	va_list args;
-
-	if (err < 0 && !c->vote.err) {
-		c->vote.err = err;
-		result->failed_rank = rank;
-		va_start(args, format);
-		vsnprintf(result->cause, sizeof(result->cause), format, args);
-		va_end(args);
-	}
-	return !c->vote.err;
-}
+#define note(c, ...) agree_note(&(c)->agreement, __VA_ARGS__)
 
 static bool note_step(struct compiler *c, int err, const char *step)
 {
 	return note(c, err, c->attr->rank, "cannot %s: %s", step, fi_strerror(-err));
 }
 
-/* False if the peer is out of reach, now or before. */
-static bool move(struct compiler *c, bool sends, uint32_t rank, void *data, size_t len)
+static bool has_failed(const struct compiler *c)
 {
-	bool *lost = !rank ? &c->cut_off : c->peers ? &c->peers[rank].lost : &(bool){ false };
-	const fi_addr_t *addrs = c->plan_attr->addrs;
-	int ret;
-
-	if (*lost)
-		return false;
-	ret = channel_move(&c->channel, sends, addrs ? addrs[rank] : rank, data, len);
-	note(c, ret, rank, "cannot %s rank %u: %s", sends ? "send to" : "hear from", rank,
-	     fi_strerror(-ret));
-	*lost = ret;
-	return !ret;
+	return c->agreement.fault.err;
 }
 
-static bool receive_vote(struct compiler *c, uint32_t rank, struct vote *vote)
+static struct bytes *graph_of(struct compiler *c, uint32_t rank)
 {
-	if (!move(c, false, rank, vote, sizeof(*vote)))
-		return false;
-	vote->result.cause[sizeof(vote->result.cause) - 1] = '\0';
-	if (vote->version != WIRE_VERSION || vote->err > 0 || vote->len > WIRE_MAX_BYTES) {
-		note(c, -FI_EINVAL, rank, "rank %u speaks another version of libfisched", rank);
-		return false;
-	}
-	return true;
+	return rank ? &c->graphs[rank] : &c->own;
 }
 
-/* Rank 0 learns of any failure, and of the length of each graph if sizes is set. */
-static void collect_votes(struct compiler *c, bool sizes)
+static void send_header(struct compiler *c, uint32_t rank, uint64_t len)
+{
+	c->header.len = len;
+	agree_move(&c->agreement, true, rank, &c->header, sizeof(c->header));
+}
+
+static bool receive_header(struct compiler *c, uint32_t rank, struct header *header)
+{
+	return agree_move(&c->agreement, false, rank, header, sizeof(*header)) &&
+	       note(c,
+		    header->version == WIRE_VERSION && header->len <= WIRE_MAX_BYTES ? 0 :
+										       -FI_EINVAL,
+		    rank, "rank %u speaks another version of libfisched", rank);
+}
+
+static void make_room(struct compiler *c, struct bytes *graph, uint64_t len, const char *step)
+{
+	free(graph->data);
+	*graph = (struct bytes){ malloc(len + 1), len };
+	note_step(c, graph->data ? 0 : -FI_ENOMEM, step);
+}
+
+static void gather_headers(struct compiler *c)
 {
 	uint64_t total = c->own.len;
-	struct vote vote;
+	struct header header;
 
-	c->vote.len = c->own.len;
 	if (c->attr->rank)
-		move(c, true, 0, &c->vote, sizeof(c->vote));
-	for (uint32_t rank = 1; !c->attr->rank && rank < c->vote.num_ranks; rank++) {
-		if (!receive_vote(c, rank, &vote))
+		send_header(c, 0, c->own.len);
+	for (uint32_t rank = 1; !c->attr->rank && rank < c->header.num_ranks; rank++) {
+		if (!receive_header(c, rank, &header))
 			continue;
-		note(c, vote.err, vote.result.failed_rank, "%s", vote.result.cause);
-		note(c, vote.num_ranks == c->vote.num_ranks ? 0 : -FI_EINVAL, rank,
-		     "rank %u counts %u ranks, and rank 0 counts %u", rank, vote.num_ranks,
-		     c->vote.num_ranks);
-		c->vote.flags &= vote.flags;
-		total += vote.len;
-		if (!sizes || !note(c, total > WIRE_MAX_BYTES ? -FI_E2BIG : 0, rank,
-				    "the graphs take more than 1 GiB"))
-			continue;
-		c->peers[rank].graph = (struct bytes){ malloc(vote.len + 1), vote.len };
-		note_step(c, c->peers[rank].graph.data ? 0 : -FI_ENOMEM, "hold the graphs");
+		note(c, header.num_ranks == c->header.num_ranks ? 0 : -FI_EINVAL, rank,
+		     "rank %u counts %u ranks, and rank 0 counts %u", rank, header.num_ranks,
+		     c->header.num_ranks);
+		c->header.flags &= header.flags;
+		total += header.len;
+		if (note(c, total > WIRE_MAX_BYTES ? -FI_E2BIG : 0, rank,
+			 "the graphs take more than 1 GiB"))
+			make_room(c, &c->graphs[rank], header.len, "hold the graphs");
 	}
 }
 
-/* Returns what all are told: whether to go on.  A failure to tell one waits for the next vote. */
-static bool announce(struct compiler *c)
+static void scatter_headers(struct compiler *c)
 {
-	struct vote vote = c->vote;
+	struct header header;
 
-	if (c->attr->rank) {
-		if (receive_vote(c, 0, &vote) && (vote.err || !c->vote.err))
-			c->vote = vote;
-		return !c->vote.err;
-	}
-	for (uint32_t rank = 1; rank < vote.num_ranks; rank++) {
-		if (c->peers) {
-			vote.len = c->peers[rank].graph.len;
-			/* A rank that was only late would wait for this. */
-			c->peers[rank].lost &= !vote.err;
-		}
-		move(c, true, rank, &vote, sizeof(vote));
-	}
-	return !vote.err;
-}
-
-static bool agree(struct compiler *c, bool sizes)
-{
-	collect_votes(c, sizes);
-	return announce(c);
+	for (uint32_t rank = 1; !c->attr->rank && rank < c->header.num_ranks; rank++)
+		send_header(c, rank, c->graphs[rank].len);
+	if (!c->attr->rank || !receive_header(c, 0, &header))
+		return;
+	c->header.replaced = header.replaced;
+	if (header.replaced)
+		make_room(c, &c->own, header.len, "hold the new graph");
 }
 
 static void move_graphs(struct compiler *c, bool to_root)
 {
 	if (c->attr->rank)
-		move(c, to_root, 0, c->own.data, c->own.len);
-	for (uint32_t rank = 1; !c->attr->rank && rank < c->vote.num_ranks; rank++)
-		move(c, !to_root, rank, c->peers[rank].graph.data, c->peers[rank].graph.len);
-}
-
-static struct bytes *graph_of(struct compiler *c, uint32_t rank)
-{
-	return rank ? &c->peers[rank].graph : &c->own;
+		agree_move(&c->agreement, to_root, 0, c->own.data, c->own.len);
+	for (uint32_t rank = 1; !c->attr->rank && rank < c->header.num_ranks; rank++)
+		agree_move(&c->agreement, !to_root, rank, c->graphs[rank].data,
+			   c->graphs[rank].len);
 }
 
 static bool make_job(struct compiler *c, struct fisched_job **job)
 {
-	int ret = job_create(c->vote.num_ranks, job);
+	int ret = job_create(c->header.num_ranks, job);
 
-	for (uint32_t rank = 0; rank < c->vote.num_ranks && ret >= 0; rank++) {
+	for (uint32_t rank = 0; rank < c->header.num_ranks && ret >= 0; rank++) {
 		struct fisched_graph *graph;
 
 		ret = wire_unpack(*graph_of(c, rank), &graph);
@@ -176,7 +139,7 @@ static int pack_job(struct compiler *c, const struct fisched_job *job)
 {
 	int ret = 0;
 
-	for (uint32_t rank = 0; rank < c->vote.num_ranks && !ret; rank++) {
+	for (uint32_t rank = 0; rank < c->header.num_ranks && !ret; rank++) {
 		struct fisched_graph *graph;
 
 		free(graph_of(c, rank)->data);
@@ -193,7 +156,7 @@ static int pack_job(struct compiler *c, const struct fisched_job *job)
 /* On rank 0.  If it replaces anything, the graphs that it holds are the new ones. */
 static void optimize(struct compiler *c)
 {
-	uint32_t flags = c->vote.flags & FISCHED_COMPILE_REORDER ? JOB_REORDER : 0;
+	uint32_t flags = c->header.flags & FISCHED_COMPILE_REORDER ? JOB_REORDER : 0;
 	struct fisched_job *job, *better = NULL;
 	char *text = NULL;
 	size_t len = 0;
@@ -205,7 +168,7 @@ static void optimize(struct compiler *c)
 	notes = open_memstream(&text, &len);
 	if (!notes) {
 		ret = -FI_ENOMEM;
-	} else if (c->vote.flags & VOTE_DISJOINT) {
+	} else if (c->header.flags & HEADER_DISJOINT) {
 		ret = job_optimize(job, c->attr->model, flags, notes, &better);
 	} else {
 		ret = fisched_job_check(job, notes);
@@ -220,7 +183,7 @@ static void optimize(struct compiler *c)
 		note(c, ret, 0, "%.*s", (int)strcspn(text, "\n"), text);
 	if (note_step(c, ret, "analyse the schedule") && ret &&
 	    note_step(c, pack_job(c, better), "hand out the new graphs"))
-		c->vote.result.replaced = ret;
+		c->header.replaced = ret;
 	free(text);
 	fisched_job_free(better);
 	fisched_job_free(job);
@@ -266,7 +229,10 @@ static void take_input(struct compiler *c, const struct fisched_graph *graph, vo
 	const struct fisched_compile_attr *attr = c->attr;
 	int ret;
 
-	if (!attr->rank && !array_new(c->peers, c->vote.num_ranks))
+	if (attr->rank)
+		c->agreement.lost = &c->cut_off;
+	else if (!array_new(c->graphs, c->header.num_ranks) ||
+		 !array_new(c->agreement.lost, c->header.num_ranks))
 		note_step(c, -FI_ENOMEM, "list the ranks");
 	if (attr->flags & ~FISCHED_COMPILE_REORDER)
 		note(c, -FI_EINVAL, attr->rank, "unknown flags %#x", attr->flags);
@@ -279,28 +245,25 @@ static void take_input(struct compiler *c, const struct fisched_graph *graph, vo
 	if (!note_step(c, fisched_graph_error(graph), "build the graph"))
 		return;
 	ret = are_disjoint(graph, buffers, num_buffers);
-	c->vote.flags = attr->flags | (ret > 0 ? VOTE_DISJOINT : 0);
+	c->header.flags = attr->flags | (ret > 0 ? HEADER_DISJOINT : 0);
 	note_step(c, ret < 0 ? ret : wire_pack(graph, &c->own), "pack the graph");
 }
 
 /* Returns whether to go on.  If anything was replaced, c->own is then the new graph. */
 static bool exchange(struct compiler *c)
 {
-	if (!agree(c, true))
+	gather_headers(c);
+	if (agree(&c->agreement))
 		return false;
 	move_graphs(c, true);
-	if (!c->attr->rank && !c->vote.err)
+	if (!c->attr->rank && !has_failed(c))
 		optimize(c);
-	if (!announce(c))
+	if (agree(&c->agreement))
 		return false;
-	if (!c->vote.result.replaced)
+	scatter_headers(c);
+	if (!c->header.replaced)
 		return true;
-	if (c->attr->rank) {
-		free(c->own.data);
-		c->own = (struct bytes){ malloc(c->vote.len + 1), c->vote.len };
-		note_step(c, c->own.data ? 0 : -FI_ENOMEM, "hold the new graph");
-	}
-	if (!agree(c, false))
+	if (agree(&c->agreement))
 		return false;
 	move_graphs(c, false);
 	return true;
@@ -327,14 +290,14 @@ static void make_plan(struct compiler *c, const struct fisched_graph *graph, voi
 	struct fisched_plan_attr attr = *c->plan_attr;
 	struct fisched_graph *new = NULL;
 
-	if (c->vote.result.replaced && !c->vote.err) {
+	if (c->header.replaced && !has_failed(c)) {
 		/* These promises were made of other messages. */
 		attr.setup_flags &= ~(FI_SCHEDULE_RECV_DISJOINT | FI_SCHEDULE_REMOTE_READY);
 		if (note_step(c, wire_unpack(c->own, &new), "read the new graph") &&
 		    !stays_inside(new, graph))
 			note(c, -FI_EINVAL, 0, "the new graph reaches outside the buffers");
 	}
-	if (!c->vote.err &&
+	if (!has_failed(c) &&
 	    note_step(c, fisched_plan_create(new ? new : graph, &attr, buffers, num_buffers, plan),
 		      "create the plan"))
 		note_step(c, fi_sched_set_space(fisched_plan_sched(*plan), c->attr->space),
@@ -345,17 +308,17 @@ static void make_plan(struct compiler *c, const struct fisched_graph *graph, voi
 static void compile(struct compiler *c, const struct fisched_graph *graph, void *const *buffers,
 		    uint32_t num_buffers, struct fisched_plan **plan)
 {
-	c->vote.num_ranks = c->plan_attr->num_ranks;
-	if (!note_step(c, channel_open(&c->channel, c->plan_attr->ep, c->attr), "open a schedule"))
+	c->header.num_ranks = c->plan_attr->num_ranks;
+	if (!note_step(c, timed_open(&c->timed, &c->agreement.channel, c->plan_attr, c->attr),
+		       "open a schedule"))
 		return;
 	take_input(c, graph, buffers, num_buffers);
 	if (!exchange(c))
 		return;
 	make_plan(c, graph, buffers, num_buffers, plan);
 	/* The others have been told to go on.  A peer that is lost now will fail the run. */
-	if (agree(c, false) && c->vote.err)
-		c->vote = (struct vote){ .num_ranks = c->vote.num_ranks,
-					 .result.replaced = c->vote.result.replaced };
+	if (!agree(&c->agreement))
+		c->agreement.fault = (struct fault){ 0 };
 }
 
 int fisched_compile(const struct fisched_graph *graph, const struct fisched_plan_attr *plan_attr,
@@ -363,7 +326,12 @@ int fisched_compile(const struct fisched_graph *graph, const struct fisched_plan
 		    uint32_t num_buffers, struct fisched_plan **plan,
 		    struct fisched_compile_result *result)
 {
-	struct compiler c = { .plan_attr = plan_attr, .attr = attr, .vote.version = WIRE_VERSION };
+	struct compiler c = { .plan_attr = plan_attr,
+			      .attr = attr,
+			      .agreement.fan_out = AGREE_FLAT,
+			      .header.version = WIRE_VERSION };
+	const struct fault *fault = &c.agreement.fault;
+	struct fisched_compile_result outcome = { 0 };
 	struct fisched_plan *made = NULL;
 
 	if (plan && plan_attr && attr && plan_attr->ep && attr->domain &&
@@ -373,20 +341,24 @@ int fisched_compile(const struct fisched_graph *graph, const struct fisched_plan
 		note(&c, -FI_EINVAL, attr ? attr->rank : 0,
 		     "an argument is NULL, or the rank is out of range");
 
-	channel_close(&c.channel);
-	for (uint32_t rank = 0; c.peers && rank < c.vote.num_ranks; rank++)
-		free(c.peers[rank].graph.data);
-	free(c.peers);
+	timed_close(&c.timed, &c.agreement.channel);
+	for (uint32_t rank = 0; c.graphs && rank < c.header.num_ranks; rank++)
+		free(c.graphs[rank].data);
+	if (c.graphs)
+		free(c.agreement.lost);
+	free(c.graphs);
 	free(c.own.data);
-	if (c.vote.err) {
-		fisched_warn("rank %u: %s", c.vote.result.failed_rank, c.vote.result.cause);
-		c.vote.result.replaced = 0;
-		if (made)
-			fisched_plan_close(made);
+	if (fault->err) {
+		outcome.failed_rank = fault->rank;
+		memcpy(outcome.cause, fault->text, sizeof(outcome.cause) - 1);
+		fisched_warn("rank %u: %s", outcome.failed_rank, outcome.cause);
+		fisched_plan_close(made);
+	} else {
+		outcome.replaced = c.header.replaced;
 	}
 	if (plan)
-		*plan = c.vote.err ? NULL : made;
+		*plan = fault->err ? NULL : made;
 	if (result)
-		*result = c.vote.result;
-	return c.vote.err;
+		*result = outcome;
+	return fault->err;
 }

@@ -1,6 +1,6 @@
 /* Arrays whose size is known only at run time.  Unlike utarray, they survive a lack of memory. */
-#ifndef GRAPH_ARRAY_H
-#define GRAPH_ARRAY_H
+#ifndef BASE_ARRAY_H
+#define BASE_ARRAY_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,27 +27,53 @@ static inline uint32_t *array_of_none(size_t count)
  * single element, since a schedule may have a million graphs of one operation.
  */
 #define array_reserve(array, room, count) \
-	((count) <= (room) || array_grow(&(array), &(room), count, sizeof(*(array))))
+	((count) <= (room) || array_grow(&(array), &(room), sizeof(room), count, sizeof(*(array))))
 
-static inline bool array_grow(void *pointer, uint32_t *room, size_t count, size_t size)
+/* room is a uint32_t or a size_t, as its width says. */
+static inline bool array_grow(void *pointer, void *room, size_t width, size_t count, size_t size)
 {
+	bool narrow = width == sizeof(uint32_t);
 	size_t more = count + count / 2;
 	void *array;
 
+	if (more < count || more > (narrow ? UINT32_MAX : (size_t)PTRDIFF_MAX))
+		return false;
 	memcpy(&array, pointer, sizeof(array));
-	array = more <= UINT32_MAX ? reallocarray(array, more, size) : NULL;
+	array = reallocarray(array, more, size);
 	if (!array)
 		return false;
 	memcpy(pointer, &array, sizeof(array));
-	*room = (uint32_t)more;
+	if (narrow)
+		*(uint32_t *)room = (uint32_t)more;
+	else
+		memcpy(room, &more, width);
 	return true;
 }
 
-#define ARRAY_OF(type)                \
-	struct {                      \
-		type *items;          \
-		uint32_t count, room; \
+/* All zeros is an empty one.  To name the type, make it the anonymous member of a struct. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names */
+#define ARRAY_COUNTED(type, counter) \
+	struct {                     \
+		type *items;         \
+		counter count, room; \
 	}
+#define ARRAY_OF(type) ARRAY_COUNTED(type, uint32_t)
+
+#define array_for_each(item, array) \
+	for (__typeof__(&*(array)->items) item = (array)->items; item != array_end(array); item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define array_end(array) ((array)->count ? (array)->items + (array)->count : (array)->items)
+
+#define array_free(array) \
+	(free((array)->items), (array)->items = NULL, (array)->count = (array)->room = 0)
+
+/* Adds `more` items, which is not 0, and points to them.  NULL if memory ran out. */
+#define array_extend(array, more)                                                  \
+	((more) <= PTRDIFF_MAX && array_reserve((array)->items, (array)->room,     \
+						(size_t)(array)->count + (more)) ? \
+		 (array)->items + (((array)->count += (more)) - (more)) :          \
+		 NULL)
 
 /* Adds an item to an ARRAY_OF.  False if memory ran out. */
 #define array_append(array, ...)                                                     \
@@ -76,4 +102,4 @@ static inline void array_sum_up(uint32_t *first, uint32_t groups)
 		first[i + 1] += first[i];
 }
 
-#endif /* GRAPH_ARRAY_H */
+#endif /* BASE_ARRAY_H */

@@ -1,6 +1,6 @@
 /* libfabric's log, under the name fisched.  It is silent until libfabric has been initialised. */
-#ifndef FISCHED_LOG_H
-#define FISCHED_LOG_H
+#ifndef BASE_LOG_H
+#define BASE_LOG_H
 
 #include <rdma/fi_errno.h>
 #include <rdma/providers/fi_log.h>

@@ -2,9 +2,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include "util/lib/base/array.h"
 #include "util/lib/base/log.h"
-#include "util/lib/graph/internal.h"
+#include "util/lib/graph/extras.h"
 
 /* What each kind of operation may have. */
 static const struct kind {
@@ -27,13 +26,23 @@ int fisched_graph_create(struct fisched_graph **graph)
 	return *graph ? 0 : -FI_ENOMEM;
 }
 
-void fisched_graph_free(struct fisched_graph *graph)
+void graph_clear(struct fisched_graph *graph)
 {
-	if (!graph)
-		return;
+	if (graph->extras) {
+		free(graph->extras->details.items);
+		free(graph->extras->blocks.items);
+		free(graph->extras);
+	}
 	free(graph->ops);
 	free(graph->edges);
 	free(graph->buffers);
+	*graph = (struct fisched_graph){ 0 };
+}
+
+void fisched_graph_free(struct fisched_graph *graph)
+{
+	if (graph)
+		graph_clear(graph);
 	free(graph);
 }
 
@@ -133,6 +142,17 @@ static void touch(struct fisched_graph *graph, const struct fisched_place *place
 		buffer->end = end;
 }
 
+int graph_append(struct fisched_graph *graph, const struct fisched_op *op)
+{
+	if (graph->error || make_room(graph, ops, FISCHED_MAX_OPS, "operations"))
+		return graph->error;
+	graph->ops[graph->num_ops] = *op;
+	touch(graph, &op->dst, op->len);
+	touch(graph, &op->src, op->len);
+	touch(graph, &op->left, op->len);
+	return (int)graph->num_ops++;
+}
+
 int fisched_graph_add_op(struct fisched_graph *graph, const struct fisched_op *op)
 {
 	struct fisched_op taken = { 0 };
@@ -143,13 +163,7 @@ int fisched_graph_add_op(struct fisched_graph *graph, const struct fisched_op *o
 	wrong = take_op(graph, &taken, op);
 	if (wrong)
 		return fail(graph, FI_EINVAL, "operation %u: %s", graph->num_ops, wrong);
-	if (make_room(graph, ops, FISCHED_MAX_OPS, "operations"))
-		return graph->error;
-	graph->ops[graph->num_ops] = taken;
-	touch(graph, &taken.dst, taken.len);
-	touch(graph, &taken.src, taken.len);
-	touch(graph, &taken.left, taken.len);
-	return (int)graph->num_ops++;
+	return graph_append(graph, &taken);
 }
 
 int fisched_graph_add_edge(struct fisched_graph *graph, uint32_t before, uint32_t after,

@@ -1,6 +1,6 @@
-/* A graph's arrays, for the rest of libfisched to read.  Only graph.c fills them. */
-#ifndef FISCHED_GRAPH_INTERNAL_H
-#define FISCHED_GRAPH_INTERNAL_H
+/* A graph's arrays, for the rest of libfisched to read. */
+#ifndef GRAPH_INTERNAL_H
+#define GRAPH_INTERNAL_H
 
 #include <fisched/graph.h>
 
@@ -9,7 +9,7 @@
 #define FISCHED_MAX_EDGES (1U << 26)
 #define FISCHED_MAX_BUFFERS (1U << 26)
 
-/* Every operation is valid, with zero in the fields that it does not use. */
+/* All zeros is an empty one.  Every operation is valid, with zero in its unused fields. */
 struct fisched_graph {
 	struct fisched_op *ops;
 	struct fi_sched_edge *edges;
@@ -20,6 +20,12 @@ struct fisched_graph {
 	/* The first so many finish even if every send waits for its receive. */
 	uint32_t collective_ops;
 	int error;
+	struct graph_extras *extras; /* NULL unless a call of extras.h has been made */
 };
+
+/* As fisched_graph_add_op, for an operation that is known to be valid. */
+int graph_append(struct fisched_graph *graph, const struct fisched_op *op);
+/* Frees what the graph holds, and leaves it empty. */
+void graph_clear(struct fisched_graph *graph);
 
 #endif

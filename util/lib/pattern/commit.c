@@ -5,50 +5,51 @@
 #include "util/lib/pattern/dense.h"
 #include "util/lib/pattern/internal.h"
 
-static bool same_bytes(const struct vec *a, const struct vec *b)
+static bool same_bytes(const struct letter *a, const struct letter *b)
 {
-	return a->len == b->len && (!a->len || !memcmp(a->data, b->data, a->len));
+	return a->bytes.count == b->bytes.count &&
+	       (!a->bytes.count || !memcmp(a->bytes.items, b->bytes.items, a->bytes.count));
 }
 
 /* A letter for each rank whose declarations are not those that it knows. */
-static void find_changes(struct fisched_pattern *pattern, struct vec *changes)
+static void find_changes(struct fisched_pattern *pattern, struct bag *changes)
 {
-	vec_for_each (const struct letter, letter, &pattern->declared) {
+	array_for_each (letter, &pattern->declared) {
 		const struct letter *told = mail_find(&pattern->told, letter->rank);
 
-		if (told ? same_bytes(&told->bytes, &letter->bytes) : !letter->bytes.len)
+		if (told ? same_bytes(told, letter) : !letter->bytes.count)
 			continue;
-		if (!mail_append(changes, letter->rank, letter->bytes.data, letter->bytes.len))
-			team_no_memory(&pattern->team);
+		if (!mail_append(changes, letter->rank, letter->bytes.items, letter->bytes.count))
+			member_no_memory(&pattern->member);
 	}
 }
 
 /* The first vote.  It finds out whether anything has changed here, and anywhere. */
 static int tell_changes(struct fisched_pattern *pattern, bool *here, bool *anywhere)
 {
-	struct vec changes = { 0 }, news = { 0 };
+	struct bag changes = { 0 }, news = { 0 };
 	struct tally tally = { 0 };
 	int ret;
 
 	find_changes(pattern, &changes);
-	pattern->stats.ranks_told = vec_count(&changes, struct letter);
-	tally.any = *here = changes.len || pattern->rebound || !pattern->committed;
+	pattern->stats.ranks_told = changes.count;
+	tally.any = *here = changes.count || pattern->rebound || !pattern->committed;
 	ret = consensus_run(&pattern->consensus, &changes, &news, &tally);
-	*here |= news.len > 0;
+	*here |= news.count > 0;
 	*anywhere = tally.any;
 
 	if (!ret &&
 	    !(mail_replace(&pattern->told, &changes) && mail_replace(&pattern->heard, &news)))
-		team_no_memory(&pattern->team);
+		member_no_memory(&pattern->member);
 	mail_drop_empty(&pattern->declared);
 	mail_free(&changes);
 	mail_free(&news);
 	return ret;
 }
 
-static bool has_reads(const struct vec *moves)
+static bool has_reads(const struct moves *moves)
 {
-	vec_for_each (const struct move, move, moves) {
+	array_for_each (move, moves) {
 		if (move->read)
 			return true;
 	}
@@ -59,16 +60,16 @@ static bool has_reads(const struct vec *moves)
 static int compile(struct fisched_pattern *pattern, bool changed)
 {
 	struct program *program = &pattern->program;
-	struct team *team = &pattern->team;
-	struct vec *moves = &pattern->moves;
-	bool rebuild = changed || program->plan || has_reads(moves);
+	struct member *member = &pattern->member;
+	struct moves *moves = &pattern->moves;
+	bool rebuild = changed || program->collective || has_reads(moves);
 	struct tally tally = { 0 };
 	int ret;
 
 	one_sided_reset(pattern);
-	if (changed && !team->pending.err)
-		moves_build(moves, team, pattern->arrays, &pattern->told, &pattern->heard);
-	tally.any = dense_objections(team, moves);
+	if (changed && !member->pending.err)
+		moves_build(moves, member, pattern->arrays, &pattern->told, &pattern->heard);
+	tally.any = dense_objections(member, moves);
 	one_sided_propose(pattern, &tally);
 	ret = consensus_run(&pattern->consensus, NULL, NULL, &tally);
 	if (!ret && !dense_is_possible(tally.any))
@@ -78,10 +79,10 @@ static int compile(struct fisched_pattern *pattern, bool changed)
 
 	if (dense_is_possible(tally.any)) {
 		program_close(program);
-		dense_build(program, team, moves, tally.any, &pattern->runs);
+		dense_build(program, member, moves, tally.any, &pattern->runs);
 	} else if (rebuild || has_reads(moves)) {
 		program_close(program);
-		program_build(program, team, moves, &pattern->runs);
+		program_build(program, member, moves, false, &pattern->runs);
 	}
 	return consensus_run(&pattern->consensus, NULL, NULL, NULL);
 }
@@ -92,7 +93,8 @@ int fisched_pattern_commit(struct fisched_pattern *pattern)
 	int ret;
 
 	if (pattern->running)
-		team_fail(&pattern->team, -FI_EBUSY, "a commit during a run: wait for it first");
+		member_fail(&pattern->member, -FI_EBUSY,
+			    "a commit during a run: wait for it first");
 	pattern->stats = (struct fisched_pattern_stats){ 0 };
 	ret = consensus_begin(&pattern->consensus, CONSENSUS_COMMIT);
 	if (!ret)
@@ -108,7 +110,7 @@ int fisched_pattern_commit(struct fisched_pattern *pattern)
 		return ret;
 	}
 	pattern->rebound = false;
-	pattern->tag = team_run_tag(&pattern->team);
+	pattern->tag = member_run_tag(&pattern->member);
 	pattern->stats.collective = pattern->program.collective;
 	pattern->stats.sends = pattern->program.sends;
 	pattern->stats.reads = pattern->program.reads;

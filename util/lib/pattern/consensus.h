@@ -3,9 +3,8 @@
 #define PATTERN_CONSENSUS_H
 
 #include "util/lib/pattern/mail.h"
-#include "util/lib/pattern/script.h"
+#include "util/lib/pattern/member.h"
 
-#define CONSENSUS_FAN_OUT 4
 /* So much of a letter comes with its envelope.  The rest follows once there is room for it. */
 #define CONSENSUS_HEAD ((size_t)4080)
 
@@ -22,8 +21,8 @@ struct tally {
 
 struct ballot {
 	struct tally tally;
-	uint64_t calls;
-	struct fault fault; /* of the lowest rank that has one */
+	uint32_t calls;
+	uint32_t failed; /* some rank has a pending fault */
 };
 
 struct envelope {
@@ -32,13 +31,17 @@ struct envelope {
 };
 
 struct consensus {
-	struct team *team;
+	struct member *member;
 	enum consensus_call call;
-	struct counter votes, arrivals;
+	struct counter votes, messages;
 	/* Built in advance, so that a rank with no memory left can still take part. */
-	struct script plain_vote, listen, fetch;
-	uint32_t num_children;
-	struct ballot children[CONSENSUS_FAN_OUT], subtree, result;
+	struct fisched_plan *plain_vote, *listen;
+	struct agreement agreement;
+	/* The agreement's channel also takes the rests of letters, whose failure loses no rank. */
+	uint64_t channel_tag;
+	bool agreeing;
+	struct agree_node node;
+	struct ballot children[AGREE_FAN_OUT], subtree, result;
 	struct {
 		struct envelope envelope;
 		char head[CONSENSUS_HEAD];
@@ -46,7 +49,7 @@ struct consensus {
 };
 
 /* All zeros to begin with.  After a failure it must still be closed. */
-int consensus_open(struct consensus *consensus, struct team *team);
+int consensus_open(struct consensus *consensus, struct member *member);
 void consensus_close(struct consensus *consensus);
 
 /* Starts a commit or an exchange.  This and the next are collective. */
@@ -57,7 +60,7 @@ int consensus_begin(struct consensus *consensus, enum consensus_call call);
  * fault.  Any argument but the first may be NULL.  A letter that could not be taken
  * in comes too late for this vote, and is left as the pending fault.
  */
-int consensus_run(struct consensus *consensus, const struct vec *out, struct vec *in,
+int consensus_run(struct consensus *consensus, const struct bag *out, struct bag *in,
 		  struct tally *tally);
 
 #endif

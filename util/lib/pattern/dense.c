@@ -15,7 +15,7 @@ static const enum fisched_coll_kind kinds[] = {
 	FISCHED_ALLGATHER, FISCHED_ALLGATHERV, FISCHED_ALLTOALL, FISCHED_ALLTOALLV,
 };
 
-#define NUM_KINDS (sizeof(kinds) / sizeof(*kinds))
+#define NUM_KINDS countof(kinds)
 
 /* One side of this rank's moves. */
 struct fan {
@@ -47,7 +47,7 @@ static void add_to_fan(struct fan *fan, const struct move *move)
 	fan->row &= row_start == fan->row_start;
 }
 
-static struct shape shape_of(const struct team *team, const struct vec *moves)
+static struct shape shape_of(const struct member *member, const struct moves *moves)
 {
 	struct shape shape = { .simple = true };
 	struct route route = { 0 };
@@ -57,7 +57,7 @@ static struct shape shape_of(const struct team *team, const struct vec *moves)
 		struct fan *fan = move->side == FROM ? &shape.out : &shape.in;
 		bool one_block = route.count == 1 && move->mine.count == 1;
 
-		if (move->peer != team->rank) {
+		if (move->peer != member->group.rank) {
 			shape.simple &= one_block;
 			add_to_fan(fan, move);
 		} else if (one_block) {
@@ -84,57 +84,60 @@ static const struct move *own_block(const struct shape *shape)
 	return sent;
 }
 
-static bool is_root(const struct fan *wide, const struct fan *narrow, const struct team *team)
+static bool is_root(const struct fan *wide, const struct fan *narrow, const struct member *member)
 {
-	return wide->peers == team->size - 1 && !narrow->peers;
+	return wide->peers == member->group.size - 1 && !narrow->peers;
 }
 
 /* The root's fan is wide, and must be as the kind wants it. */
-static bool fits_rooted(const struct fan *wide, const struct fan *narrow, const struct team *team,
-			bool as_wanted)
+static bool fits_rooted(const struct fan *wide, const struct fan *narrow,
+			const struct member *member, bool as_wanted)
 {
-	return is_root(wide, narrow, team) ? as_wanted : !wide->peers && narrow->peers == 1;
+	return is_root(wide, narrow, member) ? as_wanted : !wide->peers && narrow->peers == 1;
 }
 
-static bool fits(enum fisched_coll_kind kind, const struct shape *shape, const struct team *team)
+static bool fits(enum fisched_coll_kind kind, const struct shape *shape,
+		 const struct member *member)
 {
 	const struct fan *out = &shape->out, *in = &shape->in;
-	bool full = out->peers == team->size - 1 && in->peers == team->size - 1;
+	bool full = out->peers == member->group.size - 1 && in->peers == member->group.size - 1;
 
 	switch (kind) {
 	case FISCHED_BCAST:
-		return fits_rooted(out, in, team, out->same);
+		return fits_rooted(out, in, member, out->same);
 	case FISCHED_SCATTER:
 	case FISCHED_SCATTERV:
-		return fits_rooted(out, in, team, out->row || kind == FISCHED_SCATTERV);
+		return fits_rooted(out, in, member, out->row || kind == FISCHED_SCATTERV);
 	case FISCHED_GATHER:
 	case FISCHED_GATHERV:
-		return fits_rooted(in, out, team, in->row || kind == FISCHED_GATHERV);
+		return fits_rooted(in, out, member, in->row || kind == FISCHED_GATHERV);
 	case FISCHED_ALLGATHER:
-		return full && out->same && in_row(in, team->rank, own_block(shape));
+		return full && out->same && in_row(in, member->group.rank, own_block(shape));
 	case FISCHED_ALLGATHERV:
 		return full && out->same;
 	case FISCHED_ALLTOALL:
-		return full && in_row(out, team->rank, out->own) && in_row(in, team->rank, in->own);
+		return full && in_row(out, member->group.rank, out->own) &&
+		       in_row(in, member->group.rank, in->own);
 	default:
 		return full;
 	}
 }
 
-uint64_t dense_objections(const struct team *team, const struct vec *moves)
+uint64_t dense_objections(const struct member *member, const struct moves *moves)
 {
-	struct shape shape = shape_of(team, moves);
+	struct shape shape = shape_of(member, moves);
 	uint64_t objections = 0;
 
 	/* Between two ranks, a collective would be the same one message each way. */
 	for (size_t i = 0; i < NUM_KINDS; i++) {
-		if (team->size < 3 || !shape.simple || !fits(kinds[i], &shape, team))
+		if (member->group.size < 3 || !shape.simple || !fits(kinds[i], &shape, member))
 			objections |= 1U << i;
 	}
 	if (!dense_is_possible(objections))
 		return objections;
-	vec_for_each (const struct move, move, moves) {
-		if (fi_sched_query_local(team->ep, team_addr(team, move->peer)) != 1)
+	array_for_each (move, moves) {
+		if (fi_sched_query_local(member->group.ep,
+					 group_addr(&member->group, move->peer)) != 1)
 			objections |= SEVERAL_HOSTS;
 	}
 	return objections;
@@ -169,26 +172,27 @@ static uintptr_t buffer_of(const struct fan *fan, enum fisched_coll_kind kind, e
 	return as_row ? fan->row_start : (uintptr_t)fan->first->mine.at;
 }
 
-static void describe_call(struct call *call, const struct team *team, const struct vec *moves)
+static void describe_call(struct call *call, const struct member *member, const struct moves *moves)
 {
-	struct shape shape = shape_of(team, moves);
-	const struct move *any = moves->data;
+	struct shape shape = shape_of(member, moves);
+	const struct move *any = moves->items;
 	struct fisched_coll *coll = &call->coll;
-	bool root = is_root(&shape.out, &shape.in, team) || is_root(&shape.in, &shape.out, team);
+	bool root =
+		is_root(&shape.out, &shape.in, member) || is_root(&shape.in, &shape.out, member);
 	bool gathers_all = coll->kind == FISCHED_ALLGATHER || coll->kind == FISCHED_ALLGATHERV;
 
 	/* Any move with another rank tells the length and, on a rank that is not the root, the
 	 * root. */
-	while (any->peer == team->rank)
+	while (any->peer == member->group.rank)
 		any++;
 	coll->len = any->mine.len;
-	coll->root = root ? team->rank : any->peer;
+	coll->root = root ? member->group.rank : any->peer;
 	coll->in_blocks = call->blocks[FROM];
 	coll->out_blocks = call->blocks[TO];
 	call->buffers[FROM] = buffer_of(&shape.out, coll->kind, FROM);
 	call->buffers[TO] = buffer_of(&shape.in, coll->kind, TO);
-	vec_for_each (const struct move, move, moves) {
-		if (move->peer != team->rank)
+	array_for_each (move, moves) {
+		if (move->peer != member->group.rank)
 			set_block(call, move->side, move->peer, move);
 	}
 
@@ -197,67 +201,64 @@ static void describe_call(struct call *call, const struct team *team, const stru
 	else if (root || gathers_all)
 		coll->flags = FISCHED_COLL_IN_PLACE;
 	if (gathers_all)
-		set_block(call, TO, team->rank, own_block(&shape));
+		set_block(call, TO, member->group.rank, own_block(&shape));
 }
 
-static int build_graph(const struct call *call, const struct team *team, bool one_host,
+static int build_graph(const struct call *call, const struct member *member, bool one_host,
 		       struct fisched_graph **graph)
 {
-	uint32_t *hosts = one_host ? calloc(team->size, sizeof(*hosts)) : NULL;
+	uint32_t *hosts = one_host ? calloc(member->group.size, sizeof(*hosts)) : NULL;
 	struct fisched_layout *layout;
 	int ret;
 
 	if (one_host && !hosts)
 		return -FI_ENOMEM;
-	ret = fisched_layout_create(team->size, hosts, 0, &layout);
+	ret = fisched_layout_create(member->group.size, hosts, 0, &layout);
 	free(hosts);
 	if (ret)
 		return ret;
-	ret = fisched_coll_build(layout, team->rank, &call->coll, NULL, graph);
+	ret = fisched_coll_build(layout, member->group.rank, &call->coll, NULL, graph);
 	fisched_layout_free(layout);
 	return ret;
 }
 
-static int build_plan(struct program *program, const struct call *call, const struct team *team,
+static int build_plan(struct program *program, const struct call *call, const struct member *member,
 		      bool one_host, struct counter *counter)
 {
-	struct fisched_plan_attr attr = { .ep = team->ep,
-					  .addrs = team->addrs,
-					  .num_ranks = team->size };
 	void *buffers[] = { (void *)call->buffers[FROM], (void *)call->buffers[TO] };
 	struct fisched_graph *graph;
-	int ret = build_graph(call, team, one_host, &graph);
+	int ret = build_graph(call, member, one_host, &graph);
 
 	if (ret)
 		return ret;
-	ret = fisched_plan_create(graph, &attr, buffers, 2, &program->plan);
+	ret = group_plan(&member->group, graph, NULL, &program->plan);
 	fisched_graph_free(graph);
 	if (ret)
 		return ret;
 	program->sched = fisched_plan_sched(program->plan);
-	ret = fi_sched_bind(program->sched, &counter->cntr->fid, 0);
-	return ret ? ret : fi_sched_set_space(program->sched, team->space);
+	ret = fisched_plan_set_buffers(program->plan, buffers, 2);
+	return ret ? ret : fi_sched_bind(program->sched, &counter->cntr->fid, 0);
 }
 
-int dense_build(struct program *program, struct team *team, const struct vec *moves,
+int dense_build(struct program *program, struct member *member, const struct moves *moves,
 		uint64_t objections, struct counter *counter)
 {
-	struct fisched_block *blocks = calloc(team->size, 2 * sizeof(*blocks));
+	struct fisched_block *blocks = calloc(member->group.size, 2 * sizeof(*blocks));
 	struct call call = { .coll.kind = kinds[__builtin_ctzll(~objections)] };
 	int ret;
 
 	if (!blocks)
-		return team_no_memory(team);
+		return member_no_memory(member);
 	call.blocks[FROM] = blocks;
-	call.blocks[TO] = blocks + team->size;
-	describe_call(&call, team, moves);
-	ret = build_plan(program, &call, team, !(objections & SEVERAL_HOSTS), counter);
+	call.blocks[TO] = blocks + member->group.size;
+	describe_call(&call, member, moves);
+	ret = build_plan(program, &call, member, !(objections & SEVERAL_HOSTS), counter);
 	free(blocks);
 
 	program->collective = fisched_coll_name(call.coll.kind);
 	if (ret)
-		return team_fail(team, ret, "its %s could not be set up: %s", program->collective,
-				 fi_strerror(-ret));
+		return member_fail(member, ret, "its %s could not be set up: %s",
+				   program->collective, fi_strerror(-ret));
 	/* An alltoall copies the rank's own block itself. */
-	return call.coll.kind == FISCHED_ALLTOALL ? 0 : program_add_copies(program, team, moves);
+	return call.coll.kind == FISCHED_ALLTOALL ? 0 : program_add_copies(program, member, moves);
 }

@@ -8,12 +8,12 @@
 #define DENSE_BITS 16
 
 /* The collectives that this rank's moves do not fit, for a vote to OR together. */
-uint64_t dense_objections(const struct team *team, const struct vec *moves);
+uint64_t dense_objections(const struct member *member, const struct moves *moves);
 /* Whether the objections of all ranks leave one. */
 bool dense_is_possible(uint64_t objections);
 
 /* As program_build. */
-int dense_build(struct program *program, struct team *team, const struct vec *moves,
+int dense_build(struct program *program, struct member *member, const struct moves *moves,
 		uint64_t objections, struct counter *counter);
 
 #endif

@@ -16,7 +16,7 @@ struct one_sided {
 	bool forced;
 	int mr_mode;
 	uint32_t next_key;
-	struct vec regions;	    /* of struct fid_mr * */
+	ARRAY_OF(struct fid_mr *) regions;
 	struct verdict verdicts[2]; /* by on_host */
 };
 
@@ -28,19 +28,20 @@ struct fisched_pattern {
 	struct program program;
 
 	/* Bags of declarations: as they stand, as last committed, and those of other ranks. */
-	struct vec declared, told, heard;
+	struct bag declared, told, heard;
 	bool committed; /* the last commit succeeded */
 	bool rebound;	/* an array has moved since */
-	struct vec moves;
+	struct moves moves;
 	struct one_sided one_sided;
 	struct fisched_pattern_stats stats;
 
 	/* Dynamic patterns: bags of messages, and the index of those received. */
-	struct vec posted, received, messages;
+	struct bag posted, received;
+	ARRAY_COUNTED(struct fisched_message, size_t) messages;
 	uint64_t num_posted;
 	struct fisched_inbox inbox;
 
-	struct team team;
+	struct member member;
 	struct consensus consensus;
 	struct array arrays[FISCHED_PATTERN_ARRAYS];
 };

@@ -1,10 +1,10 @@
 #include "util/lib/pattern/mail.h"
 
 /* The index of the first letter whose rank is no lower. */
-static size_t position(const struct vec *bag, uint32_t rank)
+static size_t position(const struct bag *bag, uint32_t rank)
 {
-	const struct letter *letters = bag->data;
-	size_t low = 0, high = vec_count(bag, struct letter);
+	const struct letter *letters = bag->items;
+	size_t low = 0, high = bag->count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
@@ -17,15 +17,15 @@ static size_t position(const struct vec *bag, uint32_t rank)
 	return low;
 }
 
-struct letter *mail_find(const struct vec *bag, uint32_t rank)
+struct letter *mail_find(const struct bag *bag, uint32_t rank)
 {
-	struct letter *letters = bag->data;
+	struct letter *letters = bag->items;
 	size_t at = position(bag, rank);
 
-	return at < vec_count(bag, struct letter) && letters[at].rank == rank ? &letters[at] : NULL;
+	return at < bag->count && letters[at].rank == rank ? &letters[at] : NULL;
 }
 
-struct letter *mail_open(struct vec *bag, uint32_t rank)
+struct letter *mail_open(struct bag *bag, uint32_t rank)
 {
 	struct letter *letter = mail_find(bag, rank);
 	struct letter *last;
@@ -34,54 +34,57 @@ struct letter *mail_open(struct vec *bag, uint32_t rank)
 	if (letter)
 		return letter;
 	at = position(bag, rank);
-	last = vec_grow(bag, sizeof(*letter));
+	last = array_extend(bag, 1);
 	if (!last)
 		return NULL;
-	letter = (struct letter *)bag->data + at;
+	letter = bag->items + at;
 	memmove(letter + 1, letter, (size_t)(last - letter) * sizeof(*letter));
 	*letter = (struct letter){ .rank = rank };
 	return letter;
 }
 
-bool mail_append(struct vec *bag, uint32_t rank, const void *bytes, size_t len)
+bool mail_append(struct bag *bag, uint32_t rank, const void *bytes, size_t len)
 {
 	struct letter *letter = mail_open(bag, rank);
+	char *end = letter && len ? array_extend(&letter->bytes, len) : NULL;
 
-	return letter && vec_append(&letter->bytes, bytes, len);
+	if (end)
+		memcpy(end, bytes, len);
+	return end || (letter && !len);
 }
 
-bool mail_replace(struct vec *bag, struct vec *changes)
+bool mail_replace(struct bag *bag, struct bag *changes)
 {
-	vec_for_each (struct letter, change, changes) {
+	array_for_each (change, changes) {
 		struct letter *letter = mail_open(bag, change->rank);
 
 		if (!letter)
 			return false;
-		vec_free(&letter->bytes);
-		letter->bytes = change->bytes;
-		change->bytes = (struct vec){ 0 };
+		array_free(&letter->bytes);
+		*letter = *change;
+		*change = (struct letter){ .rank = letter->rank };
 	}
 	mail_drop_empty(bag);
 	return true;
 }
 
-void mail_drop_empty(struct vec *bag)
+void mail_drop_empty(struct bag *bag)
 {
-	struct letter *letters = bag->data;
-	size_t kept = 0;
+	struct letter *letters = bag->items;
+	uint32_t kept = 0;
 
-	vec_for_each (struct letter, letter, bag) {
-		if (letter->bytes.len)
+	array_for_each (letter, bag) {
+		if (letter->bytes.count)
 			letters[kept++] = *letter;
 		else
-			vec_free(&letter->bytes);
+			array_free(&letter->bytes);
 	}
-	bag->len = kept * sizeof(*letters);
+	bag->count = kept;
 }
 
-void mail_free(struct vec *bag)
+void mail_free(struct bag *bag)
 {
-	vec_for_each (struct letter, letter, bag)
-		vec_free(&letter->bytes);
-	vec_free(bag);
+	array_for_each (letter, bag)
+		array_free(&letter->bytes);
+	array_free(bag);
 }

@@ -1,11 +1,10 @@
 #include <inttypes.h>
 
-#include "util/lib/pattern/mail.h"
 #include "util/lib/pattern/moves.h"
 
 struct builder {
-	struct vec *moves;
-	struct team *team;
+	struct moves *moves;
+	struct member *member;
 	const struct array *arrays;
 };
 
@@ -20,17 +19,17 @@ static int locate(const struct builder *builder, struct move *move)
 	uint64_t end;
 
 	if (!array || !array->base)
-		return team_fail(builder->team, -FI_EINVAL,
-				 "array %" PRIu64
-				 " is not bound, but a piece %s rank %u lies in it",
-				 id, way, move->peer);
+		return member_fail(builder->member, -FI_EINVAL,
+				   "array %" PRIu64
+				   " is not bound, but a piece %s rank %u lies in it",
+				   id, way, move->peer);
 	if (__builtin_mul_overflow(piece->count - 1, stride, &end) ||
 	    __builtin_add_overflow(end, piece->len, &end) ||
 	    __builtin_add_overflow(end, offset, &end) || end > array->len)
-		return team_fail(builder->team, -FI_EINVAL,
-				 "the piece %s rank %u at offset %" PRIu64
-				 " runs past the end of array %" PRIu64 ", which has %zu bytes",
-				 way, move->peer, offset, id, array->len);
+		return member_fail(builder->member, -FI_EINVAL,
+				   "the piece %s rank %u at offset %" PRIu64
+				   " runs past the end of array %" PRIu64 ", which has %zu bytes",
+				   way, move->peer, offset, id, array->len);
 	move->mine = (struct blocks){ array->base + offset, piece->len, piece->count, stride };
 	return 0;
 }
@@ -38,47 +37,48 @@ static int locate(const struct builder *builder, struct move *move)
 static int add_move(const struct builder *builder, const struct declaration *piece, uint32_t peer,
 		    enum side side)
 {
-	const struct team *team = builder->team;
-	struct move *move = vec_grow(builder->moves, sizeof(*move));
+	const struct member *member = builder->member;
+	struct move *move = array_extend(builder->moves, 1);
 
 	if (!move)
-		return team_no_memory(builder->team);
+		return member_no_memory(builder->member);
 	*move = (struct move){
 		.piece = *piece,
 		.side = side,
 		.peer = peer,
-		.distance =
-			peer >= team->rank ? peer - team->rank : peer + (team->size - team->rank),
+		.distance = peer >= member->group.rank ?
+				    peer - member->group.rank :
+				    peer + (member->group.size - member->group.rank),
 	};
 	return locate(builder, move);
 }
 
 static int add_within_rank(const struct builder *builder, const struct declaration *piece)
 {
-	int ret = add_move(builder, piece, builder->team->rank, FROM);
+	int ret = add_move(builder, piece, builder->member->group.rank, FROM);
 	const struct move *pair;
 
 	if (!ret)
-		ret = add_move(builder, piece, builder->team->rank, TO);
+		ret = add_move(builder, piece, builder->member->group.rank, TO);
 	if (ret)
 		return ret;
 	/* A piece that goes to where it is, as a rank's own block often does, has no work to do. */
-	pair = (struct move *)vec_end(builder->moves) - 2;
+	pair = array_end(builder->moves) - 2;
 	if (!memcmp(&pair[FROM].mine, &pair[TO].mine, sizeof(struct blocks)))
-		builder->moves->len -= 2 * sizeof(*pair);
+		builder->moves->count -= 2;
 	return 0;
 }
 
-static int add_bag(const struct builder *builder, const struct vec *bag, bool is_mine)
+static int add_bag(const struct builder *builder, const struct bag *bag, bool is_mine)
 {
-	vec_for_each (struct letter, letter, bag) {
-		const struct declaration *pieces = letter->bytes.data;
+	array_for_each (letter, bag) {
+		const struct declaration *pieces = (const void *)letter->bytes.items;
 
-		for (size_t i = 0; i < vec_count(&letter->bytes, struct declaration); i++) {
+		for (size_t i = 0; i < letter->bytes.count / sizeof(*pieces); i++) {
 			enum side side = (pieces[i].side == FROM) == is_mine ? FROM : TO;
 			int ret = 0;
 
-			if (letter->rank != builder->team->rank)
+			if (letter->rank != builder->member->group.rank)
 				ret = add_move(builder, &pieces[i], letter->rank, side);
 			else if (is_mine)
 				ret = add_within_rank(builder, &pieces[i]);
@@ -100,7 +100,7 @@ static int compare_moves(const void *left, const void *right)
 		{ a->piece.ends[TO].offset, b->piece.ends[TO].offset },
 	};
 
-	for (size_t i = 0; i < sizeof(keys) / sizeof(*keys); i++) {
+	for (size_t i = 0; i < countof(keys); i++) {
 		if (keys[i][0] != keys[i][1])
 			return keys[i][0] < keys[i][1] ? -1 : 1;
 	}
@@ -123,45 +123,44 @@ static bool continues(const struct declaration *first, const struct declaration 
 	return first->count == 1 && next->count == 1;
 }
 
-static void join_neighbours(struct vec *moves)
+static void join_adjacent(struct moves *moves)
 {
-	struct move *first = moves->data, *last = first;
+	struct move *first = moves->items, *last = first;
 
-	for (struct move *move = first + 1; move != vec_end(moves); move++) {
+	for (struct move *move = first + 1; move != array_end(moves); move++) {
 		if (same_route(last, move) && continues(&last->piece, &move->piece))
 			last->mine.len = last->piece.len += move->piece.len;
 		else
 			*++last = *move;
 	}
-	moves->len = (size_t)(last + 1 - first) * sizeof(*last);
+	moves->count = (uint32_t)(last + 1 - first);
 }
 
-int moves_build(struct vec *moves, struct team *team, const struct array *arrays,
-		const struct vec *told, const struct vec *heard)
+int moves_build(struct moves *moves, struct member *member, const struct array *arrays,
+		const struct bag *told, const struct bag *heard)
 {
-	const struct builder builder = { moves, team, arrays };
+	const struct builder builder = { moves, member, arrays };
 	int ret;
 
-	moves->len = 0;
+	moves->count = 0;
 	ret = add_bag(&builder, told, true);
 	if (!ret)
 		ret = add_bag(&builder, heard, false);
-	if (!ret && moves->len) {
-		qsort(moves->data, vec_count(moves, struct move), sizeof(struct move),
-		      compare_moves);
-		ret = moves_check_overlap(moves, team);
-		join_neighbours(moves);
+	if (!ret && moves->count) {
+		qsort(moves->items, moves->count, sizeof(struct move), compare_moves);
+		ret = moves_check_overlap(moves, member);
+		join_adjacent(moves);
 	}
 	if (ret)
-		moves->len = 0;
+		moves->count = 0;
 	return ret;
 }
 
-bool moves_next_route(const struct vec *moves, struct route *route)
+bool moves_next_route(const struct moves *moves, struct route *route)
 {
-	const struct move *end = vec_end(moves);
+	const struct move *end = array_end(moves);
 
-	route->moves = route->moves ? route->moves + route->count : moves->data;
+	route->moves = route->moves ? route->moves + route->count : moves->items;
 	if (route->moves == end)
 		return false;
 	route->count = 1;

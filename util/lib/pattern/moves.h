@@ -2,8 +2,8 @@
 #ifndef PATTERN_MOVES_H
 #define PATTERN_MOVES_H
 
-#include "util/lib/pattern/blocks.h"
-#include "util/lib/pattern/team.h"
+#include "util/lib/pattern/mail.h"
+#include "util/lib/pattern/member.h"
 
 enum side {
 	FROM,
@@ -25,6 +25,19 @@ struct array {
 	size_t len;
 };
 
+struct blocks {
+	char *at;
+	size_t len;
+	size_t count;
+	size_t stride;
+};
+
+/* From the start of the first block to the end of the last. */
+static inline size_t blocks_span(const struct blocks *blocks)
+{
+	return (blocks->count - 1) * blocks->stride + blocks->len;
+}
+
 /* This rank's end of a piece.  A piece within one rank is two moves. */
 struct move {
 	struct declaration piece;
@@ -38,6 +51,10 @@ struct move {
 	uint64_t addr, key;
 };
 
+struct moves {
+	ARRAY_OF(struct move);
+};
+
 /* The moves on one side for one peer, in an order that both ranks know. */
 struct route {
 	struct move *moves;
@@ -48,13 +65,13 @@ struct route {
  * Makes and checks the moves, from bags with this rank's declarations and with those
  * about it.  The routes on the side FROM come first.  A failure is a pending fault.
  */
-int moves_build(struct vec *moves, struct team *team, const struct array *arrays,
-		const struct vec *told, const struct vec *heard);
+int moves_build(struct moves *moves, struct member *member, const struct array *arrays,
+		const struct bag *told, const struct bag *heard);
 
 /* Steps to the next route, from all zeros.  False at the end. */
-bool moves_next_route(const struct vec *moves, struct route *route);
+bool moves_next_route(const struct moves *moves, struct route *route);
 
 /* Refuses a destination that shares a byte with another, or with a source. */
-int moves_check_overlap(const struct vec *moves, struct team *team);
+int moves_check_overlap(const struct moves *moves, struct member *member);
 
 #endif

@@ -39,12 +39,13 @@ static bool is_bulk(const struct move *move)
 
 void one_sided_propose(struct fisched_pattern *pattern, struct tally *tally)
 {
-	const struct team *team = &pattern->team;
+	const struct member *member = &pattern->member;
 
-	vec_for_each (struct move, move, &pattern->moves) {
+	array_for_each (move, &pattern->moves) {
 		if (!is_bulk(move) || move->side != FROM)
 			continue;
-		move->on_host = fi_sched_query_local(team->ep, team_addr(team, move->peer)) == 1;
+		move->on_host = fi_sched_query_local(member->group.ep,
+						     group_addr(&member->group, move->peer)) == 1;
 		tally->sum[move->on_host] += move->mine.len * move->mine.count;
 	}
 	if (!pattern->one_sided.possible)
@@ -60,13 +61,14 @@ static int expose(struct fisched_pattern *pattern, const struct move *move, stru
 	struct fid_mr *mr;
 
 	for (int i = 0; ret == -FI_ENOKEY && i < KEY_TRIES; i++)
-		ret = fi_mr_reg(pattern->team.domain, move->mine.at, blocks_span(&move->mine),
+		ret = fi_mr_reg(pattern->member.domain, move->mine.at, blocks_span(&move->mine),
 				FI_REMOTE_READ, 0,
-				KEY_BASE | (uint64_t)pattern->team.space << 32 | self->next_key++,
+				KEY_BASE | (uint64_t)pattern->member.group.space << 32 |
+					self->next_key++,
 				0, &mr, NULL);
 	if (ret)
 		return ret;
-	if (!vec_append(&self->regions, &mr, sizeof(struct fid_mr *))) {
+	if (!array_append(&self->regions, mr)) {
 		fi_close(&mr->fid);
 		return -FI_ENOMEM;
 	}
@@ -76,9 +78,9 @@ static int expose(struct fisched_pattern *pattern, const struct move *move, stru
 	return 0;
 }
 
-static int expose_sources(struct fisched_pattern *pattern, struct vec *out)
+static int expose_sources(struct fisched_pattern *pattern, struct bag *out)
 {
-	vec_for_each (const struct move, move, &pattern->moves) {
+	array_for_each (move, &pattern->moves) {
 		struct window window;
 		int ret;
 
@@ -95,11 +97,11 @@ static int expose_sources(struct fisched_pattern *pattern, struct vec *out)
 
 static void note_windows(const struct route *route, const struct letter *letter)
 {
-	const struct window *windows = letter->bytes.data;
+	const struct window *windows = (const void *)letter->bytes.items;
 	size_t used = 0;
 
 	for (struct move *move = route->moves; move < route->moves + route->count; move++) {
-		if (is_bulk(move) && used < vec_count(&letter->bytes, struct window)) {
+		if (is_bulk(move) && used < letter->bytes.count / sizeof(*windows)) {
 			move->addr = windows[used].addr;
 			move->key = windows[used].key;
 			move->on_host = windows[used++].on_host;
@@ -110,14 +112,14 @@ static void note_windows(const struct route *route, const struct letter *letter)
 /* Collective.  Clears *usable on all ranks if one could not register its sources. */
 static int share_windows(struct fisched_pattern *pattern, bool *usable)
 {
-	struct vec out = { 0 }, in = { 0 };
+	struct bag out = { 0 }, in = { 0 };
 	struct route route = { 0 };
 	int ret = expose_sources(pattern, &out);
 	struct tally tally = { .any = ret ? CANNOT_READ : 0 };
 
 	if (ret && pattern->one_sided.forced)
-		team_fail(&pattern->team, ret, "a source could not be registered: %s",
-			  fi_strerror(-ret));
+		member_fail(&pattern->member, ret, "a source could not be registered: %s",
+			    fi_strerror(-ret));
 	else if (ret)
 		fisched_info("no one-sided transfers: %s", fi_strerror(-ret));
 	ret = consensus_run(&pattern->consensus, &out, &in, &tally);
@@ -135,11 +137,11 @@ static int share_windows(struct fisched_pattern *pattern, bool *usable)
 }
 
 /* The first bulk bytes of each route.  They land in scratch, since a commit writes no array. */
-static int take_sample(struct fisched_pattern *pattern, bool on_host, struct vec *sample,
-		       struct vec *scratch)
+static int take_sample(struct fisched_pattern *pattern, bool on_host, struct moves *sample,
+		       char **scratch)
 {
 	struct route route = { 0 };
-	size_t offset = 0;
+	size_t len = 0, offset = 0;
 
 	while (moves_next_route(&pattern->moves, &route)) {
 		size_t left = SAMPLE_LEN;
@@ -153,14 +155,18 @@ static int take_sample(struct fisched_pattern *pattern, bool on_host, struct vec
 			blocks->len = MIN(blocks->len, left);
 			blocks->count = MIN(blocks->count, left / blocks->len);
 			left -= blocks->len * blocks->count;
-			if (!vec_append(sample, &move, sizeof(move)) ||
-			    (move.side == TO && !vec_grow(scratch, blocks->len * blocks->count)))
-				return team_no_memory(&pattern->team);
+			if (move.side == TO)
+				len += blocks->len * blocks->count;
+			if (!array_append(sample, move))
+				return member_no_memory(&pattern->member);
 		}
 	}
-	vec_for_each (struct move, move, sample) {
+	*scratch = malloc(len + 1);
+	if (!*scratch)
+		return member_no_memory(&pattern->member);
+	array_for_each (move, sample) {
 		if (move->side == TO) {
-			move->mine.at = (char *)scratch->data + offset;
+			move->mine.at = *scratch + offset;
 			move->mine.stride = move->mine.len;
 			offset += blocks_span(&move->mine);
 		}
@@ -183,13 +189,14 @@ static uint64_t time_round(struct fisched_pattern *pattern, const struct program
 	uint64_t start = now_ns();
 
 	for (int i = 0; i < RUNS_PER_ROUND; i++) {
-		int ret = program_start(trial, *tag += TEAM_TAG_STEP);
+		int ret = program_start(trial, *tag += MEMBER_TAG_STEP);
 
 		if (!ret)
 			ret = counter_wait(&pattern->runs, -1);
-		if (ret && !pattern->team.lost) {
-			ret = team_report_run(&pattern->team, trial->sched, ret);
-			team_fail(&pattern->team, ret, "a trial run failed: %s", fi_strerror(-ret));
+		if (ret && !pattern->member.lost) {
+			ret = member_report_run(&pattern->member, trial->sched, ret);
+			member_fail(&pattern->member, ret, "a trial run failed: %s",
+				    fi_strerror(-ret));
 		}
 	}
 	return (now_ns() - start) / RUNS_PER_ROUND;
@@ -198,18 +205,18 @@ static uint64_t time_round(struct fisched_pattern *pattern, const struct program
 /* Collective.  The sums are the ranks' times for messages and for reads. */
 static int measure(struct fisched_pattern *pattern, bool on_host, int rounds, struct tally *times)
 {
-	struct team *team = &pattern->team;
-	struct program trials[2] = { { .script.team = team }, { .script.team = team } };
-	struct vec sample = { 0 }, scratch = { 0 };
+	struct member *member = &pattern->member;
+	struct program trials[2] = { 0 };
+	struct moves sample = { 0 };
+	char *scratch = NULL;
 	bool built = !take_sample(pattern, on_host, &sample, &scratch);
-	uint64_t tag = team_run_tag(team);
+	uint64_t tag = member_run_tag(member);
 	int ret;
 
 	for (int reads = 0; built && reads < 2; reads++) {
-		vec_for_each (struct move, move, &sample)
+		array_for_each (move, &sample)
 			move->read = reads;
-		script_guard(&trials[reads].script);
-		built = !program_build(&trials[reads], team, &sample, &pattern->runs);
+		built = !program_build(&trials[reads], member, &sample, true, &pattern->runs);
 	}
 	ret = consensus_run(&pattern->consensus, NULL, NULL, NULL);
 
@@ -218,7 +225,7 @@ static int measure(struct fisched_pattern *pattern, bool on_host, int rounds, st
 	 * the vote broke down here, other ranks may have begun, and the guards release them.
 	 */
 	*times = (struct tally){ .sum = { UINT64_MAX, UINT64_MAX } };
-	for (int i = 0; built && (!ret || team->lost) && i < 2 * rounds; i++) {
+	for (int i = 0; built && (!ret || member->lost) && i < 2 * rounds; i++) {
 		uint64_t ns = time_round(pattern, &trials[i % 2], &tag);
 
 		times->sum[i % 2] = MIN(times->sum[i % 2], ns);
@@ -228,8 +235,8 @@ static int measure(struct fisched_pattern *pattern, bool on_host, int rounds, st
 
 	program_close(&trials[0]);
 	program_close(&trials[1]);
-	vec_free(&sample);
-	vec_free(&scratch);
+	array_free(&sample);
+	free(scratch);
 	return ret;
 }
 
@@ -248,11 +255,12 @@ static int judge(struct fisched_pattern *pattern, bool on_host, uint64_t bytes)
 	if (!is_stale(verdict, bytes))
 		return 0;
 	ret = measure(pattern, on_host,
-		      bytes / pattern->team.size <= SMALL_SAMPLE ? SMALL_ROUNDS : ROUNDS, &times);
+		      bytes / pattern->member.group.size <= SMALL_SAMPLE ? SMALL_ROUNDS : ROUNDS,
+		      &times);
 	if (ret)
 		return ret;
-	times.sum[0] /= pattern->team.size;
-	times.sum[1] /= pattern->team.size;
+	times.sum[0] /= pattern->member.group.size;
+	times.sum[1] /= pattern->member.group.size;
 	/* So short a trial flatters reads, which need more round trips, by up to a tenth. */
 	*verdict = (struct verdict){ bytes, 5 * times.sum[1] < 4 * times.sum[0] };
 	pattern->stats.two_sided_ns += times.sum[0];
@@ -283,16 +291,16 @@ int one_sided_choose(struct fisched_pattern *pattern, const struct tally *tally)
 		one_sided_reset(pattern);
 		return ret;
 	}
-	vec_for_each (struct move, move, &pattern->moves)
+	array_for_each (move, &pattern->moves)
 		move->read = is_bulk(move) && (forced || verdicts[move->on_host].reads);
 	return 0;
 }
 
 void one_sided_reset(struct fisched_pattern *pattern)
 {
-	vec_for_each (struct fid_mr *, mr, &pattern->one_sided.regions)
+	array_for_each (mr, &pattern->one_sided.regions)
 		fi_close(&(*mr)->fid);
-	vec_free(&pattern->one_sided.regions);
-	vec_for_each (struct move, move, &pattern->moves)
+	array_free(&pattern->one_sided.regions);
+	array_for_each (move, &pattern->moves)
 		move->read = false;
 }

@@ -8,6 +8,10 @@ struct interval {
 	const struct move *move;
 };
 
+struct intervals {
+	ARRAY_OF(struct interval);
+};
+
 static struct interval block_of(const struct move *move, size_t index)
 {
 	uintptr_t begin = (uintptr_t)move->mine.at + index * move->mine.stride;
@@ -31,56 +35,56 @@ static int compare_disjoint(const void *left, const void *right)
 }
 
 /* Names the first byte that a destination shares with another block. */
-static int refuse(struct team *team, const struct interval *target, const struct interval *other)
+static int refuse(struct member *member, const struct interval *target,
+		  const struct interval *other)
 {
 	const struct move *move = target->move;
 	uint64_t offset = move->piece.ends[TO].offset +
 			  (MAX(target->begin, other->begin) - (uintptr_t)move->mine.at);
 
 	if (other->move->side == TO)
-		return team_fail(team, -FI_EINVAL,
-				 "overlapping destinations: pieces from ranks %u and %u both write "
-				 "offset %" PRIu64 " of array %" PRIu64,
-				 MIN(move->peer, other->move->peer),
-				 MAX(move->peer, other->move->peer), offset,
-				 move->piece.ends[TO].array);
-	return team_fail(
-		team, -FI_EINVAL,
+		return member_fail(
+			member, -FI_EINVAL,
+			"overlapping destinations: pieces from ranks %u and %u both write "
+			"offset %" PRIu64 " of array %" PRIu64,
+			MIN(move->peer, other->move->peer), MAX(move->peer, other->move->peer),
+			offset, move->piece.ends[TO].array);
+	return member_fail(
+		member, -FI_EINVAL,
 		"a destination overlaps a source: a piece from rank %u writes offset %" PRIu64
 		" of array %" PRIu64 ", which a piece for rank %u reads",
 		move->peer, offset, move->piece.ends[TO].array, other->move->peer);
 }
 
-static int sort_targets(const struct vec *moves, struct team *team, struct vec *targets)
+static int sort_targets(const struct moves *moves, struct member *member, struct intervals *targets)
 {
 	struct interval *sorted;
 
-	vec_for_each (const struct move, move, moves) {
+	array_for_each (move, moves) {
 		for (size_t i = 0; move->side == TO && i < move->mine.count; i++) {
-			struct interval block = block_of(move, i);
-
-			if (!vec_append(targets, &block, sizeof(block)))
-				return team_no_memory(team);
+			if (!array_append(targets, block_of(move, i)))
+				return member_no_memory(member);
 		}
 	}
-	sorted = targets->data;
+	sorted = targets->items;
 	if (!sorted)
 		return 0;
-	qsort(sorted, vec_count(targets, struct interval), sizeof(*sorted), compare_begins);
-	for (size_t i = 1; i < vec_count(targets, struct interval); i++) {
+	qsort(sorted, targets->count, sizeof(*sorted), compare_begins);
+	for (size_t i = 1; i < targets->count; i++) {
 		if (sorted[i].begin < sorted[i - 1].end)
-			return refuse(team, &sorted[i - 1], &sorted[i]);
+			return refuse(member, &sorted[i - 1], &sorted[i]);
 	}
 	return 0;
 }
 
-static const struct interval *find_target(const struct vec *targets, const struct interval *key)
+static const struct interval *find_target(const struct intervals *targets,
+					  const struct interval *key)
 {
-	return bsearch(key, targets->data, vec_count(targets, struct interval), sizeof(*key),
-		       compare_disjoint);
+	return bsearch(key, targets->items, targets->count, sizeof(*key), compare_disjoint);
 }
 
-static int check_source(const struct move *move, struct team *team, const struct vec *targets)
+static int check_source(const struct move *move, struct member *member,
+			const struct intervals *targets)
 {
 	struct interval whole = block_of(move, 0);
 
@@ -92,20 +96,20 @@ static int check_source(const struct move *move, struct team *team, const struct
 		const struct interval *target = find_target(targets, &block);
 
 		if (target)
-			return refuse(team, target, &block);
+			return refuse(member, target, &block);
 	}
 	return 0;
 }
 
-int moves_check_overlap(const struct vec *moves, struct team *team)
+int moves_check_overlap(const struct moves *moves, struct member *member)
 {
-	struct vec targets = { 0 };
-	int ret = sort_targets(moves, team, &targets);
+	struct intervals targets = { 0 };
+	int ret = sort_targets(moves, member, &targets);
 
-	vec_for_each (const struct move, move, moves) {
-		if (!ret && targets.len && move->side == FROM)
-			ret = check_source(move, team, &targets);
+	array_for_each (move, moves) {
+		if (!ret && targets.count && move->side == FROM)
+			ret = check_source(move, member, &targets);
 	}
-	vec_free(&targets);
+	array_free(&targets);
 	return ret;
 }

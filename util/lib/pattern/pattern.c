@@ -42,22 +42,22 @@ int fisched_pattern_open(const struct fisched_pattern_attr *attr, struct fisched
 	self = calloc(1, sizeof(*self));
 	if (!self)
 		return -FI_ENOMEM;
-	self->team = (struct team){ .domain = attr->domain,
-				    .ep = attr->ep,
-				    .addrs = attr->addrs,
-				    .size = attr->num_ranks,
-				    .rank = attr->rank,
-				    .space = attr->space,
-				    .iov_limit = MIN(attr->info->tx_attr->iov_limit,
-						     attr->info->rx_attr->iov_limit) };
+	self->member = (struct member){ .group = { .ep = attr->ep,
+						   .addrs = attr->addrs,
+						   .size = attr->num_ranks,
+						   .rank = attr->rank,
+						   .space = attr->space },
+					.domain = attr->domain,
+					.iov_limit = MIN(attr->info->tx_attr->iov_limit,
+							 attr->info->rx_attr->iov_limit) };
 	self->one_sided = (struct one_sided){
 		.possible = can_read(attr->info) && !(attr->flags & FISCHED_PATTERN_TWO_SIDED),
 		.forced = attr->flags & FISCHED_PATTERN_ONE_SIDED,
 		.mr_mode = attr->info->domain_attr->mr_mode,
 	};
-	ret = counter_open(&self->runs, &self->team);
+	ret = counter_open(&self->runs, &self->member);
 	if (!ret)
-		ret = consensus_open(&self->consensus, &self->team);
+		ret = consensus_open(&self->consensus, &self->member);
 	if (ret)
 		fisched_pattern_close(self);
 	else
@@ -70,8 +70,8 @@ int fisched_pattern_close(struct fisched_pattern *pattern)
 	if (!pattern)
 		return 0;
 	if (pattern->running)
-		return team_report(&pattern->team, -FI_EBUSY,
-				   "a close during a run: wait for it first");
+		return member_report(&pattern->member, -FI_EBUSY,
+				     "a close during a run: wait for it first");
 	program_close(&pattern->program);
 	one_sided_reset(pattern);
 	consensus_close(&pattern->consensus);
@@ -81,8 +81,8 @@ int fisched_pattern_close(struct fisched_pattern *pattern)
 	mail_free(&pattern->heard);
 	mail_free(&pattern->posted);
 	mail_free(&pattern->received);
-	vec_free(&pattern->moves);
-	vec_free(&pattern->messages);
+	array_free(&pattern->moves);
+	array_free(&pattern->messages);
 	free(pattern);
 	return 0;
 }
@@ -90,11 +90,11 @@ int fisched_pattern_close(struct fisched_pattern *pattern)
 static int refuse_start(struct fisched_pattern *pattern)
 {
 	if (pattern->running)
-		return team_report(&pattern->team, -FI_EBUSY,
-				   "a start during a run: wait for it first");
-	return team_report(&pattern->team, -FI_EOPBADSTATE, "a start before commit: %s",
-			   pattern->committed ? "the pattern has changed since its last commit" :
-						"the pattern is not committed");
+		return member_report(&pattern->member, -FI_EBUSY,
+				     "a start during a run: wait for it first");
+	return member_report(&pattern->member, -FI_EOPBADSTATE, "a start before commit: %s",
+			     pattern->committed ? "the pattern has changed since its last commit" :
+						  "the pattern is not committed");
 }
 
 int fisched_pattern_start(struct fisched_pattern *pattern)
@@ -104,10 +104,10 @@ int fisched_pattern_start(struct fisched_pattern *pattern)
 	if (!pattern->runnable || pattern->running)
 		return refuse_start(pattern);
 	/* A fresh tag, so that nothing left by a failed run can reach this one. */
-	pattern->tag += TEAM_TAG_STEP;
+	pattern->tag += MEMBER_TAG_STEP;
 	ret = program_start(&pattern->program, pattern->tag);
 	if (ret)
-		return team_report_run(&pattern->team, pattern->program.sched, ret);
+		return member_report_run(&pattern->member, pattern->program.sched, ret);
 	pattern->running = true;
 	return 0;
 }
@@ -123,8 +123,8 @@ static inline int await(struct fisched_pattern *pattern, int timeout)
 		return -FI_EAGAIN;
 	pattern->running = false;
 	if (ret)
-		return team_report_run(&pattern->team, pattern->program.sched, ret);
-	program_finish(&pattern->program);
+		return member_report_run(&pattern->member, pattern->program.sched, ret);
+	plan_unpack(pattern->program.plan);
 	return 0;
 }
 
@@ -140,7 +140,7 @@ int fisched_pattern_wait(struct fisched_pattern *pattern)
 
 const char *fisched_pattern_error(const struct fisched_pattern *pattern)
 {
-	return pattern->team.error;
+	return pattern->member.error;
 }
 
 const struct fisched_pattern_stats *fisched_pattern_stats(const struct fisched_pattern *pattern)

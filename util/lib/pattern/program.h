@@ -1,11 +1,9 @@
-/* Moves, compiled into a schedule and the copies that come before and after it. */
+/* Moves, compiled into a plan and the copies within this rank. */
 #ifndef PATTERN_PROGRAM_H
 #define PATTERN_PROGRAM_H
 
-#include <fisched/plan.h>
-
 #include "util/lib/pattern/moves.h"
-#include "util/lib/pattern/script.h"
+#include "util/lib/plan/stage.h"
 
 struct own_copy {
 	struct blocks to, from;
@@ -13,51 +11,37 @@ struct own_copy {
 
 /* All zeros is an empty one. */
 struct program {
-	struct fid_sched *sched; /* of the script, or of the plan if it is a dense collective */
-	/* Batches that the caller's thread handles, which is quicker than a call command. */
-	struct batch *pack_first, *unpack_last;
-	struct batch *piped;
-	struct vec copies; /* of struct own_copy */
-	struct script script;
 	struct fisched_plan *plan;
-	const char *collective;
+	struct fid_sched *sched; /* of the plan */
+	ARRAY_OF(struct own_copy) copies;
+	const char *collective; /* NULL unless the plan is a dense one */
 	size_t sends, reads;
 };
 
-/* A failure of these is a pending fault, and the program must still be closed. */
-int program_build(struct program *program, struct team *team, const struct vec *moves,
-		  struct counter *counter);
-int program_add_copies(struct program *program, struct team *team, const struct vec *moves);
+/*
+ * A failure of these is a pending fault, and the program must still be closed.  A guarded program
+ * begins with member_guard.
+ */
+int program_build(struct program *program, struct member *member, const struct moves *moves,
+		  bool guarded, struct counter *counter);
+int program_add_copies(struct program *program, struct member *member, const struct moves *moves);
 
 void program_close(struct program *program);
-
-static inline void program_copy(const struct program *program)
-{
-	vec_for_each (const struct own_copy, copy, &program->copies)
-		blocks_copy(&copy->to, &copy->from);
-}
+void program_copy(const struct program *program);
 
 static inline int program_start(const struct program *program, uint64_t tag)
 {
 	int ret;
 
 	/* A collective may send what is copied.  Otherwise the peers should not wait for that. */
-	if (program->plan) {
+	if (program->collective) {
 		program_copy(program);
 		return fi_sched_run_offset(program->sched, tag);
 	}
-	for (const struct batch *batch = program->pack_first; batch; batch = batch->next)
-		batch_pack(batch);
+	plan_pack(program->plan);
 	ret = fi_sched_run_offset(program->sched, tag);
 	program_copy(program);
 	return ret;
-}
-
-/* After a run that succeeded. */
-static inline void program_finish(const struct program *program)
-{
-	for (const struct batch *batch = program->unpack_last; batch; batch = batch->next)
-		batch_unpack(batch);
 }
 
 #endif

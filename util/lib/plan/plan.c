@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "util/lib/base/log.h"
-#include "util/lib/graph/internal.h"
 #include "util/lib/plan/internal.h"
 
 #define ALIGNMENT ((uint64_t)64)
@@ -51,8 +50,9 @@ static int copy_steps(struct fisched_plan *plan, const struct fisched_graph *gra
 		*step = (struct plan_step){ .plan = plan,
 					    .peer = FI_ADDR_UNSPEC,
 					    .op = graph->ops[i] };
-		step->awaits_match = i < graph->collective_ops && op->len > LONGEST_EAGER_SEND &&
-				     !(attr->setup_flags & FI_SCHEDULE_REMOTE_READY);
+		step->awaits_match = op->flags & GRAPH_OP_MATCH_COMPLETE ||
+				     (i < graph->collective_ops && op->len > LONGEST_EAGER_SEND &&
+				      !(attr->setup_flags & FI_SCHEDULE_REMOTE_READY));
 		if (op->flags & FISCHED_OP_USER && !attr->reduce)
 			return fisched_refuse(FI_EINVAL, "operation %u needs a reduce function", i);
 		if (op->kind == FISCHED_SEND)
@@ -60,7 +60,7 @@ static int copy_steps(struct fisched_plan *plan, const struct fisched_graph *gra
 		else if (op->kind == FISCHED_RECV)
 			use_spare(&op->dst, first_spare + SINK, &spares[SINK], op->len,
 				  attr->setup_flags & FI_SCHEDULE_RECV_DISJOINT);
-		else
+		else if (op->kind != GRAPH_READ)
 			continue;
 		if (op->peer == FISCHED_ANY_RANK)
 			continue;
@@ -91,7 +91,7 @@ static int allocate_scratch(struct fisched_plan *plan, const struct fisched_grap
 			source_at = size;
 		plan->buffers[i + 1] = (struct plan_buffer){ .base = size - begin,
 							     .has_base = true,
-							     .is_scratch = true };
+							     .is_fixed = true };
 		size = add_or_saturate(size, (uint64_t)info->end - begin);
 		size = add_or_saturate(size, ALIGNMENT - 1) & -ALIGNMENT;
 	}
@@ -109,12 +109,24 @@ static int allocate_scratch(struct fisched_plan *plan, const struct fisched_grap
 	return 0;
 }
 
+static void take_extras(struct fisched_plan *plan, const struct graph_extras *extras)
+{
+	for (uint32_t i = 0; i < extras->details.count; i++) {
+		plan->details[i] = extras->details.items[i];
+		plan->steps[plan->details[i].op].detail = i;
+	}
+	for (uint32_t i = 0; i < extras->blocks.count; i++)
+		plan->blocks[i] = extras->blocks.items[i];
+	plan->buffers[extras->memory] = (struct plan_buffer){ .has_base = true, .is_fixed = true };
+	plan->num_commands -= extras->caller_ops;
+}
+
 static void take_buffers(struct fisched_plan *plan, void *const *buffers, uint32_t count)
 {
 	for (uint32_t i = 0; i < count; i++) {
 		struct plan_buffer *buffer = &plan->buffers[i + 1];
 
-		if (plan->given[i] != buffers[i] && !buffer->is_scratch)
+		if (plan->given[i] != buffers[i] && !buffer->is_fixed)
 			*buffer = (struct plan_buffer){ .base = (uintptr_t)buffers[i],
 							.has_base = true,
 							.moved = true };
@@ -137,12 +149,12 @@ static void settle_buffers(struct fisched_plan *plan, bool failed)
 
 static int set_up(struct fisched_plan *plan, const struct fisched_graph *graph, uint64_t flags)
 {
-	struct fi_context **commands = calloc(plan->num_steps + 1, sizeof(struct fi_context *));
+	struct fi_context **commands = calloc(plan->num_commands + 1, sizeof(struct fi_context *));
 	uint32_t count = 0;
 	int ret = commands ? 0 : -FI_ENOMEM;
 
-	while (!ret && count < plan->num_steps) {
-		ret = fisched_step_prepare(&plan->steps[count]);
+	while (!ret && count < plan->num_commands) {
+		ret = plan_prepare(&plan->steps[count]);
 		if (ret) {
 			fisched_warn("operation %u is refused: %s", count, fi_strerror(-ret));
 			break;
@@ -165,7 +177,11 @@ static struct fisched_plan *allocate(const struct fisched_graph *graph,
 	size_t head = sizeof(struct fisched_plan) + graph->num_buffers * sizeof(void *);
 	size_t steps = graph->num_ops * sizeof(struct plan_step);
 	size_t buffers = (1 + graph->num_buffers + SPARES) * sizeof(struct plan_buffer);
-	struct fisched_plan *plan = malloc(head + steps + buffers);
+	const struct graph_extras *extras = graph->extras;
+	size_t details = extras ? extras->details.count * sizeof(struct graph_detail) : 0;
+	size_t blocks = extras ? extras->blocks.count * sizeof(struct graph_blocks) : 0;
+	size_t size = head + steps + buffers + details + blocks;
+	struct fisched_plan *plan = malloc(size);
 
 	if (!plan)
 		return NULL;
@@ -176,9 +192,12 @@ static struct fisched_plan *allocate(const struct fisched_graph *graph,
 		.reduce_flags = attr->reduce_flags,
 		.steps = (struct plan_step *)((char *)plan + head),
 		.buffers = memset((char *)plan + head + steps, 0, buffers),
-		.footprint = head + steps + buffers + (size_t)graph->num_ops * COMMAND_BYTES +
+		.details = (struct graph_detail *)((char *)plan + head + steps + buffers),
+		.blocks = (struct graph_blocks *)((char *)plan + size - blocks),
+		.footprint = size + (size_t)graph->num_ops * COMMAND_BYTES +
 			     (size_t)graph->num_edges * EDGE_BYTES,
 		.num_steps = graph->num_ops,
+		.num_commands = graph->num_ops,
 		.num_buffers = graph->num_buffers,
 	};
 	for (uint32_t i = 0; i < graph->num_buffers; i++)
@@ -206,6 +225,8 @@ int fisched_plan_create(const struct fisched_graph *graph, const struct fisched_
 	ret = copy_steps(made, graph, attr, spares);
 	if (!ret)
 		ret = allocate_scratch(made, graph, spares);
+	if (!ret && graph->extras)
+		take_extras(made, graph->extras);
 	if (!ret)
 		ret = fi_sched_open(attr->ep, &made->sched, attr->context);
 	if (!ret) {
@@ -232,14 +253,14 @@ static __attribute__((noinline)) int move_buffers(struct fisched_plan *plan, voi
 	int ret = 0;
 
 	take_buffers(plan, buffers, count);
-	for (uint32_t i = 0; i < plan->num_steps && !ret; i++) {
+	for (uint32_t i = 0; i < plan->num_commands && !ret; i++) {
 		const struct fisched_op *op = &plan->steps[i].op;
 
 		/* The user's reduction looks its addresses up when it runs. */
 		if (op->len && !(op->flags & FISCHED_OP_USER) &&
 		    (by_id[op->dst.buffer].moved || by_id[op->src.buffer].moved ||
 		     by_id[op->left.buffer].moved))
-			ret = fisched_step_prepare(&plan->steps[i]);
+			ret = plan_prepare(&plan->steps[i]);
 	}
 	settle_buffers(plan, ret);
 	return ret;

@@ -11,7 +11,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <sys/queue.h>
+#include <utlist.h>
 
 #include <fisched/task.h>
 
@@ -25,7 +25,7 @@ struct task {
 	void *arg;
 	int priority;
 	struct fi_context *command;
-	STAILQ_ENTRY(task) in_ready;
+	struct task *prev, *next; /* among those that are ready */
 	struct task *older;
 };
 
@@ -37,7 +37,7 @@ struct fisched_tasks {
 
 	/* The lock guards all below.  It is never held in a call to the provider or the user. */
 	pthread_mutex_t lock;
-	STAILQ_HEAD(, task) ready[PRIORITIES];
+	struct task *ready[PRIORITIES];
 	size_t unspawned[PRIORITIES];
 	uint64_t arrivals; /* of tasks in the ready lists */
 	uint64_t wakeups;
@@ -64,7 +64,7 @@ static int on_ready(struct fi_context *command, void *arg)
 		return fisched_refuse(FI_EOPBADSTATE, "task %p is not in a fisched_tasks_run",
 				      (void *)command);
 	}
-	STAILQ_INSERT_TAIL(&tasks->ready[task->priority], task, in_ready);
+	DL_APPEND(tasks->ready[task->priority], task);
 	tasks->unspawned[task->priority]++;
 	tasks->arrivals++;
 	wake = tasks->listening && !tasks->woken;
@@ -105,10 +105,10 @@ static bool spawn_for_ready(struct fisched_tasks *tasks)
 static struct task *take_ready(struct fisched_tasks *tasks)
 {
 	for (int priority = PRIORITIES - 1; priority >= 0; priority--) {
-		struct task *task = STAILQ_FIRST(&tasks->ready[priority]);
+		struct task *task = tasks->ready[priority];
 
 		if (task) {
-			STAILQ_REMOVE_HEAD(&tasks->ready[priority], in_ready);
+			DL_DELETE(tasks->ready[priority], task);
 			return task;
 		}
 	}
@@ -268,8 +268,7 @@ int fisched_tasks_add(struct fisched_tasks *tasks, fisched_task_fn fn, void *arg
 		free(task);
 		return ret;
 	}
-	task->older = tasks->newest;
-	tasks->newest = task;
+	LL_PREPEND2(tasks->newest, task, older);
 	return 0;
 }
 
@@ -291,8 +290,6 @@ int fisched_tasks_open(const struct fisched_tasks_attr *attr, struct fisched_tas
 	if (!new)
 		return -FI_ENOMEM;
 	*new = (struct fisched_tasks){ .attr = *attr, .lock = PTHREAD_MUTEX_INITIALIZER };
-	for (int priority = 0; priority < PRIORITIES; priority++)
-		STAILQ_INIT(&new->ready[priority]);
 
 	ret = fi_sched_open(attr->ep, &new->sched, attr->context);
 	if (!ret)
@@ -308,7 +305,7 @@ int fisched_tasks_open(const struct fisched_tasks_attr *attr, struct fisched_tas
 
 int fisched_tasks_close(struct fisched_tasks *tasks)
 {
-	struct task *task, *older;
+	struct task *task, *after;
 	int ret;
 
 	if (!tasks)
@@ -324,8 +321,7 @@ int fisched_tasks_close(struct fisched_tasks *tasks)
 		return ret;
 	if (tasks->cntr)
 		fi_close(&tasks->cntr->fid);
-	for (task = tasks->newest; task; task = older) {
-		older = task->older;
+	LL_FOREACH_SAFE2 (tasks->newest, task, after, older) {
 		/* The schedule has released only those that it was set up with. */
 		fi_cancel(&tasks->attr.ep->fid, task->command);
 		free(task);

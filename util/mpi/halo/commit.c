@@ -1,7 +1,7 @@
 /*
  * Only a reader knows whom it reads from.  At commit it sends the owner a request for each remote
- * cell, and gets it back answered.  From the same answers, both sides then judge and link the
- * cells.
+ * cell, and gets it back answered.  From the same answers, both sides then judge the cells and
+ * list their transfers.
  */
 #include <limits.h>
 #include <stdlib.h>
@@ -172,15 +172,15 @@ static int judge(const struct request *request, uint32_t reader, uint32_t owner)
 	return MPI_SUCCESS;
 }
 
-static void add_link(struct link *links, size_t *count, MPI_Halo cell, fi_addr_t peer, bool share)
+static void add_transfer(struct transfer *transfers, size_t *count, MPI_Halo cell, uint32_t peer,
+			 bool share)
 {
-	links[(*count)++] = (struct link){ .cell = cell, .peer = peer, .may_share = share };
+	transfers[(*count)++] = (struct transfer){ .cell = cell, .peer = peer, .may_share = share };
 }
 
-static int link_peer(struct commit *commit, uint32_t peer)
+static int list_transfers(struct commit *commit, uint32_t peer)
 {
 	struct round *exchange = &commit->ex->exchange, *release = &commit->ex->release;
-	fi_addr_t addr = commit->comm->members->addrs[peer];
 	bool lends = false, borrows = false;
 	int err;
 
@@ -188,9 +188,9 @@ static int link_peer(struct commit *commit, uint32_t peer)
 		err = judge(request, commit->comm->rank, peer);
 		if (err)
 			return err;
-		add_link(exchange->recvs, &exchange->num_recvs,
-			 commit->readers[request - commit->ours.requests], addr,
-			 request->may_share);
+		add_transfer(exchange->recvs, &exchange->num_recvs,
+			     commit->readers[request - commit->ours.requests], peer,
+			     request->may_share);
 		borrows |= request->may_share;
 	}
 	for_each_request (&commit->theirs, peer) {
@@ -199,20 +199,20 @@ static int link_peer(struct commit *commit, uint32_t peer)
 		err = judge(request, peer, commit->comm->rank);
 		if (err)
 			return err;
-		add_link(exchange->sends, &exchange->num_sends, cell, addr, request->may_share);
+		add_transfer(exchange->sends, &exchange->num_sends, cell, peer, request->may_share);
 		cell->is_read = true;
 		lends |= request->may_share;
 	}
 
 	/* An owner must hear from whoever reads its memory, even if no cell comes from there. */
 	if (borrows && !commit->theirs.counts[peer])
-		add_link(exchange->sends, &exchange->num_sends, NULL, addr, false);
+		add_transfer(exchange->sends, &exchange->num_sends, NULL, peer, false);
 	if (lends && !commit->ours.counts[peer])
-		add_link(exchange->recvs, &exchange->num_recvs, NULL, addr, false);
+		add_transfer(exchange->recvs, &exchange->num_recvs, NULL, peer, false);
 	if (borrows)
-		add_link(release->sends, &release->num_sends, NULL, addr, false);
+		add_transfer(release->sends, &release->num_sends, NULL, peer, false);
 	if (lends)
-		add_link(release->recvs, &release->num_recvs, NULL, addr, false);
+		add_transfer(release->recvs, &release->num_recvs, NULL, peer, false);
 	return MPI_SUCCESS;
 }
 
@@ -226,7 +226,7 @@ static int build(struct commit *commit)
 	if (!err)
 		err = halo_round_reserve(&ex->release, most);
 	for (uint32_t peer = 0; !err && peer < commit->comm->size; peer++)
-		err = link_peer(commit, peer);
+		err = list_transfers(commit, peer);
 	if (err || (err = halo_ghosts_open(ex)) || (err = halo_round_open(ex, &ex->exchange)))
 		return err;
 	return halo_round_open(ex, &ex->release);

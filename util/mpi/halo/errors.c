@@ -1,10 +1,7 @@
 /* How an error reaches the user, and how a collective call that fails on one rank fails on all. */
-#include <limits.h>
-#include <stdio.h>
-
 #include "halo.h"
-
-#define FUNCTION "MPIX_Halo"
+#include "util/lib/group/agree.h"
+#include "util/mpi/runtime/refusal.h"
 
 static int halo_code = MPI_ERR_OTHER;
 
@@ -30,26 +27,43 @@ int halo_raise(MPI_Comm comm, const char *function, int err)
 	return error_raise(comm, function, err);
 }
 
+/* The layer's own wait keeps the MPI library moving, and ends if a rank refuses the turn. */
+static int run_message(void *owner, struct fid_sched *sched)
+{
+	struct run *run = owner;
+	int lost = run->err, err;
+
+	run->sched = sched;
+	err = run_start(run);
+	if (!err) {
+		run_wait(run);
+		err = run_finish(run);
+	}
+	run->err = err ? err : lost;
+	return err ? -FI_EREMOTEIO : 0;
+}
+
 int halo_agree(struct comm *comm, int err)
 {
-	int first = err ? (int)comm->rank : INT_MAX;
-	char cause[MPI_MAX_ERROR_STRING] = "";
-	int lost;
+	struct run run = { .key.comm = comm,
+			   .form = BLOCKING,
+			   .turn = comm_next_turn(comm, false) };
+	struct group group = halo_group(comm);
+	struct agreement agreement = {
+		.channel = { .group = &group, .run = run_message, .owner = &run },
+		.fan_out = AGREE_FAN_OUT
+	};
+	int ret = channel_open(&agreement.channel, &layer.cq->fid);
 
-	if (err)
-		snprintf(cause, sizeof(cause), "%s", error_cause());
-	lost = call_own(comm,
-			&(struct call){ ALLREDUCE, FUNCTION, .send = { .buf = MPI_IN_PLACE },
-					.recv = { .buf = &first, .count = 1, .type = MPI_INT },
-					.op = MPI_MIN });
-	if (lost || first == INT_MAX)
-		return lost;
-	lost = call_own(
-		comm,
-		&(struct call){ BCAST, FUNCTION,
-				.recv = { .buf = cause, .count = sizeof(cause), .type = MPI_BYTE },
-				.root = first });
-	if (lost || err)
-		return lost ? lost : err;
-	return halo_refuse("on rank %d: %s", first, cause);
+	if (ret) {
+		refusal_announce(comm, run.turn);
+		run.err = error_from_fabric("setting up the schedule", ret);
+	} else {
+		agree_note(&agreement, err ? -FI_EOTHER : 0, comm->rank, "%s", error_cause());
+		ret = agree(&agreement);
+	}
+	channel_close(&agreement.channel);
+	if (run.err || err || !ret)
+		return run.err ? run.err : err;
+	return halo_refuse("on rank %u: %s", agreement.fault.rank, agreement.fault.text);
 }

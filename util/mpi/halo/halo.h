@@ -17,6 +17,7 @@
 #include <mpix_halo.h>
 #pragma GCC visibility pop
 
+#include "util/lib/group/group.h"
 #include "util/mpi/intercept/call.h"
 #include "util/mpi/runtime/error.h"
 
@@ -44,21 +45,20 @@ struct MPIX_Halo_cell {
 };
 
 /* One end of a message. */
-struct link {
-	struct fi_context command;
+struct transfer {
 	MPI_Halo cell; /* NULL if it has no data, and only says that a reader has finished */
-	fi_addr_t peer;
+	uint32_t peer;
 	bool may_share;
 	/* What it was last prepared with. */
 	const void *buf;
 	uint64_t address;
 };
 
-/* Links to one peer match in their order, which is that in which the reader bound its cells. */
+/* Transfers with one peer match in the order in which the reader bound its cells. */
 struct round {
 	struct run *run; /* ours for good, and not from the cache */
-	struct link *sends;
-	struct link *recvs;
+	struct transfer *sends;
+	struct transfer *recvs;
 	size_t num_sends;
 	size_t num_recvs;
 };
@@ -84,6 +84,15 @@ struct MPIX_Halo_exchange {
 	char *area;
 	size_t area_size;
 };
+
+static inline struct group halo_group(const struct comm *comm)
+{
+	return (struct group){ .ep = layer.ep,
+			       .addrs = comm->members->addrs,
+			       .size = comm->size,
+			       .rank = comm->rank,
+			       .space = comm_space(comm) };
+}
 
 static inline bool halo_is_received(MPI_Halo cell)
 {

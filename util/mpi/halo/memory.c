@@ -1,4 +1,4 @@
-/* Meshes that the neighbours on a host have mapped too. */
+/* Meshes that the other ranks on a host have mapped too. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "halo.h"
+#include "util/lib/plan/internal.h"
 
 int halo_round_reserve(struct round *round, size_t most)
 {
@@ -14,63 +15,49 @@ int halo_round_reserve(struct round *round, size_t most)
 	return MPI_SUCCESS;
 }
 
-static inline int prepare(MPI_Halo_ex ex, const struct round *round, struct link *link)
+static void add_transfer(struct fisched_graph *graph, struct transfer *transfer, bool sends,
+			 uint64_t tag)
 {
-	const struct iovec iov = { (void *)link->buf,
-				   link->cell && !link->address ? link->cell->len : 0 };
-	const struct fi_msg_tagged msg = { .msg_iov = &iov,
-					   .iov_count = 1,
-					   .addr = link->peer,
-					   .tag = round == &ex->release,
-					   .context = &link->command,
-					   .data = link->address };
+	MPI_Halo cell = transfer->cell;
+	char *buf = !cell ? NULL : cell->packed ? cell->packed : cell->ghost;
+	size_t len = cell ? cell->len : 0;
 
-	if (link >= round->recvs)
-		return (int)fi_trecvmsg(layer.ep, &msg, FI_SCHEDULE);
-	return (int)fi_tsendmsg(layer.ep, &msg,
-				FI_SCHEDULE | (link->address ? FI_REMOTE_CQ_DATA : 0));
-}
-
-/* Sends first, as a neighbour may be waiting. */
-static struct link *link_at(const struct round *round, size_t i)
-{
-	return i < round->num_sends ? &round->sends[i] : &round->recvs[i - round->num_sends];
+	transfer->buf = buf;
+	if (sends)
+		graph_send(graph, transfer->peer, tag, buf, len);
+	else
+		graph_recv(graph, transfer->peer, tag, buf, len);
 }
 
 int halo_round_open(MPI_Halo_ex ex, struct round *round)
 {
-	size_t count = round->num_sends + round->num_recvs;
-	struct fi_context **commands = calloc(count + 1, sizeof(struct fi_context *));
+	struct group group = halo_group(ex->comm);
+	bool releases = round == &ex->release;
+	struct fisched_graph graph = { 0 };
 	struct run *run = round->run;
-	int ret = commands ? fi_sched_open(layer.ep, &run->sched, run) : -FI_ENOMEM;
+	int ret;
 
 	run->key.comm = ex->comm;
 	/* A blocking run tells the progress thread to stay away. */
-	run->form = round == &ex->release ? BLOCKING : PERSISTENT;
-	for (size_t i = 0; !ret && i < count; i++) {
-		struct link *link = link_at(round, i);
-
-		if (link->cell)
-			link->buf = link->cell->packed ? link->cell->packed : link->cell->ghost;
-		commands[i] = &link->command;
-		ret = prepare(ex, round, link);
-	}
-	if (!ret)
+	run->form = releases ? BLOCKING : PERSISTENT;
+	/* Sends first, as a peer may be waiting. */
+	for (size_t i = 0; i < round->num_sends; i++)
+		add_transfer(&graph, &round->sends[i], true, releases);
+	for (size_t i = 0; i < round->num_recvs; i++)
+		add_transfer(&graph, &round->recvs[i], false, releases);
+	ret = group_plan(&group, &graph, &(struct fisched_plan_attr){ .context = run }, &run->plan);
+	graph_clear(&graph);
+	if (!ret) {
+		run->sched = fisched_plan_sched(run->plan);
 		ret = fi_sched_bind(run->sched, &layer.cq->fid, 0);
-	if (!ret)
-		ret = fi_sched_set_space(run->sched, comm_space(ex->comm));
-	if (!ret)
-		ret = fi_sched_setup_graph(run->sched, commands, count, NULL, 0, 0);
-	for (size_t i = 0; ret && commands && commands[i]; i++)
-		fi_cancel(&layer.ep->fid, commands[i]);
-	free(commands);
+	}
 	return ret ? error_from_fabric("setting up the exchange", ret) : MPI_SUCCESS;
 }
 
 void halo_round_close(struct round *round)
 {
-	if (round->run && round->run->sched)
-		fi_close(&round->run->sched->fid);
+	if (round->run)
+		fisched_plan_close(round->run->plan);
 	free(round->run);
 	free(round->sends);
 	*round = (struct round){ 0 };
@@ -79,10 +66,13 @@ void halo_round_close(struct round *round)
 /* Decides for each reader between an address and a copy, and updates the sends that change. */
 static int aim_sends(MPI_Halo_ex ex, unsigned int memory_version)
 {
+	struct group group = halo_group(ex->comm);
 	struct round *round = &ex->exchange;
 
-	for (struct link *link = round->sends; link < round->sends + round->num_sends; link++) {
-		MPI_Halo cell = link->cell;
+	for (size_t i = 0; i < round->num_sends; i++) {
+		struct transfer *send = &round->sends[i];
+		fi_addr_t peer = group_addr(&group, send->peer);
+		MPI_Halo cell = send->cell;
 		uint64_t address;
 		int ret;
 
@@ -90,16 +80,15 @@ static int aim_sends(MPI_Halo_ex ex, unsigned int memory_version)
 			continue;
 		if (unlikely(!cell->is_set))
 			return halo_refuse("cell \"%s\" has not been set", cell->name);
-		address = link->may_share ?
-				  halo_memory_translate(cell->data, cell->len, link->peer) :
-				  0;
-		if (cell->packed || (address == link->address && cell->data == link->buf))
+		address = send->may_share ? halo_memory_translate(cell->data, cell->len, peer) : 0;
+		if (cell->packed || (address == send->address && cell->data == send->buf))
 			continue;
-		link->address = address;
-		link->buf = cell->data;
-		ret = prepare(ex, round, link);
+		send->address = address;
+		send->buf = cell->data;
+		ret = plan_update(round->run->plan, i, peer, cell->data, address ? 0 : cell->len,
+				  address);
 		if (unlikely(ret)) {
-			link->buf = NULL;
+			send->buf = NULL;
 			return error_from_fabric("updating the exchange", ret);
 		}
 	}
@@ -158,11 +147,12 @@ LAYER_FLATTEN int MPIX_Halo_iexchange(MPI_Halo_ex ex)
 
 static inline void locate_cells(const struct round *round)
 {
-	for (struct link *link = round->recvs; link < round->recvs + round->num_recvs; link++) {
+	for (size_t i = 0; i < round->num_recvs; i++) {
+		MPI_Halo cell = round->recvs[i].cell;
 		struct fi_sched_recv_info info;
-		MPI_Halo cell = link->cell;
 
-		if (link->may_share && !fi_sched_query_recv(layer.ep, &link->command, &info) &&
+		if (round->recvs[i].may_share &&
+		    !plan_query_recv(round->run->plan, round->num_sends + i, &info) &&
 		    (info.flags & FI_REMOTE_CQ_DATA)) {
 			cell->data = (void *)(uintptr_t)info.data;
 		} else if (cell) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "fabtests/common/test.h"
+#include "util/analysis/compile/timed.h"
 #include "util/analysis/compile/wire.h"
 
 #define RANKS 8
@@ -218,6 +219,7 @@ static void a_dead_rank_fails_all(struct test *t)
 static void a_short_message_fails_all(struct test *t)
 {
 	struct channel channel;
+	struct timed timed;
 	struct build b;
 
 	begin(&b, t);
@@ -225,9 +227,9 @@ static void a_short_message_fails_all(struct test *t)
 		expect_failure(&b, FI_EMSGSIZE, 1, "cannot hear from rank 1");
 		return;
 	}
-	CHECK_OK(channel_open(&channel, t->fab.ep, &b.attr));
-	CHECK_OK(channel_move(&channel, true, t->fab.addr[0], &b.x, sizeof(b.x)));
-	channel_close(&channel);
+	CHECK_OK(timed_open(&timed, &channel, &b.plan_attr, &b.attr));
+	CHECK_OK(channel_move(&channel, true, 0, &b.x, sizeof(b.x)));
+	timed_close(&timed, &channel);
 	fisched_graph_free(b.graph);
 }
 

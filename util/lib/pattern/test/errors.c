@@ -273,19 +273,12 @@ static void lost_rank(struct test *t)
 	}
 }
 
-/*
- * The victim dies at any point of a commit.  A rank that sees this stays alive but makes
- * no further call, and those that got through that vote must not wait for it in the next.
- */
-static void lost_during_commits(struct test *t)
+static void doom_one_rank(struct test *t)
 {
 	struct sigevent death = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
-	struct subject *s = open_subject(t, 128 * TEST_KIB, 0);
 	uint64_t seed = t->seed;
 	timer_t timer;
-	int ret = 0;
 
-	meet_all(s);
 	if (t->rank == (int)(test_random(&seed) % (uint64_t)t->size)) {
 		struct itimerspec delay = { .it_value.tv_nsec =
 						    1 + test_random(&seed) % 200000000 };
@@ -294,6 +287,19 @@ static void lost_during_commits(struct test *t)
 		CHECK_OK(timer_create(CLOCK_MONOTONIC, &death, &timer));
 		CHECK_OK(timer_settime(timer, 0, &delay, NULL));
 	}
+}
+
+/*
+ * The victim dies at any point of a commit.  A rank that sees this stays alive but makes
+ * no further call, and those that got through that vote must not wait for it in the next.
+ */
+static void lost_during_commits(struct test *t)
+{
+	struct subject *s = open_subject(t, 128 * TEST_KIB, 0);
+	int ret = 0;
+
+	meet_all(s);
+	doom_one_rank(t);
 	for (unsigned int round = 0; !ret; round++) {
 		size_t len = round % 32 ? 8 + round % 2 : s->len >> round / 32 % 2;
 
@@ -301,6 +307,22 @@ static void lost_during_commits(struct test *t)
 		put(s, t->rank, (t->rank + 1) % t->size, piece_of(0, 0, len));
 		ret = fisched_pattern_commit(s->pattern);
 	}
+	check_lost(ret);
+}
+
+/* The same, while the ranks agree on why each commit fails. */
+static void lost_during_refusals(struct test *t)
+{
+	struct subject *s = open_subject(t, LEN, 0);
+	int ret;
+
+	meet_all(s);
+	doom_one_rank(t);
+	do {
+		if (t->rank == CULPRIT)
+			fisched_pattern_get(s->pattern, 0, NULL);
+		ret = fisched_pattern_commit(s->pattern);
+	} while (ret == -FI_EINVAL);
 	check_lost(ret);
 }
 
@@ -317,6 +339,7 @@ static const struct test_case cases[] = {
 	  .arg = &(const int){ CULPRIT } },
 	{ .name = "lost_root", .run = lost_rank, .ranks = 7, .arg = &(const int){ 0 } },
 	TEST_CASE(lost_during_commits, 7, 0, .timeout = 20, .caps = FI_RMA),
+	TEST_CASE(lost_during_refusals, 7, 0, .timeout = 20),
 };
 
 TEST_SUITE(errors_suite, cases);

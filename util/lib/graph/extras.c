@@ -1,0 +1,125 @@
+#include "util/lib/graph/extras.h"
+
+/* Returns whether the graph is still whole. */
+static bool allocated(struct fisched_graph *graph, bool ok)
+{
+	if (!ok && !graph->error)
+		graph->error = -FI_ENOMEM;
+	return !graph->error;
+}
+
+static bool has_extras(struct fisched_graph *graph)
+{
+	if (!graph->extras) {
+		graph->extras = calloc(1, sizeof(*graph->extras));
+		if (graph->extras)
+			graph->extras->memory = (uint32_t)fisched_graph_add_buffer(graph, 0);
+	}
+	return allocated(graph, graph->extras) && graph->extras;
+}
+
+static uint32_t add(struct fisched_graph *graph, struct fisched_op op, const void *buf,
+		    struct graph_detail *detail)
+{
+	if (!has_extras(graph))
+		return GRAPH_NONE;
+	if (op.kind != GRAPH_CALL)
+		*(op.kind == FISCHED_SEND ? &op.src : &op.dst) =
+			(struct fisched_place){ graph->extras->memory, (intptr_t)buf };
+	if (detail) {
+		detail->op = graph->num_ops;
+		allocated(graph, array_append(&graph->extras->details, *detail));
+	}
+	return (uint32_t)graph_append(graph, &op);
+}
+
+uint32_t graph_send(struct fisched_graph *graph, uint32_t peer, uint64_t tag, const void *buf,
+		    size_t len)
+{
+	struct fisched_op op = { FISCHED_SEND, .peer = peer, .tag = tag, .len = len };
+
+	return add(graph, op, buf, NULL);
+}
+
+uint32_t graph_recv(struct fisched_graph *graph, uint32_t peer, uint64_t tag, void *buf, size_t len)
+{
+	struct fisched_op op = { FISCHED_RECV, .peer = peer, .tag = tag, .len = len };
+
+	return add(graph, op, buf, NULL);
+}
+
+uint32_t graph_recv_masked(struct fisched_graph *graph, uint32_t peer, uint64_t tag,
+			   uint64_t ignore)
+{
+	struct fisched_op op = { FISCHED_RECV, GRAPH_OP_MASKED, .peer = peer, .tag = tag };
+
+	return add(graph, op, NULL, &(struct graph_detail){ .ignore = ignore });
+}
+
+/* Makes a single block part of the ones before it, if it continues them. */
+static bool extend(struct graph_blocks *last, const struct graph_blocks *next)
+{
+	size_t distance = (size_t)next->offset - (size_t)last->offset;
+
+	if (next->count > 1 || next->offset < last->offset)
+		return false;
+	if (last->count == 1 && distance == last->len) {
+		last->len += next->len;
+		return true;
+	}
+	if (last->len != next->len || (last->count > 1 && distance != last->count * last->stride))
+		return false;
+	if (last->count++ == 1)
+		last->stride = distance;
+	return true;
+}
+
+uint32_t graph_transfer_layout(struct fisched_graph *graph, struct fisched_op op,
+			       const struct graph_blocks *layout, size_t count)
+{
+	struct graph_extras *extras;
+	struct graph_detail detail;
+
+	if (!has_extras(graph))
+		return GRAPH_NONE;
+	extras = graph->extras;
+	detail = (struct graph_detail){ .layout.first = extras->blocks.count };
+	op.flags |= op.kind == FISCHED_SEND ? GRAPH_OP_GATHER : GRAPH_OP_SCATTER;
+	for (size_t i = 0; i < count; i++) {
+		struct graph_blocks next = layout[i];
+
+		op.len += next.len * next.count;
+		if (next.stride == next.len) {
+			next.len *= next.count;
+			next.count = 1;
+		}
+		if (i && extend(array_end(&extras->blocks) - 1, &next))
+			continue;
+		if (!allocated(graph, array_append(&extras->blocks, next)))
+			return GRAPH_NONE;
+		detail.layout.count++;
+	}
+	return add(graph, op, NULL, &detail);
+}
+
+uint32_t graph_read(struct fisched_graph *graph, uint32_t peer, void *buf,
+		    const struct fi_rma_iov *remote)
+{
+	struct fisched_op op = { GRAPH_READ, .peer = peer, .len = remote->len };
+
+	return add(graph, op, buf,
+		   &(struct graph_detail){ .remote = { remote->addr, remote->key } });
+}
+
+uint32_t graph_call(struct fisched_graph *graph, fi_sched_call_fn fn, void *arg)
+{
+	return add(graph, (struct fisched_op){ .kind = GRAPH_CALL }, NULL,
+		   &(struct graph_detail){ .call = { fn, arg } });
+}
+
+uint32_t graph_edge(struct fisched_graph *graph, uint32_t before, uint32_t after, uint32_t flags)
+{
+	if (before != GRAPH_NONE)
+		fisched_graph_add_edge(graph, before, after, flags);
+	return after;
+}

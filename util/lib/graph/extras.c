@@ -1,5 +1,8 @@
 #include "util/lib/graph/extras.h"
 
+/* A dynamic pattern builds a small graph for each exchange, and cannot afford to grow it often. */
+#define FIRST_ROOM 7
+
 /* Returns whether the graph is still whole. */
 static bool allocated(struct fisched_graph *graph, bool ok)
 {
@@ -8,14 +11,24 @@ static bool allocated(struct fisched_graph *graph, bool ok)
 	return !graph->error;
 }
 
+static void make_extras(struct fisched_graph *graph)
+{
+	struct graph_extras *extras = graph->extras = malloc(sizeof(*extras));
+
+	if (extras)
+		*extras = (struct graph_extras){ .memory = fisched_graph_add_buffer(graph, 0) };
+	allocated(graph,
+		  extras && array_reserve(graph->ops, graph->ops_room, FIRST_ROOM) &&
+			  array_reserve(graph->edges, graph->edges_room, FIRST_ROOM) &&
+			  array_reserve(extras->details.items, extras->details.room, FIRST_ROOM) &&
+			  array_reserve(extras->blocks.items, extras->blocks.room, FIRST_ROOM));
+}
+
 static bool has_extras(struct fisched_graph *graph)
 {
-	if (!graph->extras) {
-		graph->extras = calloc(1, sizeof(*graph->extras));
-		if (graph->extras)
-			graph->extras->memory = (uint32_t)fisched_graph_add_buffer(graph, 0);
-	}
-	return allocated(graph, graph->extras) && graph->extras;
+	if (!graph->extras)
+		make_extras(graph);
+	return graph->extras && !graph->error;
 }
 
 static uint32_t add(struct fisched_graph *graph, struct fisched_op op, const void *buf,

@@ -94,7 +94,8 @@ static int plan_letters(struct consensus *consensus, const struct bag *out,
 {
 	struct fisched_graph graph = { 0 };
 
-	if (!array_new(*envelopes, out->count))
+	*envelopes = malloc(out->count * sizeof(**envelopes));
+	if (!*envelopes)
 		return member_no_memory(consensus->member);
 	for (uint32_t i = 0; i < out->count; i++) {
 		(*envelopes)[i] = (struct envelope){ consensus->member->group.rank,

@@ -57,12 +57,13 @@ bool mail_replace(struct bag *bag, struct bag *changes)
 {
 	array_for_each (change, changes) {
 		struct letter *letter = mail_open(bag, change->rank);
+		struct letter old;
 
 		if (!letter)
 			return false;
-		array_free(&letter->bytes);
+		old = *letter;
 		*letter = *change;
-		*change = (struct letter){ .rank = letter->rank };
+		*change = old;
 	}
 	mail_drop_empty(bag);
 	return true;

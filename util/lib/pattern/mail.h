@@ -20,7 +20,7 @@ struct letter *mail_find(const struct bag *bag, uint32_t rank);
 struct letter *mail_open(struct bag *bag, uint32_t rank);
 bool mail_append(struct bag *bag, uint32_t rank, const void *bytes, size_t len);
 
-/* Each letter of changes replaces that of its rank, and is left empty.  False without memory. */
+/* Each letter of changes is swapped with the bag's for its rank.  False without memory. */
 bool mail_replace(struct bag *bag, struct bag *changes);
 void mail_drop_empty(struct bag *bag);
 void mail_free(struct bag *bag);

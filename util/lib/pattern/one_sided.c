@@ -68,6 +68,7 @@ static int expose(struct fisched_pattern *pattern, const struct move *move, stru
 				0, &mr, NULL);
 	if (ret)
 		return ret;
+	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
 	if (!array_append(&self->regions, mr)) {
 		fi_close(&mr->fid);
 		return -FI_ENOMEM;

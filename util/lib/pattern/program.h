@@ -40,7 +40,8 @@ static inline int program_start(const struct program *program, uint64_t tag)
 	}
 	plan_pack(program->plan);
 	ret = fi_sched_run_offset(program->sched, tag);
-	program_copy(program);
+	if (program->copies.count)
+		program_copy(program);
 	return ret;
 }
 

@@ -66,14 +66,6 @@ int plan_prepare(struct plan_step *step);
 /* The function of a copy that has a layout.  Its argument is the step. */
 int plan_copy_layout(struct fi_context *command, void *arg);
 
-/* NULL while the buffer has no address, which the provider allows until the command starts. */
-static inline void *plan_address(const struct plan_step *step, const struct fisched_place *place)
-{
-	const struct plan_buffer *buffer = &step->plan->buffers[place->buffer];
-
-	return buffer->has_base ? (void *)(buffer->base + (uintptr_t)place->offset) : NULL;
-}
-
 static inline const struct graph_detail *plan_detail(const struct plan_step *step)
 {
 	return &step->plan->details[step->detail];

@@ -149,7 +149,8 @@ static void settle_buffers(struct fisched_plan *plan, bool failed)
 
 static int set_up(struct fisched_plan *plan, const struct fisched_graph *graph, uint64_t flags)
 {
-	struct fi_context **commands = calloc(plan->num_commands + 1, sizeof(struct fi_context *));
+	struct fi_context **commands =
+		malloc((plan->num_commands + 1) * sizeof(struct fi_context *));
 	uint32_t count = 0;
 	int ret = commands ? 0 : -FI_ENOMEM;
 

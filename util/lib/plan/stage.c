@@ -132,29 +132,40 @@ void plan_stage(struct fisched_graph *graph, size_t iov_limit)
 	array_free(&lowering.copies);
 }
 
+/* A stage and the memory of a layout have addresses from the start. */
+static uintptr_t start_of(const struct plan_step *step, const struct fisched_place *place)
+{
+	return step->plan->buffers[place->buffer].base + (uintptr_t)place->offset;
+}
+
+/* Each loop works on a copy of the blocks, which its stores cannot alias. */
 static void pack(const struct plan_step *step)
 {
-	const struct graph_blocks *end, *blocks = plan_layout(step, &end);
-	uintptr_t from = (uintptr_t)plan_address(step, &step->op.src);
-	char *to = plan_address(step, &step->op.dst);
+	const struct graph_blocks *end, *next = plan_layout(step, &end);
+	uintptr_t from = start_of(step, &step->op.src);
+	char *to = (char *)start_of(step, &step->op.dst);
 
-	for (; blocks != end; blocks++) {
-		strided_copy(to, blocks->len, (const char *)(from + blocks->offset), blocks->stride,
-			     blocks->len, blocks->count);
-		to += blocks->len * blocks->count;
+	while (next != end) {
+		struct graph_blocks blocks = *next++;
+
+		strided_copy(to, blocks.len, (const char *)(from + blocks.offset), blocks.stride,
+			     blocks.len, blocks.count);
+		to += blocks.len * blocks.count;
 	}
 }
 
 static void unpack(const struct plan_step *step)
 {
-	const struct graph_blocks *end, *blocks = plan_layout(step, &end);
-	uintptr_t to = (uintptr_t)plan_address(step, &step->op.dst);
-	const char *from = plan_address(step, &step->op.src);
+	const struct graph_blocks *end, *next = plan_layout(step, &end);
+	uintptr_t to = start_of(step, &step->op.dst);
+	const char *from = (const char *)start_of(step, &step->op.src);
 
-	for (; blocks != end; blocks++) {
-		strided_copy((char *)(to + blocks->offset), blocks->stride, from, blocks->len,
-			     blocks->len, blocks->count);
-		from += blocks->len * blocks->count;
+	while (next != end) {
+		struct graph_blocks blocks = *next++;
+
+		strided_copy((char *)(to + blocks.offset), blocks.stride, from, blocks.len,
+			     blocks.len, blocks.count);
+		from += blocks.len * blocks.count;
 	}
 }
 
@@ -165,20 +176,4 @@ int plan_copy_layout(struct fi_context *command, void *arg)
 	(void)command;
 	(step->op.flags & GRAPH_OP_GATHER ? pack : unpack)(step);
 	return 0;
-}
-
-void plan_pack(const struct fisched_plan *plan)
-{
-	for (uint32_t i = plan->num_commands; i < plan->num_steps; i++) {
-		if (plan->steps[i].op.flags & GRAPH_OP_GATHER)
-			pack(&plan->steps[i]);
-	}
-}
-
-void plan_unpack(const struct fisched_plan *plan)
-{
-	for (uint32_t i = plan->num_commands; i < plan->num_steps; i++) {
-		if (plan->steps[i].op.flags & GRAPH_OP_SCATTER)
-			unpack(&plan->steps[i]);
-	}
 }

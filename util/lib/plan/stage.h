@@ -10,11 +10,25 @@
  */
 void plan_stage(struct fisched_graph *graph, size_t iov_limit);
 
-/*
- * The copies that the caller's thread makes, which is quicker than a call command: one before each
- * run of such a plan, and one after each that succeeds.
- */
-void plan_pack(const struct fisched_plan *plan);
-void plan_unpack(const struct fisched_plan *plan);
+/* The caller's thread makes these copies, which is quicker than a call command. */
+static inline void plan_copy_stages(const struct fisched_plan *plan, uint32_t way)
+{
+	for (uint32_t i = plan->num_commands; i < plan->num_steps; i++) {
+		if (plan->steps[i].op.flags & way)
+			plan_copy_layout(NULL, &plan->steps[i]);
+	}
+}
+
+/* Before each run. */
+static inline void plan_pack(const struct fisched_plan *plan)
+{
+	plan_copy_stages(plan, GRAPH_OP_GATHER);
+}
+
+/* After each run that succeeds. */
+static inline void plan_unpack(const struct fisched_plan *plan)
+{
+	plan_copy_stages(plan, GRAPH_OP_SCATTER);
+}
 
 #endif

@@ -4,17 +4,25 @@
 #include "util/lib/base/log.h"
 #include "util/lib/plan/internal.h"
 
+/* NULL while the buffer has no address, which the provider allows until the command starts. */
+static void *address(const struct plan_step *step, const struct fisched_place *place)
+{
+	const struct plan_buffer *buffer = &step->plan->buffers[place->buffer];
+
+	return buffer->has_base ? (void *)(buffer->base + (uintptr_t)place->offset) : NULL;
+}
+
 static void *left_operand(const struct plan_step *step)
 {
-	return plan_address(step, step->op.left.buffer ? &step->op.left : &step->op.dst);
+	return address(step, step->op.left.buffer ? &step->op.left : &step->op.dst);
 }
 
 static int reduce_for_user(struct fi_context *command, void *arg)
 {
 	const struct plan_step *step = arg;
-	void *out = plan_address(step, &step->op.dst);
+	void *out = address(step, &step->op.dst);
 	const void *left = left_operand(step);
-	const void *right = plan_address(step, &step->op.src);
+	const void *right = address(step, &step->op.src);
 
 	(void)command;
 	if (!out || !left || !right)
@@ -76,7 +84,7 @@ static ssize_t prepare_transfer(struct plan_step *step, uint64_t data)
 		.data = data,
 	};
 
-	iov[0] = (struct iovec){ plan_address(step, sends ? &op->src : &op->dst), op->len };
+	iov[0] = (struct iovec){ address(step, sends ? &op->src : &op->dst), op->len };
 	if (op->flags & GRAPH_OP_LAYOUT) {
 		msg.iov_count = list_blocks(step, iov);
 		if (!msg.iov_count)
@@ -100,7 +108,7 @@ static ssize_t prepare_read(struct plan_step *step)
 {
 	const struct graph_detail *detail = plan_detail(step);
 	struct fi_rma_iov remote = { detail->remote.addr, step->op.len, detail->remote.key };
-	struct iovec iov = { plan_address(step, &step->op.dst), step->op.len };
+	struct iovec iov = { address(step, &step->op.dst), step->op.len };
 	struct fi_msg_rma msg = { .msg_iov = &iov,
 				  .iov_count = 1,
 				  .addr = step->peer,
@@ -142,11 +150,10 @@ int plan_prepare(struct plan_step *step)
 	if (op->flags & GRAPH_OP_LAYOUT)
 		return fi_sched_call(plan->ep, plan_copy_layout, step, 0, command);
 	if (op->kind == FISCHED_COPY)
-		return fi_sched_copy(plan->ep, plan_address(step, &op->dst),
-				     plan_address(step, &op->src), op->len, command);
+		return fi_sched_copy(plan->ep, address(step, &op->dst), address(step, &op->src),
+				     op->len, command);
 	if (op->flags & FISCHED_OP_USER)
 		return fi_sched_call(plan->ep, reduce_for_user, step, plan->reduce_flags, command);
-	return fi_sched_reduce(plan->ep, plan_address(step, &op->dst), left_operand(step),
-			       plan_address(step, &op->src), op->len, op->datatype, op->op,
-			       command);
+	return fi_sched_reduce(plan->ep, address(step, &op->dst), left_operand(step),
+			       address(step, &op->src), op->len, op->datatype, op->op, command);
 }

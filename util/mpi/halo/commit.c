@@ -1,7 +1,7 @@
 /*
  * Only a reader knows whom it reads from.  At commit it sends the owner a request for each remote
- * cell, and gets it back answered.  From the same answers, both sides then judge and link the
- * cells.
+ * cell, and gets it back answered.  From the same answers, both sides then judge the cells and
+ * list their transfers.
  */
 #include <limits.h>
 #include <stdlib.h>
@@ -143,18 +143,18 @@ static int deliver_counts(struct comm *comm, const struct batch *from, const str
 	return call_own(comm, &(struct call){ ALLTOALL, FUNCTION, .send = send, .recv = recv });
 }
 
-#define side_of(b)                                                                  \
-	{                                                                           \
-		(b)->requests, 0, MPI_BYTE, &(struct arrays)                        \
-		{                                                                   \
-			.counts.values = (b)->counts, .displs.values = (b)->offsets \
-		}                                                                   \
-	}
+static struct arrays arrays_of(const struct batch *batch)
+{
+	return (struct arrays){ .counts.values = batch->counts, .displs.values = batch->offsets };
+}
 
 static int deliver(struct comm *comm, const struct batch *from, const struct batch *to)
 {
-	return call_own(comm, &(struct call){ ALLTOALLV, FUNCTION, .send = side_of(from),
-					      .recv = side_of(to) });
+	struct arrays sent = arrays_of(from), received = arrays_of(to);
+	struct side send = { .buf = from->requests, .type = MPI_BYTE, .arrays = &sent };
+	struct side recv = { .buf = to->requests, .type = MPI_BYTE, .arrays = &received };
+
+	return call_own(comm, &(struct call){ ALLTOALLV, FUNCTION, .send = send, .recv = recv });
 }
 
 static int judge(const struct request *request, uint32_t reader, uint32_t owner)
@@ -172,15 +172,15 @@ static int judge(const struct request *request, uint32_t reader, uint32_t owner)
 	return MPI_SUCCESS;
 }
 
-static void add_link(struct link *links, size_t *count, MPI_Halo cell, fi_addr_t peer, bool share)
+static void add_transfer(struct transfer *transfers, size_t *count, MPI_Halo cell, uint32_t peer,
+			 bool share)
 {
-	links[(*count)++] = (struct link){ .cell = cell, .peer = peer, .may_share = share };
+	transfers[(*count)++] = (struct transfer){ .cell = cell, .peer = peer, .may_share = share };
 }
 
-static int link_peer(struct commit *commit, uint32_t peer)
+static int list_transfers(struct commit *commit, uint32_t peer)
 {
 	struct round *exchange = &commit->ex->exchange, *release = &commit->ex->release;
-	fi_addr_t addr = commit->comm->members->addrs[peer];
 	bool lends = false, borrows = false;
 	int err;
 
@@ -188,9 +188,9 @@ static int link_peer(struct commit *commit, uint32_t peer)
 		err = judge(request, commit->comm->group.rank, peer);
 		if (err)
 			return err;
-		add_link(exchange->recvs, &exchange->num_recvs,
-			 commit->readers[request - commit->ours.requests], addr,
-			 request->may_share);
+		add_transfer(exchange->recvs, &exchange->num_recvs,
+			     commit->readers[request - commit->ours.requests], peer,
+			     request->may_share);
 		borrows |= request->may_share;
 	}
 	for_each_request (&commit->theirs, peer) {
@@ -199,20 +199,20 @@ static int link_peer(struct commit *commit, uint32_t peer)
 		err = judge(request, peer, commit->comm->group.rank);
 		if (err)
 			return err;
-		add_link(exchange->sends, &exchange->num_sends, cell, addr, request->may_share);
+		add_transfer(exchange->sends, &exchange->num_sends, cell, peer, request->may_share);
 		cell->is_read = true;
 		lends |= request->may_share;
 	}
 
 	/* An owner must hear from whoever reads its memory, even if no cell comes from there. */
 	if (borrows && !commit->theirs.counts[peer])
-		add_link(exchange->sends, &exchange->num_sends, NULL, addr, false);
+		add_transfer(exchange->sends, &exchange->num_sends, NULL, peer, false);
 	if (lends && !commit->ours.counts[peer])
-		add_link(exchange->recvs, &exchange->num_recvs, NULL, addr, false);
+		add_transfer(exchange->recvs, &exchange->num_recvs, NULL, peer, false);
 	if (borrows)
-		add_link(release->sends, &release->num_sends, NULL, addr, false);
+		add_transfer(release->sends, &release->num_sends, NULL, peer, false);
 	if (lends)
-		add_link(release->recvs, &release->num_recvs, NULL, addr, false);
+		add_transfer(release->recvs, &release->num_recvs, NULL, peer, false);
 	return MPI_SUCCESS;
 }
 
@@ -226,7 +226,7 @@ static int build(struct commit *commit)
 	if (!err)
 		err = halo_round_reserve(&ex->release, most);
 	for (uint32_t peer = 0; !err && peer < commit->comm->group.size; peer++)
-		err = link_peer(commit, peer);
+		err = list_transfers(commit, peer);
 	if (err || (err = halo_ghosts_open(ex)) || (err = halo_round_open(ex, &ex->exchange)))
 		return err;
 	return halo_round_open(ex, &ex->release);

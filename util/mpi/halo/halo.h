@@ -44,21 +44,21 @@ struct MPIX_Halo_cell {
 };
 
 /* One end of a message. */
-struct link {
-	struct fi_context command;
+struct transfer {
 	MPI_Halo cell; /* NULL if it has no data, and only says that a reader has finished */
-	fi_addr_t peer;
+	uint32_t peer;
 	bool may_share;
 	/* What it was last prepared with. */
 	const void *buf;
 	uint64_t address;
 };
 
-/* Links to one peer match in their order, which is that in which the reader bound its cells. */
+/* Transfers with one peer match in the order in which the reader bound its cells. */
 struct round {
 	struct run *run; /* ours for good, and not from the cache */
-	struct link *sends;
-	struct link *recvs;
+	struct fisched_plan *plan;
+	struct transfer *sends;
+	struct transfer *recvs;
 	size_t num_sends;
 	size_t num_recvs;
 };

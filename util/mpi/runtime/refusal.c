@@ -6,6 +6,7 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+#include "util/lib/graph/extras.h"
 #include "util/mpi/runtime/progress.h"
 
 /* A notice may come before its call, or even its communicator, so only age removes it. */
@@ -104,30 +105,28 @@ static bool discard_one(struct fid_sched *sink, struct completion *completion, u
 	       (!fi_sched_query_error(sink, &error) && error.err != FI_ECANCELED);
 }
 
+static bool is_recent(const struct comm *comm, uint64_t turn)
+{
+	return comm->turns[!!(turn & COMM_PERSISTENT_TURN)] - (turn & ~COMM_PERSISTENT_TURN) <
+	       OLDEST_TURN;
+}
+
 static void discard_messages(const struct comm *comm, const uint64_t *turns, unsigned int count)
 {
-	struct fi_context command, *commands[] = { &command };
-	struct fi_msg_tagged any = { .addr = FI_ADDR_UNSPEC,
-				     .ignore = (UINT64_C(1) << FISCHED_COLL_TAG_BITS) - 1,
-				     .context = &command };
 	struct completion completion;
-	struct fid_sched *sink;
+	struct fisched_plan_attr attr = { .context = &completion };
+	struct fisched_graph graph = { 0 };
+	struct fisched_plan *sink = NULL;
 
-	if (!layer.is_on || fi_sched_open(layer.ep, &sink, &completion))
-		return;
-	if (!fi_sched_bind(sink, &layer.cq->fid, 0) &&
-	    !fi_sched_set_space(sink, comm->group.space) &&
-	    !fi_trecvmsg(layer.ep, &any, FI_SCHEDULE)) {
-		if (fi_sched_setup_graph(sink, commands, 1, NULL, 0, 0))
-			fi_cancel(&layer.ep->fid, &command);
+	graph_recv_masked(&graph, FISCHED_ANY_RANK, 0, (UINT64_C(1) << FISCHED_COLL_TAG_BITS) - 1);
+	if (layer.is_on && !group_plan(&comm->group, &graph, &attr, &sink) && !progress_bind(sink))
 		for (unsigned int i = 0; i < count; i++)
-			while (comm->turns[!!(turns[i] & COMM_PERSISTENT_TURN)] -
-					       (turns[i] & ~COMM_PERSISTENT_TURN) <
-				       OLDEST_TURN &&
-			       discard_one(sink, &completion, comm_tag(comm, turns[i])))
+			while (is_recent(comm, turns[i]) &&
+			       discard_one(fisched_plan_sched(sink), &completion,
+					   comm_tag(comm, turns[i])))
 				;
-	}
-	fi_close(&sink->fid);
+	fisched_plan_close(sink);
+	graph_clear(&graph);
 }
 
 LAYER_COLD void refusal_abandon(struct comm *comm, uint64_t turn)

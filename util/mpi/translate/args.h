@@ -30,8 +30,8 @@ struct side {
 	const void *buf;
 	MPI_Count count;
 	MPI_Datatype type;
-	const struct arrays
-		*arrays; /* apart, since most calls would only spend time on zeroing them */
+	/* Apart, since most calls would only spend time on zeroing them. */
+	const struct arrays *arrays;
 };
 
 struct call {

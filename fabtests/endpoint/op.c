@@ -260,6 +260,17 @@ void op_await_marker(struct test *t, int peer)
 	op_received(RECV(t, peer, .tag = MARKER_TAG, .flags = FI_COMPLETION), 0, 0);
 }
 
+/* A marker may wait for the connection, but the last finds it made. */
+void op_connect(struct test *t)
+{
+	for (int sender = 0; sender < 3; sender++) {
+		if (sender % 2 == t->rank)
+			op_send_marker(t, !t->rank);
+		else
+			op_await_marker(t, !t->rank);
+	}
+}
+
 struct op *op_pair(struct test *t, const struct op *send, const struct op *recv, bool early)
 {
 	struct op *op;

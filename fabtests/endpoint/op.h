@@ -74,6 +74,8 @@ void op_free(struct op *op);
 /* Messages match in order, so when await_marker returns, all before send_marker have arrived. */
 void op_send_marker(struct test *t, int peer);
 void op_await_marker(struct test *t, int peer);
+/* Called by ranks 0 and 1.  Afterwards neither has anything queued, so either may stop driving. */
+void op_connect(struct test *t);
 
 /*
  * Called by SENDER and RECEIVER, each of which gets its own op.  An early

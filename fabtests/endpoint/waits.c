@@ -191,8 +191,7 @@ static void descriptor_outlasts_another_wait(struct test *t)
 	be_thread_safe(t);
 	t->attr.cq.wait_obj = FI_WAIT_FD;
 	test_open(t);
-	op_send_marker(t, !t->rank);
-	op_await_marker(t, !t->rank);
+	op_connect(t);
 	/* With no thread, the core sends only while it is polled. */
 	launch_barrier_polling(t->job, make_progress, t->fab.cq);
 

@@ -126,8 +126,7 @@ static void cancel_during(struct test *t)
 	}
 
 	/* What was still on its way has arrived after this. */
-	op_send_marker(t, !t->rank);
-	op_await_marker(t, !t->rank);
+	op_connect(t);
 }
 
 static const struct test_case cases[] = {

@@ -47,8 +47,7 @@ struct flight *flight_open(struct test *t, enum flight_kind kind)
 		CHECK_OK(test_sched_setup(flight->sched, 0));
 	}
 
-	op_send_marker(t, !t->rank);
-	op_await_marker(t, !t->rank);
+	op_connect(t);
 	test_barrier(t);
 	return flight;
 }

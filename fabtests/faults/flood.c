@@ -37,8 +37,7 @@ static struct usage usage_once_connected(struct test *t)
 {
 	struct usage usage;
 
-	op_send_marker(t, !t->rank);
-	op_await_marker(t, !t->rank);
+	op_connect(t);
 	usage = usage_now();
 	test_barrier(t);
 	return usage;

@@ -11,8 +11,7 @@ static void check_link(struct test *t)
 		op_sent(op_send(t, RECEIVER, &spec));
 	else
 		op_received(op_recv(t, SENDER, &spec), OP_LARGE, 1);
-	op_send_marker(t, !t->rank);
-	op_await_marker(t, !t->rank);
+	op_connect(t);
 }
 
 static void receiver_cancels_halfway(struct test *t)

@@ -179,10 +179,8 @@ static void waits_on_this_host_are_bounded(struct test *t)
 
 	setting("PEER_TIMEOUT", "60");
 	hosts_open(t, 4);
-	if (t->rank < 2) {
-		op_send_marker(t, !t->rank);
-		op_await_marker(t, !t->rank);
-	}
+	if (t->rank < 2)
+		op_connect(t);
 	if (t->rank == 3)
 		CHECK_OK(launch_fabric_close(&t->fab));
 	test_barrier(t);

@@ -1,14 +1,14 @@
 #ifndef SCHED_TEST_RANDOM_H
 #define SCHED_TEST_RANDOM_H
 
-#include <stdlib.h>
+#include "fabtests/common/basics.h"
 
 /* The same sequence in every run of a test, so that a failure can be repeated. */
 static inline unsigned int random_below(unsigned int limit)
 {
-	static unsigned short state[3] = { 1, 2, 3 };
+	static uint64_t state = 1;
 
-	return (unsigned int)(erand48(state) * limit);
+	return test_draw(&state, limit);
 }
 
 #endif

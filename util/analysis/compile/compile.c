@@ -6,7 +6,7 @@
  */
 #include "util/analysis/compile/timed.h"
 #include "util/analysis/compile/wire.h"
-#include "util/analysis/detect/detect.h"
+#include "util/analysis/rewrite/optimize.h"
 #include "util/lib/base/array.h"
 #include "util/lib/base/log.h"
 #include "util/lib/graph/internal.h"

@@ -3,7 +3,6 @@
 #define ANALYSIS_DETECT_DETECT_H
 
 #include "util/analysis/job/job.h"
-#include "util/analysis/rewrite/optimize.h" /* for compile/compile.c alone */
 
 /*
  * Prints a line for each collective and for each ambiguous receive, or "none".

@@ -1,5 +1,6 @@
 #include "util/lib/base/table.h"
 #include "util/lib/base/array.h"
+#include "util/lib/base/hash.h"
 
 #define MAX_BYTES (1U << 30)
 
@@ -10,12 +11,12 @@ static uint32_t hash(const void *key, size_t len)
 
 	for (; len >= sizeof(word); len -= sizeof(word), bytes += sizeof(word)) {
 		memcpy(&word, bytes, sizeof(word));
-		sum = (sum ^ word) * 0x9e3779b97f4a7c15;
+		sum = hash_spread(sum ^ word);
 		sum ^= sum >> 32;
 	}
 	while (len--)
 		sum = (sum ^ *bytes++) * 0x100000001b3;
-	return (uint32_t)(((sum ^ sum >> 29) * 0x9e3779b97f4a7c15) >> 32);
+	return (uint32_t)(hash_spread(sum ^ sum >> 29) >> 32);
 }
 
 static size_t length(const struct table *table, uint32_t id)

@@ -46,7 +46,7 @@ static void check_flat(void (*round)(int number), int warm_up, int rounds)
 	}
 	growth = heap_bytes() - before;
 	if (growth > FLAT_BYTES)
-		fail("the heap grew by %ld bytes in %d rounds", growth, rounds - warm_up);
+		FAIL("the heap grew by %ld bytes in %d rounds", growth, rounds - warm_up);
 }
 
 static void use_new_communicator(int number)

@@ -26,8 +26,6 @@
 
 #define LIBRARY(name) ((__typeof__(&PMPI_##name))library_symbol("PMPI_" #name))
 
-#define fail FAIL /* for scale.c alone */
-
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define MAX_RANKS 16
 

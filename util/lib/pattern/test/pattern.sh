@@ -7,15 +7,10 @@ cases() {
 	shm=$1
 	shift
 	echo "With FI_OFI_SCHED_SHM=$shm: $*"
-	output=$(FI_OFI_SCHED_SHM=$shm util/lib/pattern/test/pattern_test "$@" 2>&1)
-	status=$?
-	printf '%s\n' "$output"
-	passed=$((passed + $(printf '%s\n' "$output" | grep -c '^PASS')))
-	failures=$(printf '%s\n' "$output" | grep -c '^FAIL')
-	failed=$((failed + (failures ? failures : status != 0)))
+	run_cases env FI_OFI_SCHED_SHM="$shm" util/lib/pattern/test/pattern_test "$@"
 }
 
-if [ "$(subset quick full)" = quick ]; then
+if ! is_full; then
 	cases 1 --quick
 	cases 0 --quick commit_measures reads_follow_a_moved_source exchange_during_a_run
 else

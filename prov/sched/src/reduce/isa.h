@@ -8,9 +8,9 @@
 
 extern const struct sched_reduce_table sched_reduce_portable;
 extern const struct sched_reduce_table sched_reduce_avx2;
-extern const struct sched_reduce_table sched_reduce_avx512;
+extern const struct sched_reduce_table sched_reduce_avx2_128; /* on half of each register */
 
-/* Lists the tables that this processor can run, slowest first, and returns how many. */
+/* Lists the tables that this processor can run, the best last, and returns how many. */
 size_t sched_reduce_usable(const struct sched_reduce_table *tables[SCHED_REDUCE_MAX_ISAS]);
 
 #endif

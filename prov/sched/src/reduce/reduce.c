@@ -32,7 +32,7 @@ const uint8_t sched_reduce_sizes[SCHED_REDUCE_DATATYPES] = {
 };
 
 #ifdef HAVE_X86_KERNELS
-/* These two mirror AVX2_CFLAGS and AVX512_CFLAGS.  Not every compiler's builtin knows F16C. */
+/* This mirrors AVX2_CFLAGS.  Not every compiler's builtin knows F16C. */
 static bool has_avx2(void)
 {
 	unsigned int eax, ebx, ecx, edx;
@@ -41,11 +41,14 @@ static bool has_avx2(void)
 	       (ecx & bit_F16C);
 }
 
-static bool has_avx512(void)
+/*
+ * These lower their clock for a millisecond or so after wide arithmetic.  That costs the program
+ * around a reduction far more than the reduction gains: 15% with 256 bits, and 33% with 512.
+ */
+static bool slows_after_wide_vectors(void)
 {
-	return has_avx2() && __builtin_cpu_supports("avx512f") &&
-	       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-	       __builtin_cpu_supports("avx512vl");
+	return __builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake") ||
+	       __builtin_cpu_is("cooperlake");
 }
 #endif
 
@@ -55,15 +58,17 @@ size_t sched_reduce_usable(const struct sched_reduce_table *tables[SCHED_REDUCE_
 
 	tables[count++] = &sched_reduce_portable;
 #ifdef HAVE_X86_KERNELS
-	if (has_avx2())
-		tables[count++] = &sched_reduce_avx2;
-	if (has_avx512())
-		tables[count++] = &sched_reduce_avx512;
+	if (has_avx2()) {
+		bool slows = slows_after_wide_vectors();
+
+		tables[count++] = slows ? &sched_reduce_avx2 : &sched_reduce_avx2_128;
+		tables[count++] = slows ? &sched_reduce_avx2_128 : &sched_reduce_avx2;
+	}
 #endif
 	return count;
 }
 
-static void choose_fastest(void)
+static void choose_best(void)
 {
 	const struct sched_reduce_table *tables[SCHED_REDUCE_MAX_ISAS];
 
@@ -74,6 +79,6 @@ const char *sched_reduce_init(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, choose_fastest);
+	pthread_once(&once, choose_best);
 	return sched_reduce_chosen->name;
 }

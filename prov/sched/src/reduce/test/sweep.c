@@ -10,7 +10,7 @@
 
 TestSuite(reduce_sweep, .timeout = 120);
 
-/* Several of the widest vectors, and a tail, even of one-byte elements. */
+/* Several of the best vectors, and a tail, even of one-byte elements. */
 #define COUNT 1021
 #define MAX_LEN (COUNT * SCHED_MAX_ELEMENT)
 #define LINE 64
@@ -216,14 +216,14 @@ Test(reduce_sweep, knows_each_element_size)
 	}
 }
 
-Test(reduce_sweep, chooses_the_widest_instruction_set)
+Test(reduce_sweep, chooses_the_best_instruction_set)
 {
 	const struct sched_reduce_table *tables[SCHED_REDUCE_MAX_ISAS];
-	const struct sched_reduce_table *widest = tables[sched_reduce_usable(tables) - 1];
+	const struct sched_reduce_table *best = tables[sched_reduce_usable(tables) - 1];
 
-	cr_assert_str_eq(sched_reduce_init(), widest->name);
-	cr_assert(sched_reduce_kernel(FI_DOUBLE, FI_SUM) == widest->kernel[FI_DOUBLE][FI_SUM]);
+	cr_assert_str_eq(sched_reduce_init(), best->name);
+	cr_assert(sched_reduce_kernel(FI_DOUBLE, FI_SUM) == best->kernel[FI_DOUBLE][FI_SUM]);
 #ifdef HAVE_X86_KERNELS
-	cr_assert_eq(widest != &sched_reduce_portable, __builtin_cpu_supports("avx2") != 0);
+	cr_assert_eq(best != &sched_reduce_portable, __builtin_cpu_supports("avx2") != 0);
 #endif
 }

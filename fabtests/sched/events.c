@@ -47,6 +47,37 @@ static void one_event_on_each_bound_object(struct test *t)
 	CHECK_EQ(fi_sched_query_error(s->fid, &error), -FI_ENOMSG);
 }
 
+static int succeed(struct fi_context *cmd, void *arg)
+{
+	(void)cmd, (void)arg;
+	return 0;
+}
+
+/* Only a run that succeeds within the call goes without its event. */
+static void tried_run_has_a_result_or_an_event(struct test *t)
+{
+	struct fid_cntr *cntr = open_counter(t);
+	struct test_sched *s = test_sched_open(t, 1);
+	struct fi_context *cmd = test_sched_call(s, succeed, NULL);
+	struct gate *gate;
+
+	CHECK_OK(fi_sched_bind(s->fid, &cntr->fid, 0));
+	CHECK_OK(test_sched_setup(s, 0));
+	CHECK_EQ(fi_sched_run_flags(s->fid, 0, FI_SCHED_RUN_TRY | FI_SCHED_RUN_ATTENDED), 1);
+	check_counts(cntr, 0, 0);
+	CHECK(test_cq_quiet(s->cq, 0));
+
+	gate = gate_prepare(t, cmd);
+	CHECK_OK(fi_sched_run_flags(s->fid, 0, FI_SCHED_RUN_TRY));
+	gate_open(gate, 0);
+	CHECK_OK(test_sched_wait(s));
+	check_counts(cntr, 1, 0);
+
+	CHECK_OK(fi_sched_run_flags(s->fid, 0, FI_SCHED_RUN_TRY | FI_SCHED_RUN_FAIL));
+	check_failure(s, FI_ECANCELED, NULL);
+	check_counts(cntr, 1, 1);
+}
+
 static void schedules_share_a_counter(struct test *t)
 {
 	struct fid_cntr *cntr = open_counter(t);
@@ -201,6 +232,7 @@ static void cancel_waits_for_started_calls(struct test *t)
 
 static const struct test_case cases[] = {
 	TEST_CASE(one_event_on_each_bound_object, 1, TEST_QUICK),
+	TEST_CASE(tried_run_has_a_result_or_an_event, 1, TEST_QUICK | TEST_OFI_SCHED),
 	TEST_CASE(schedules_share_a_counter, 1, TEST_QUICK),
 	TEST_CASE(commands_raise_no_event, 1, TEST_NO_ENDPOINT),
 	TEST_CASE(event_on_the_endpoint_cq, 1, 0),

@@ -64,7 +64,7 @@ static void runs_finish_after_attended_ones(struct test *t)
 	struct allreduce a = open_allreduce(t, HUGE_LEN);
 
 	CHECK_OK(test_sched_setup(empty, 0));
-	CHECK_EQ(fi_sched_run_flags(empty->fid, 0, FI_SCHED_RUN_FAIL << 1), -FI_EINVAL);
+	CHECK_EQ(fi_sched_run_flags(empty->fid, 0, FI_SCHED_RUN_TRY << 1), -FI_EINVAL);
 	for (size_t i = 0; i < sizeof(flags) / sizeof(*flags); i++) {
 		for (int ms = 0; ms < 5 * QUIET_MS; ms++) {
 			CHECK_OK(fi_sched_run_flags(empty->fid, 0, FI_SCHED_RUN_ATTENDED));
@@ -152,6 +152,74 @@ static void pin_the_thread(struct test *t)
 	CHECK(CPU_EQUAL(&pinned, &allowed));
 }
 
+static void thread_takes_spare_cpus(struct test *t)
+{
+	struct allreduce a = open_allreduce(t, 8);
+	cpu_set_t spare, taken;
+
+	CHECK_OK(sched_getaffinity(0, sizeof(spare), &spare));
+	if (CPU_COUNT(&spare) < 2)
+		test_skip("with one CPU, a thread that has moved looks like any other");
+	for (int cpu = 0; CPU_COUNT(&spare) > 1; cpu++)
+		CPU_CLR(cpu, &spare);
+	CHECK_OK(fi_setopt(&t->fab.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_SPARE_CPUS, &spare,
+			   sizeof(spare)));
+	sleep_through_a_run(&a, 0);
+	CHECK_OK(sched_getaffinity(progress_thread(), sizeof(taken), &taken));
+	CHECK(CPU_EQUAL(&taken, &spare));
+}
+
+static long thread_wakeups(void)
+{
+	static const char key[] = "voluntary_ctxt_switches:";
+	char line[128];
+	long count = -1;
+	FILE *file;
+
+	snprintf(line, sizeof(line), "/proc/self/task/%d/status", progress_thread());
+	file = fopen(line, "r");
+	CHECK(file);
+	while (fgets(line, sizeof(line), file))
+		if (!strncmp(line, key, strlen(key)))
+			count = strtol(line + strlen(key), NULL, 10);
+	fclose(file);
+	CHECK(count >= 0);
+	return count;
+}
+
+static void use_shared_memory(struct test *t)
+{
+	(void)t;
+	CHECK_OK(setenv("FI_OFI_SCHED_SHM", "1", 1));
+}
+
+/* Whether the caller then runs or pauses, the thread stays asleep.  But it can still be called. */
+static void attended_runs_wake_no_thread(struct test *t)
+{
+	bool is_polled = strstr(t->fab.info->fabric_attr->prov_name, "sockets");
+	struct test_sched *local = test_sched_open(t, 1);
+	struct allreduce a = open_allreduce(t, 8);
+	const bool yes = true;
+	long before = 0;
+
+	CHECK_OK(fi_setopt(&t->fab.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_RUNS_ONLY, &yes,
+			   sizeof(yes)));
+	test_sched_noop(local);
+	CHECK_OK(test_sched_setup(local, 0));
+	sleep_through_a_run(&a, 0);
+	test_barrier(t);
+	for (int run = 0; run < 400; run++) {
+		if (run == 200)
+			before = thread_wakeups();
+		CHECK_OK(fi_sched_run_flags(local->fid, 0, FI_SCHED_RUN_ATTENDED));
+		CHECK_OK(test_sched_wait(local));
+		test_sleep_ms(run % 50 == 25 ? 2 * QUIET_MS : 1);
+	}
+	CHECK(is_polled || thread_wakeups() == before);
+	test_barrier(t);
+	sleep_through_a_run(&a, 0);
+}
+
 static void turn_the_thread_off(struct test *t)
 {
 	(void)t;
@@ -218,6 +286,8 @@ static const struct test_case cases[] = {
 	TEST_CASE(runs_finish_after_attended_ones, 2, 0),
 	TEST_CASE(idle_endpoint_uses_no_cpu, 2, TEST_OFI_SCHED),
 	TEST_CASE(pin_the_thread, 2, TEST_OFI_SCHED | TEST_NO_ENDPOINT),
+	TEST_CASE(thread_takes_spare_cpus, 2, TEST_OFI_SCHED),
+	TEST_CASE(attended_runs_wake_no_thread, 2, TEST_OFI_SCHED, .prepare = use_shared_memory),
 	TEST_CASE(without_the_thread, 2, TEST_OFI_SCHED, .prepare = turn_the_thread_off),
 	TEST_CASE(waiter_does_the_work, 2, TEST_OFI_SCHED),
 	TEST_CASE(link_follows_the_setting, 2, TEST_OFI_SCHED, .prepare = capture_links),

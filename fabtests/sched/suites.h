@@ -10,6 +10,6 @@ extern const struct test_suite dependencies_suite, events_suite, local_suite, ca
 
 /* fi_sched_test_transfer */
 extern const struct test_suite matching_suite, update_suite, rma_suite, send_reduce_suite,
-	flags_suite, flow_suite, failure_suite, progress_suite;
+	flags_suite, flow_suite, failure_suite, progress_suite, layout_suite;
 
 #endif /* SCHED_TEST_SUITES_H */

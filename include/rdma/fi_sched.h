@@ -9,6 +9,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
@@ -35,6 +36,11 @@ extern "C" {
 #define FI_SCHED_RUN_ATTENDED (1ULL << 0)
 /* Another: start no command, and fail the run, here and at the peers that depend on it. */
 #define FI_SCHED_RUN_FAIL (1ULL << 1)
+/* Another: drive the run for a moment.  If it succeeds by then, return 1 and raise no event. */
+#define FI_SCHED_RUN_TRY (1ULL << 2)
+
+/* Flag of fi_sched_send and fi_sched_recv: with no bytes, it is done at once and has no message. */
+#define FI_SCHED_SKIP_EMPTY (1ULL << 60)
 
 /* Flag of fi_sched_call: run only inside the application's CQ or counter calls. */
 #define FI_SCHED_CALL_APP_THREAD (1ULL << 0)
@@ -44,6 +50,10 @@ extern "C" {
  * wait for a peer that is silent, as under a debugger.  A provider's own options are negative.
  */
 #define FI_SCHED_OPT_KEEP_SILENT_PEERS (-(0x5c4 << 16))
+/* Another bool: only runs that are not attended need progress in the background. */
+#define FI_SCHED_OPT_RUNS_ONLY (FI_SCHED_OPT_KEEP_SILENT_PEERS + 1)
+/* A cpu_set_t: CPUs that the application leaves idle, for progress in the background. */
+#define FI_SCHED_OPT_SPARE_CPUS (FI_SCHED_OPT_KEEP_SILENT_PEERS + 2)
 
 /* libfabric 2's FI_FLOAT16 and FI_BFLOAT16, for programs built on older headers. */
 #define FI_SCHED_FLOAT16 ((enum fi_datatype)16)
@@ -54,8 +64,10 @@ extern "C" {
 
 /* The fclass of a fid_sched.  Its top bit marks it as a provider's own. */
 #define FI_CLASS_SCHED 0x8005c4edU
+#define FI_CLASS_SCHED_LAYOUT 0x8005c4eeU
 
 struct fid_sched;
+struct fid_sched_layout;
 
 /* One node of a tree. */
 struct fi_sched_ops {
@@ -100,6 +112,32 @@ struct fi_sched_strided {
 	size_t count;
 };
 
+/* An entry of a layout: count blocks of len bytes of data, the first at offset. */
+struct fi_sched_blocks {
+	ptrdiff_t offset;
+	size_t len;
+	size_t count;
+	ptrdiff_t stride;
+	struct fid_sched_layout *inner; /* where the data of a block lies; NULL if together */
+};
+
+/* len bytes, from byte `offset` on, of the data that lies at buf as the layout says. */
+struct fi_sched_region {
+	void *buf;
+	size_t len;
+	struct fid_sched_layout *layout; /* NULL if it lies together */
+	ptrdiff_t offset;
+};
+
+/* As struct fi_msg_tagged, for a region. */
+struct fi_sched_msg {
+	struct fi_sched_region region;
+	fi_addr_t addr;
+	uint64_t tag;
+	uint64_t ignore;
+	uint64_t data;
+};
+
 /*
  * The function of a call command.  It returns 0 when done, -FI_EINPROGRESS if
  * fi_sched_call_done will follow, or another negative FI_E* code to fail the run.
@@ -123,6 +161,16 @@ struct fid_sched {
 	struct fi_ops_sched *ops;
 };
 
+struct fi_ops_sched_layout {
+	size_t size;
+	int (*copy)(const struct fi_sched_region *dst, const struct fi_sched_region *src);
+};
+
+struct fid_sched_layout {
+	struct fid fid;
+	struct fi_ops_sched_layout *ops;
+};
+
 struct fi_ops_sched_ep {
 	size_t size;
 	int (*open)(struct fid_ep *ep, struct fid_sched **sched, void *context);
@@ -143,6 +191,14 @@ struct fi_ops_sched_ep {
 			  struct fi_sched_recv_info *info);
 	int (*query_local)(struct fid_ep *ep, fi_addr_t peer);
 	ssize_t (*dump)(struct fid_ep *ep, char *buf, size_t len);
+	int (*layout_open)(struct fid_ep *ep, const struct fi_sched_blocks *blocks, size_t count,
+			   ptrdiff_t extent, struct fid_sched_layout **layout);
+	int (*send_region)(struct fid_ep *ep, const struct fi_sched_msg *msg, uint64_t flags,
+			   struct fi_context *command);
+	int (*recv_region)(struct fid_ep *ep, const struct fi_sched_msg *msg, uint64_t flags,
+			   struct fi_context *command);
+	int (*copy_region)(struct fid_ep *ep, const struct fi_sched_region *dst,
+			   const struct fi_sched_region *src, struct fi_context *command);
 };
 
 /* The endpoint's table if it reaches past offset, or NULL. */
@@ -283,6 +339,63 @@ static inline int fi_sched_call_done(struct fid_ep *ep, struct fi_context *comma
 	struct fi_ops_sched_ep *ops = FI_SCHED_EP_OPS(ep, call_done);
 
 	return ops ? ops->call_done(ep, command, status) : -FI_ENOSYS;
+}
+
+/* Strided memory: see fi_sched_layout(3) */
+
+/* The list describes one element, and each next element lies `extent` bytes further. */
+static inline int fi_sched_layout_open(struct fid_ep *ep, const struct fi_sched_blocks *blocks,
+				       size_t count, ptrdiff_t extent,
+				       struct fid_sched_layout **layout)
+{
+	struct fi_ops_sched_ep *ops = FI_SCHED_EP_OPS(ep, layout_open);
+
+	return ops ? ops->layout_open(ep, blocks, count, extent, layout) : -FI_ENOSYS;
+}
+
+/* These three prepare a tagged send, a tagged receive and a copy, or update one in place. */
+
+static inline int fi_sched_send(struct fid_ep *ep, const struct fi_sched_msg *msg, uint64_t flags,
+				struct fi_context *command)
+{
+	struct fi_ops_sched_ep *ops = FI_SCHED_EP_OPS(ep, send_region);
+
+	return ops ? ops->send_region(ep, msg, flags, command) : -FI_ENOSYS;
+}
+
+static inline int fi_sched_recv(struct fid_ep *ep, const struct fi_sched_msg *msg, uint64_t flags,
+				struct fi_context *command)
+{
+	struct fi_ops_sched_ep *ops = FI_SCHED_EP_OPS(ep, recv_region);
+
+	return ops ? ops->recv_region(ep, msg, flags, command) : -FI_ENOSYS;
+}
+
+static inline int fi_sched_copy_region(struct fid_ep *ep, const struct fi_sched_region *dst,
+				       const struct fi_sched_region *src,
+				       struct fi_context *command)
+{
+	struct fi_ops_sched_ep *ops = FI_SCHED_EP_OPS(ep, copy_region);
+
+	return ops ? ops->copy_region(ep, dst, src, command) : -FI_ENOSYS;
+}
+
+/* Copies at once, in the calling thread. */
+static inline int fi_sched_copy_now(const struct fi_sched_region *dst,
+				    const struct fi_sched_region *src)
+{
+	const struct fid_sched_layout *layout = dst->layout ? dst->layout : src->layout;
+
+	if (layout)
+		return layout->ops->copy(dst, src);
+	if (src->len > dst->len)
+		return -FI_ETRUNC;
+	if (src->len && (!dst->buf || !src->buf))
+		return -FI_EINVAL;
+	if (src->len)
+		memmove((char *)dst->buf + dst->offset, (const char *)src->buf + src->offset,
+			src->len);
+	return 0;
 }
 
 /* Queries */

@@ -1,4 +1,4 @@
-/* A user's buffer, in up to SCHED_IOV_LIMIT parts. */
+/* A user's buffer: in up to SCHED_IOV_LIMIT parts, or as a layout says. */
 #ifndef SCHED_BUFFER_H
 #define SCHED_BUFFER_H
 
@@ -8,20 +8,36 @@
 #include <sys/uio.h>
 
 #include "base/compiler.h"
+#include "base/layout.h"
 
 #define SCHED_IOV_LIMIT 4
 #define SCHED_MAX_MSG_SIZE ((size_t)PTRDIFF_MAX)
 
-/* No part is empty, and the first is zeroed if there is none. */
+/* No part is empty.  With a layout there is none, and then the first is zeroed. */
 struct sched_buffer {
 	size_t len;
 	uint32_t count;
 	bool missing; /* a part is NULL */
-	struct iovec iov[SCHED_IOV_LIMIT];
+	bool has_layout;
+	union {
+		struct iovec iov[SCHED_IOV_LIMIT];
+		struct {
+			struct iovec no_part;
+			const struct sched_layout *layout;
+			uintptr_t base;
+			size_t skip; /* bytes of the element at `base` that come before the buffer
+				      */
+		};
+	};
 };
 
 /* Logs and refuses too many parts, or too many bytes. */
 int sched_buffer_init(struct sched_buffer *buffer, const struct iovec *iov, size_t count);
+/* Likewise.  A region whose bytes lie together becomes one part. */
+int sched_buffer_init_region(struct sched_buffer *buffer, const struct fi_sched_region *region);
+/* The same for the two ends of a copy, which both get the length of the source. */
+int sched_buffers_for_copy(struct sched_buffer *to, struct sched_buffer *from,
+			   const struct fi_sched_region *dst, const struct fi_sched_region *src);
 
 /* The byte at offset, which is below the length, and how many lie together from there. */
 char *sched_buffer_at(const struct sched_buffer *buffer, size_t offset, size_t *together);
@@ -30,6 +46,8 @@ void sched_buffer_gather_parts(const struct sched_buffer *buffer, size_t offset,
 			       size_t size);
 void sched_buffer_scatter(const struct sched_buffer *buffer, size_t offset, const void *from,
 			  size_t size);
+void sched_buffer_copy(const struct sched_buffer *to, const struct sched_buffer *from,
+		       size_t offset, size_t size);
 
 /* The C library copies this much with vector instructions, and may use "rep movsb" for more. */
 #define SCHED_SHORT_COPY ((size_t)1024)

@@ -10,12 +10,23 @@
 #define SCHED_SECOND (1000 * SCHED_MS)
 #define SCHED_NEVER UINT64_MAX
 
-static inline uint64_t sched_now(void)
+static inline uint64_t sched_read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (uint64_t)now.tv_sec * SCHED_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t sched_now(void)
+{
+	return sched_read_clock(CLOCK_MONOTONIC);
+}
+
+/* Much quicker to read, and up to one tick of the kernel's behind. */
+static inline uint64_t sched_coarse_now(void)
+{
+	return sched_read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 static inline uint64_t sched_time_until(uint64_t deadline)

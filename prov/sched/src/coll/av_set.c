@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "coll/coll.h"
+#include "util/lib/base/array.h"
 
 #define ALL_COLLECTIVES (FI_BARRIER_SET * ((1ULL << COLL_KINDS) - 1))
 
@@ -41,14 +42,8 @@ static int append(struct set *set, fi_addr_t addr)
 {
 	struct coll_members *members = &set->members;
 
-	if (members->count == set->room) {
-		fi_addr_t *addrs = reallocarray(members->addrs, 2 * set->room + 8, sizeof(*addrs));
-
-		if (!addrs)
-			return -FI_ENOMEM;
-		members->addrs = addrs;
-		set->room = 2 * set->room + 8;
-	}
+	if (!array_reserve(members->addrs, set->room, (size_t)members->count + 1))
+		return -FI_ENOMEM;
 	if (addr / NBBY >= set->bitmap_size) {
 		size_t size = 2 * (addr / NBBY + 1);
 		unsigned char *bitmap = realloc(set->bitmap, size);

@@ -113,8 +113,8 @@ void coll_ep_unlock(struct coll_ep *ep);
 /* With no plan yet.  NULL without memory. */
 struct coll_run *coll_run_create(struct coll_mc *mc, size_t staging);
 void coll_run_free(struct coll_run *run);
-/* Starts the run, or frees it. */
-int coll_run_start(struct coll_run *run, const void *input, void *output, uint64_t tag);
+/* Starts the run, or frees it if that fails or if `ret`, from giving it memory, is not 0. */
+int coll_run_start(struct coll_run *run, int ret, uint64_t tag);
 /* Under the provider's lock, as the last thing that touches the run there. */
 void coll_run_ended(struct coll_run *run);
 /* Cancels the group's collectives, and frees its cached schedules. */

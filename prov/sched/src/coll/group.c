@@ -226,7 +226,7 @@ static int start_join(struct coll_mc *mc)
 	if (!ret && must_wait(mc))
 		ret = -FI_EAGAIN;
 	if (!ret)
-		ret = plan_join(mc, members, addrs, &run->cached.plan);
+		ret = plan_join(mc, members, addrs, &run->cached.reusable.plan);
 	free(members);
 	free(addrs);
 	if (ret) {
@@ -237,7 +237,9 @@ static int start_join(struct coll_mc *mc)
 	run->outcome = (struct sched_outcome){ .joined = &mc->fid.fid,
 					       .context = mc->fid.fid.context,
 					       .ended = join_ended };
-	return coll_run_start(run, &mc->mine, mc->all, mc->membership);
+	ret = fisched_plan_set_buffers(run->cached.reusable.plan, (void *[]){ &mc->mine, mc->all },
+				       2);
+	return coll_run_start(run, ret, mc->membership);
 }
 
 static int join(struct coll_ep *ep, const struct fi_collective_addr *addr, struct fid_mc **out,

@@ -20,7 +20,7 @@ struct coll_run *coll_run_create(struct coll_mc *mc, size_t staging)
 
 void coll_run_free(struct coll_run *run)
 {
-	cached_plan_close(&run->cached);
+	reuse_close(&run->cached.reusable);
 	coll_mc_release(run->mc);
 	free(run);
 }
@@ -71,12 +71,10 @@ void coll_ep_unlock(struct coll_ep *ep)
 	pthread_mutex_unlock(&ep->lock);
 }
 
-int coll_run_start(struct coll_run *run, const void *input, void *output, uint64_t tag)
+int coll_run_start(struct coll_run *run, int ret, uint64_t tag)
 {
-	int ret = cached_plan_set_buffers(&run->cached, (void *)input, output);
-
 	if (!ret)
-		ret = sched_addon_run(fisched_plan_sched(run->cached.plan),
+		ret = sched_addon_run(fisched_plan_sched(run->cached.reusable.plan),
 				      tag << FISCHED_COLL_TAG_BITS, &run->outcome);
 	if (ret)
 		coll_run_free(run);
@@ -94,7 +92,7 @@ void coll_run_withdraw(struct coll_mc *mc)
 		struct coll_run *run = container_of(at, struct coll_run, entry);
 
 		if (run->mc == mc && !run->outcome.joined)
-			fi_sched_cancel(fisched_plan_sched(run->cached.plan));
+			fi_sched_cancel(fisched_plan_sched(run->cached.reusable.plan));
 	}
 	collect_ended(ep);
 	cache_destroy(&ep->cache, cache_evict_group(&ep->cache, &mc->group));
@@ -122,8 +120,8 @@ static int end_runs(struct coll_ep *ep)
 	uint64_t deadline = sched_now() + FINISH_LIMIT;
 
 	sched_list_for_each (at, &ep->running)
-		fi_sched_cancel(
-			fisched_plan_sched(container_of(at, struct coll_run, entry)->cached.plan));
+		fi_sched_cancel(fisched_plan_sched(
+			container_of(at, struct coll_run, entry)->cached.reusable.plan));
 	for (collect_ended(ep); !sched_list_empty(&ep->running); collect_ended(ep)) {
 		if (sched_now() > deadline)
 			return sched_refuse_ctrl(

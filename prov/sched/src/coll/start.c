@@ -202,7 +202,7 @@ static int take_or_build(struct coll_mc *mc, const struct request *request,
 	if (!*run)
 		return -FI_ENOMEM;
 	ret = cached_plan_build(&(*run)->cached, &mc->ep->cache, args,
-				&(struct fisched_plan_attr){ .context = &mc->fid });
+				&(struct fisched_plan_attr){ .context = &mc->fid }, NULL);
 	if (ret)
 		coll_run_free(*run);
 	return ret;
@@ -220,30 +220,37 @@ static int collective_ended(struct sched_outcome *outcome, int err)
 
 static int start(struct coll_mc *mc, const struct request *request, const struct coll_args *call)
 {
-	void *input = request->input.len ? request->input.iov[0].iov_base : NULL;
-	void *output = request->output.len ? request->output.iov[0].iov_base : NULL;
-	const struct plan_args args = { &mc->group, &request->coll, request->staged, input,
-					output };
+	struct plan_side in = { .whole.buf = request->input.iov[0].iov_base };
+	struct plan_side out = { .whole.buf = request->output.iov[0].iov_base };
+	/* A run has room to stage only the length that it was made for. */
+	const struct plan_args args = { .group = &mc->group,
+					.coll = &request->coll,
+					.in = &in,
+					.out = &out,
+					.space = mc->group.space,
+					.variant = request->staged,
+					.is_exact = request->staged &
+						    (COLL_STAGED_INPUT | COLL_STAGED_OUTPUT) };
 	struct coll_run *run;
 	int ret = take_or_build(mc, request, &args, &run);
 
 	if (ret)
 		return ret;
 	if (request->staged & COLL_STAGED_INPUT) {
-		input = run->staging + staged_output_len(request);
-		sched_buffer_gather(&request->input, 0, input, request->input.len);
+		in.whole.buf = run->staging + staged_output_len(request);
+		sched_buffer_gather(&request->input, 0, in.whole.buf, request->input.len);
 	}
 	if (request->staged & COLL_STAGED_OUTPUT) {
-		output = run->staging;
+		out.whole.buf = run->staging;
 		run->result = request->output;
 	}
 	/* The graph of a broadcast has one buffer, its output. */
 	if (request->coll.kind == FISCHED_BCAST && request->input.len)
-		output = input;
+		out = in;
 	run->outcome = (struct sched_outcome){ .context = call->msg.context,
 					       .flags = call->flags,
 					       .ended = collective_ended };
-	ret = coll_run_start(run, input, output, mc->next_tag);
+	ret = coll_run_start(run, cached_plan_bind(&run->cached, &args), mc->next_tag);
 	mc->next_tag += !ret;
 	return ret;
 }

@@ -112,7 +112,7 @@ static void run(struct sched_engine *engine, struct sched_schedule *schedule, st
 	else
 		finish(call, status);
 	/* Another thread may have gone to sleep meanwhile. */
-	sched_engine_note_activity(engine);
+	sched_engine_note_progress(engine);
 }
 
 SCHED_NOINLINE bool sched_run_call(struct sched_engine *engine, enum sched_driver driver)
@@ -128,7 +128,7 @@ SCHED_NOINLINE bool sched_run_call(struct sched_engine *engine, enum sched_drive
 		if (schedule->error.err)
 			return true;
 		if (driver != SCHED_IN_BACKGROUND)
-			sched_engine_note_activity(engine);
+			sched_engine_note_progress(engine);
 		run(engine, schedule, sched_list_first(&schedule->calls[i], struct call, entry));
 		return true;
 	}

@@ -19,8 +19,28 @@ struct sched_command *sched_command_find(struct sched_port *port, const void *co
 	return NULL;
 }
 
+static void hold_layouts(struct sched_command *command, struct fid_sched_layout *const layouts[2])
+{
+	for (int i = 0; i < 2; i++) {
+		if (sched_likely(layouts[i] == command->load.layouts[i]))
+			continue;
+		sched_layout_hold(sched_layout_of(layouts[i]));
+		sched_layout_release(sched_layout_of(command->load.layouts[i]));
+		command->load.layouts[i] = layouts[i];
+	}
+}
+
+void sched_command_set_load(struct sched_command *command, struct sched_load load)
+{
+	if (command->schedule)
+		command->schedule->bytes += load.bytes - command->load.bytes;
+	command->load.bytes = load.bytes;
+	hold_layouts(command, load.layouts);
+}
+
 void sched_command_release(struct sched_port *port, struct sched_command *command)
 {
+	hold_layouts(command, (struct fid_sched_layout *[2]){ NULL });
 	sched_hash_remove(&port->commands, &command->by_context);
 	free(command);
 }
@@ -95,6 +115,14 @@ void sched_command_summarize(const struct sched_command *command, struct sched_s
 void sched_summary_add(struct sched_summary *summary, const struct sched_buffer *buffer,
 		       enum sched_access access)
 {
+	ptrdiff_t low, high;
+
+	/* Whole elements, gaps included. */
+	if (buffer->has_layout && !buffer->missing &&
+	    sched_layout_bounds(buffer->layout, buffer->skip + buffer->len, &low, &high))
+		summary->spans[summary->num_spans++] =
+			(struct sched_span){ buffer->base + (uintptr_t)low,
+					     buffer->base + (uintptr_t)high, access };
 	for (size_t i = 0; i < buffer->count; i++) {
 		uintptr_t start = (uintptr_t)buffer->iov[i].iov_base;
 

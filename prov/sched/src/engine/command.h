@@ -13,6 +13,12 @@ enum sched_command_state {
 	SCHED_STOPPED,
 };
 
+/* What a command moves.  It holds the layouts that it was given, even those it has no use for. */
+struct sched_load {
+	size_t bytes;
+	struct fid_sched_layout *layouts[2];
+};
+
 struct sched_command {
 	const struct sched_kind *kind;
 	struct sched_schedule *schedule; /* NULL until a set-up takes it */
@@ -23,8 +29,10 @@ struct sched_command {
 	bool at_once;  /* it starts inside fi_sched_run */
 	bool released; /* its parents are done, which an early receive does not wait for */
 	bool gated;    /* an early receive that lands only once released */
+	bool is_void;  /* a transfer that has no message */
 	struct fi_context *context;
 	struct sched_hash_node by_context;
+	struct sched_load load;
 };
 
 enum sched_access {
@@ -75,6 +83,7 @@ struct sched_command *sched_command_find(struct sched_port *port, const void *co
  */
 int sched_command_prepare(struct sched_port *port, void *context, const struct sched_kind *kind,
 			  bool missing, struct sched_command **command);
+void sched_command_set_load(struct sched_command *command, struct sched_load load);
 void sched_command_release(struct sched_port *port, struct sched_command *command);
 void sched_commands_free(struct sched_port *port);
 
@@ -84,9 +93,16 @@ void sched_summary_add(struct sched_summary *summary, const struct sched_buffer 
 
 /* Transfers: transfer.c.  Of each operation, the caller's fields but `done` are copied. */
 
-int sched_prepare_send(struct sched_port *port, void *context, const struct sched_send *send);
+/* What only fi_sched_send and fi_sched_recv have. */
+struct sched_region_args {
+	struct fid_sched_layout *layout;
+	bool is_void;
+};
+
+int sched_prepare_send(struct sched_port *port, void *context, const struct sched_send *send,
+		       struct sched_region_args args);
 int sched_prepare_recv(struct sched_port *port, void *context, const struct sched_recv *recv,
-		       bool has_operand);
+		       bool has_operand, struct sched_region_args args);
 int sched_prepare_rma(struct sched_port *port, void *context, struct sched_peer *peer,
 		      const struct sched_rma_args *args);
 struct sched_recv *sched_command_recv(struct sched_command *command);
@@ -95,6 +111,8 @@ struct sched_recv *sched_command_recv(struct sched_command *command);
 
 int sched_prepare_noop(struct sched_port *port, void *context);
 int sched_prepare_copy(struct sched_port *port, void *context, const struct fi_sched_strided *copy);
+int sched_prepare_copy_region(struct sched_port *port, void *context,
+			      const struct fi_sched_region *dst, const struct fi_sched_region *src);
 int sched_prepare_reduce(struct sched_port *port, void *context, void *out, const void *left,
 			 const void *right, size_t len, unsigned int datatype, unsigned int op);
 bool sched_do_chore(struct sched_engine *engine);

@@ -16,12 +16,12 @@ static void drain(struct sched_watch *watch)
 	eventfd_read(watch->fd, &count);
 }
 
-static int add_watch(struct sched_engine *engine, struct sched_watch *watch, int fd)
+static int take_descriptor(struct sched_watch *watch, int fd)
 {
 	*watch = (struct sched_watch){ .fd = fd, .readable = drain };
 	if (fd < 0)
 		return sched_refuse(FI_LOG_DOMAIN, errno, "no descriptor: %s", strerror(errno));
-	return sched_poller_add(&engine->poller, watch);
+	return 0;
 }
 
 int sched_engine_init(struct sched_engine *engine)
@@ -39,14 +39,18 @@ int sched_engine_init(struct sched_engine *engine)
 	if (!ret)
 		ret = sched_poller_init(&engine->poller);
 	if (!ret)
-		ret = add_watch(engine, &engine->kick, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+		ret = take_descriptor(&engine->kick, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	if (!ret)
+		ret = sched_poller_add(&engine->poller, &engine->kick);
+	if (!ret)
+		ret = take_descriptor(&engine->alarm,
+				      timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
 	if (!ret && engine->settings.trace)
 		ret = sched_trace_open(&engine->trace, engine->settings.trace);
 	if (!ret && engine->settings.progress_thread)
 		ret = sched_thread_start(engine);
 	else if (!ret)
-		ret = add_watch(engine, &engine->alarm,
-				timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+		ret = sched_poller_add(&engine->poller, &engine->alarm);
 	if (ret)
 		sched_engine_close(engine);
 	return ret;
@@ -68,6 +72,14 @@ SCHED_NOINLINE void sched_engine_kick(struct sched_engine *engine)
 	engine->needs_kick = false;
 	engine->kicks++;
 	eventfd_write(engine->kick.fd, 1);
+}
+
+SCHED_NOINLINE void sched_engine_set_alarm(struct sched_engine *engine, uint64_t at)
+{
+	struct itimerspec alarm = { .it_value = sched_timespec(at == SCHED_NEVER ? 0 : at) };
+
+	atomic_store_explicit(&engine->alarm_at, at, memory_order_relaxed);
+	timerfd_settime(engine->alarm.fd, TFD_TIMER_ABSTIME, &alarm, NULL);
 }
 
 SCHED_NOINLINE void sched_engine_end_attendance(struct sched_engine *engine)
@@ -124,12 +136,12 @@ void sched_engine_look_around(struct sched_engine *engine, uint64_t now, uint64_
 	atomic_fetch_or(&engine->due, SCHED_DUE_FDS | SCHED_DUE_TIMERS);
 }
 
-static bool has_backlog(struct sched_engine *engine)
+bool sched_engine_has_backlog(struct sched_engine *engine)
 {
 	sched_list_for_each (at, &engine->ports) {
 		struct sched_port *port = container_of(at, struct sched_port, entry);
 
-		if (sched_links_have_backlog(&port->proto.links))
+		if (sched_proto_has_backlog(&port->proto))
 			return true;
 	}
 	return false;
@@ -152,10 +164,8 @@ bool sched_engine_step(struct sched_engine *engine, enum sched_driver driver)
 
 	if (driver != SCHED_IN_BACKGROUND) {
 		sched_count_under_lock(&engine->app_steps);
-		if (progress && sched_engine_is_attended(engine) && !has_backlog(engine))
-			sched_engine_note_attendance(engine);
-		else if (progress)
-			sched_engine_note_activity(engine);
+		if (progress)
+			sched_engine_note_progress(engine);
 	}
 	if (sched_unlikely(!sched_list_empty(&engine->callers[SCHED_CALLS_ANY_THREAD]) ||
 			   !sched_list_empty(&engine->callers[SCHED_CALLS_APP_THREAD])))

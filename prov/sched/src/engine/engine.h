@@ -19,6 +19,12 @@ enum sched_due {
 	SCHED_DUE_TIMERS = 1 << 1,
 };
 
+/* An application that has not driven for this long has left its runs to the thread. */
+#define SCHED_ABSENCE (20 * SCHED_US)
+
+/* The time between the visits of a thread that has no CPU of its own, while all runs are small. */
+#define SCHED_FRUGAL_REST (4 * SCHED_MS)
+
 /* Who runs the loop.  Each may run the call commands of the queues below its own number. */
 enum sched_driver {
 	SCHED_IN_CONTROL_CALL,
@@ -32,7 +38,7 @@ enum sched_call_queue {
 	SCHED_CALL_QUEUES
 };
 
-/* While all that the application starts is attended, the thread has no reason to come by often. */
+/* While all that the application starts is attended, the thread has no reason to come by. */
 enum sched_attendance {
 	SCHED_UNATTENDED,
 	SCHED_ATTENDED,
@@ -47,6 +53,8 @@ struct sched_port {
 	struct sched_hash commands; /* by context */
 	struct sched_list schedules;
 	uint64_t next_stall_check;
+	bool runs_only;	      /* FI_SCHED_OPT_RUNS_ONLY */
+	cpu_set_t spare_cpus; /* FI_SCHED_OPT_SPARE_CPUS */
 };
 
 /*
@@ -60,7 +68,8 @@ struct sched_engine {
 	atomic_uint activity;  /* likewise: application calls that may have left work behind */
 	atomic_uint due;
 	_Atomic enum sched_attendance attendance;
-	unsigned int running; /* schedules */
+	atomic_bool is_yielding; /* a driver has let go of the lock only for that */
+	unsigned int running;	 /* schedules */
 	unsigned int kicks;
 	uint64_t events; /* completions, and all else that a waiter may be waiting for */
 
@@ -86,14 +95,21 @@ struct sched_engine {
 
 	struct sched_poller poller;
 	struct sched_watch kick;
-	struct sched_watch alarm; /* for an application that sleeps on its own */
+	/* A timer that calls the thread or, with none, an application that sleeps on its own. */
+	struct sched_watch alarm;
+	_Atomic uint64_t alarm_at; /* as last set */
+
+	/* While large runs that are not attended go on, we note when the application stays away. */
+	atomic_uint large_runs;
+	unsigned int absences;
+	uint64_t app_left;
 
 	pthread_t thread;
 	bool has_thread;
+	atomic_bool lacks_cpu; /* the application has said that it leaves none idle */
 	bool thread_parked;
 	bool thread_joined; /* at exit */
 	atomic_bool stopping;
-	atomic_uint nudges;
 	pid_t pid; /* of the process that started the thread, or 0 */
 	struct sched_list in_process;
 
@@ -148,13 +164,30 @@ static inline void sched_engine_note_activity(struct sched_engine *engine)
 		sched_engine_kick(engine);
 }
 
-/* In its place, for a thread that stays until its work is done.  Replies may still be queued. */
-static inline void sched_engine_note_attendance(struct sched_engine *engine)
+void sched_thread_put_off(struct sched_engine *engine);
+bool sched_engine_has_backlog(struct sched_engine *engine);
+
+/* The same, unless that thread stays until its runs are done, and nothing else is left. */
+static inline void sched_engine_note_progress(struct sched_engine *engine)
+{
+	enum sched_attendance attendance =
+		atomic_load_explicit(&engine->attendance, memory_order_relaxed);
+
+	if (!attendance || (!engine->running && sched_engine_has_backlog(engine))) {
+		sched_engine_note_activity(engine);
+		return;
+	}
+	if (attendance == SCHED_BACKED_OFF)
+		sched_thread_put_off(engine);
+	if (sched_unlikely(engine->needs_kick))
+		sched_engine_kick(engine);
+}
+
+/* Before an attended run starts, with no other running. */
+static inline void sched_engine_begin_attendance(struct sched_engine *engine)
 {
 	if (!sched_engine_is_attended(engine))
 		atomic_store_explicit(&engine->attendance, SCHED_ATTENDED, memory_order_relaxed);
-	if (sched_unlikely(engine->needs_kick))
-		sched_engine_kick(engine);
 }
 
 static inline void sched_port_flush_and_unlock(struct sched_port *port)
@@ -196,6 +229,9 @@ void sched_engine_look_around(struct sched_engine *engine, uint64_t now, uint64_
 /* Runs the timers, and returns when they are next due. */
 uint64_t sched_engine_tick(struct sched_engine *engine, uint64_t now);
 
+/* `at` is a time, or SCHED_NEVER. */
+void sched_engine_set_alarm(struct sched_engine *engine, uint64_t at);
+
 /* Endpoints: port.c */
 
 /* Takes a zeroed port, and leaves nothing to free on failure. */
@@ -215,20 +251,34 @@ struct sched_waiter {
 	uint64_t idle_since;
 };
 
+enum sched_wakeup {
+	SCHED_BY_ALARM = 1 << 0,
+	SCHED_BY_POLLER = 1 << 1,
+};
+
+/* Without the lock, sleeps until one of `causes` or the timeout.  Returns those that came. */
+unsigned int sched_engine_wait_for(struct sched_engine *engine, unsigned int causes,
+				   uint64_t timeout);
+
 /* Drives until the next event.  False once the time is up. */
 bool sched_engine_await(struct sched_engine *engine, struct sched_waiter *waiter);
 /* Drives a little, for a call that must not block. */
 void sched_engine_poll(struct sched_engine *engine);
+/* The same, and not for long, until *running is false. */
+void sched_engine_try(struct sched_engine *engine, const bool *running);
 /* The application is about to sleep on a descriptor.  False if it must not. */
 bool sched_engine_may_sleep(struct sched_engine *engine);
-/* Sleeps until there is news, or until `deadline`.  Nobody else is the sleeper. */
-void sched_engine_sleep(struct sched_engine *engine, enum sched_driver driver, uint64_t deadline);
+/* Sleeps until there is news, or until `deadline`.  Returns what woke it, if anything. */
+unsigned int sched_engine_sleep(struct sched_engine *engine, enum sched_driver driver,
+				uint64_t deadline);
 
 /* The progress thread: thread.c */
 
 int sched_thread_start(struct sched_engine *engine);
 void sched_thread_stop(struct sched_engine *engine);
-/* Ends its rest, so that it takes over if nobody drives. */
+/* Ends its rest in a moment, so that it takes over if nobody drives by then. */
 void sched_thread_nudge(struct sched_engine *engine);
+/* Unless the user has pinned it. */
+void sched_thread_move(struct sched_engine *engine, const cpu_set_t *cpus);
 
 #endif

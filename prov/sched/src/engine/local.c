@@ -19,6 +19,8 @@ struct chore {
 	const char *right;
 	sched_reduce_fn kernel;
 	bool is_floating;
+	bool has_layout;
+	struct sched_buffer to, from; /* in place of `copy`, if either has one */
 };
 
 static void start_noop(struct sched_command *command)
@@ -69,14 +71,15 @@ static void reduce(const struct chore *chore, size_t at, size_t size)
 
 static void work(struct chore *chore)
 {
-	/* A frame's worth, so that a copy keeps pace with a send of the same bytes, in the cache.
-	 */
+	/* A frame's worth, so that a copy keeps pace with a send of the same cached bytes. */
 	size_t step = sched_links_frame_size(&chore->command.schedule->port->proto.links);
 	size_t size = MIN(chore->total - chore->done, step);
 	size_t at = chore->done;
 
 	if (size && chore->kernel)
 		reduce(chore, at, size);
+	else if (size && chore->has_layout)
+		sched_buffer_copy(&chore->to, &chore->from, at, size);
 	else if (size)
 		copy_blocks(&chore->copy, at, size);
 	chore->done += size;
@@ -129,6 +132,11 @@ static void summarize_chore(const struct sched_command *command, struct sched_su
 
 	summary->len = chore->total;
 	summary->moved = chore->done;
+	if (chore->has_layout) {
+		sched_summary_add(summary, &chore->to, SCHED_WRITES);
+		sched_summary_add(summary, &chore->from, SCHED_READS);
+		return;
+	}
 	add_blocks(summary, chore, chore->copy.dst, chore->copy.dst_stride, SCHED_WRITES);
 	add_blocks(summary, chore, chore->copy.src, chore->copy.src_stride, SCHED_READS);
 	add_blocks(summary, chore, chore->right, 0, SCHED_READS);
@@ -140,58 +148,105 @@ static void summarize_chore(const struct sched_command *command, struct sched_su
 		.abort = abort_chore, .summarize = summarize_chore                  \
 	}
 
-static bool overlap_in_part(const void *out, const void *in, size_t len)
+static const struct sched_kind copy_kind = CHORE_KIND("copy");
+static const struct sched_kind reduce_kind = CHORE_KIND("reduce");
+
+/* Gives a chore whose memory is still to be filled in. */
+static int prepare_chore(struct sched_port *port, void *context, const struct sched_kind *kind,
+			 bool missing, struct sched_load load, struct chore **out)
+{
+	struct sched_command *command;
+	struct chore *chore;
+	int ret = sched_command_prepare(port, context, kind, missing && load.bytes, &command);
+
+	if (ret)
+		return ret;
+	sched_command_set_load(command, load);
+	*out = chore = container_of(command, struct chore, command);
+	sched_list_init(&chore->entry);
+	chore->total = load.bytes;
+	chore->has_layout = false;
+	return 0;
+}
+
+static int check_overlap(const void *out, const void *in, size_t len)
 {
 	uintptr_t a = (uintptr_t)out, b = (uintptr_t)in;
 
-	return out && in && a != b && MAX(a, b) - MIN(a, b) < len;
+	if (out && in && a != b && MAX(a, b) - MIN(a, b) < len)
+		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
+				    "the output overlaps an input, and is not equal to it");
+	return 0;
 }
 
-static int prepare_chore(struct sched_port *port, void *context,
-			 const struct fi_sched_strided *copy, const void *right,
-			 sched_reduce_fn kernel, bool is_floating)
+static int check_blocks(const struct fi_sched_strided *copy, size_t *total)
 {
-	static const struct sched_kind copy_kind = CHORE_KIND("copy");
-	static const struct sched_kind reduce_kind = CHORE_KIND("reduce");
-	struct sched_command *command;
-	struct chore *chore;
-	size_t total;
-	int ret;
-
-	if (__builtin_mul_overflow(copy->len, copy->count, &total) || total > SCHED_MAX_MSG_SIZE)
+	if (__builtin_mul_overflow(copy->len, copy->count, total) || *total > SCHED_MAX_MSG_SIZE)
 		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
 				    "%zu blocks of %zu bytes cannot lie in memory", copy->count,
 				    copy->len);
 	/* Of strided blocks, only the first are compared. */
-	if (total && (overlap_in_part(copy->dst, copy->src, copy->len) ||
-		      overlap_in_part(copy->dst, right, copy->len)))
-		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
-				    "the output overlaps an input, and is not equal to it");
-	ret = sched_command_prepare(port, context, kernel ? &reduce_kind : &copy_kind,
-				    total && (!copy->dst || !copy->src || (kernel && !right)),
-				    &command);
-	if (ret)
-		return ret;
-	chore = container_of(command, struct chore, command);
-	sched_list_init(&chore->entry);
-	chore->total = total;
-	chore->copy = *copy;
-	chore->right = right;
-	chore->kernel = kernel;
-	chore->is_floating = is_floating;
-	return 0;
+	return *total ? check_overlap(copy->dst, copy->src, copy->len) : 0;
 }
 
 int sched_prepare_copy(struct sched_port *port, void *context, const struct fi_sched_strided *copy)
 {
-	return prepare_chore(port, context, copy, NULL, NULL, false);
+	struct sched_load load = { 0 };
+	struct chore *chore;
+	int ret = check_blocks(copy, &load.bytes);
+
+	if (!ret)
+		ret = prepare_chore(port, context, &copy_kind, !copy->dst || !copy->src, load,
+				    &chore);
+	if (!ret)
+		chore->copy = *copy;
+	return ret;
+}
+
+int sched_prepare_copy_region(struct sched_port *port, void *context,
+			      const struct fi_sched_region *dst, const struct fi_sched_region *src)
+{
+	struct sched_load load = { src->len, { dst->layout, src->layout } };
+	struct sched_buffer to, from;
+	struct chore *chore;
+	int ret = sched_buffers_for_copy(&to, &from, dst, src);
+
+	if (!ret)
+		ret = check_overlap(to.iov[0].iov_base, from.iov[0].iov_base, from.len);
+	if (!ret)
+		ret = prepare_chore(port, context, &copy_kind, to.missing || from.missing, load,
+				    &chore);
+	if (ret)
+		return ret;
+	chore->copy = (struct fi_sched_strided){
+		.dst = to.iov[0].iov_base, .src = from.iov[0].iov_base, .len = from.len, .count = 1
+	};
+	if (to.has_layout || from.has_layout) {
+		chore->has_layout = true;
+		chore->to = to;
+		chore->from = from;
+	}
+	return 0;
 }
 
 int sched_prepare_reduce(struct sched_port *port, void *context, void *out, const void *left,
 			 const void *right, size_t len, unsigned int datatype, unsigned int op)
 {
 	struct fi_sched_strided block = { .dst = out, .src = left, .len = len, .count = 1 };
+	struct sched_load load = { 0 };
+	struct chore *chore;
+	int ret = check_blocks(&block, &load.bytes);
 
-	return prepare_chore(port, context, &block, right, sched_reduce_kernel(datatype, op),
-			     sched_reduce_is_floating(datatype));
+	if (!ret)
+		ret = check_overlap(out, right, len);
+	if (!ret)
+		ret = prepare_chore(port, context, &reduce_kind, !out || !left || !right, load,
+				    &chore);
+	if (ret)
+		return ret;
+	chore->copy = block;
+	chore->right = right;
+	chore->kernel = sched_reduce_kernel(datatype, op);
+	chore->is_floating = sched_reduce_is_floating(datatype);
+	return 0;
 }

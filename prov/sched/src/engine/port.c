@@ -26,9 +26,12 @@ int sched_port_enable(struct sched_port *port)
 {
 	int ret = sched_links_enable(&port->proto.links);
 
-	if (!ret)
-		sched_list_append(&port->engine->ports, &port->entry);
-	return ret;
+	if (ret)
+		return ret;
+	sched_list_append(&port->engine->ports, &port->entry);
+	/* The thread may have found that the other ports need no watch. */
+	sched_engine_end_attendance(port->engine);
+	return 0;
 }
 
 void sched_port_close(struct sched_port *port)

@@ -5,6 +5,8 @@
 
 /* Vertices started in one go, beyond those that fi_sched_run must start. */
 #define BATCH 64
+/* A run that moves this much takes far longer than calling the thread. */
+#define LARGE_RUN ((size_t)64 * 1024)
 
 static void make_ready(struct sched_schedule *schedule)
 {
@@ -34,6 +36,14 @@ static inline void end_run(struct sched_schedule *schedule)
 
 	schedule->running = false;
 	engine->running--;
+	if (sched_unlikely(schedule->is_large)) {
+		schedule->is_large = false;
+		/* On a crowded CPU, even a caller that only waits is often away. */
+		schedule->was_awaited =
+			schedule->absences == engine->absences ||
+			(engine->crowded && schedule->app_steps != engine->app_steps);
+		engine->large_runs--;
+	}
 	if (!sched_list_empty(&schedule->in_ready))
 		sched_list_remove(&schedule->in_ready);
 	if (sched_unlikely(engine->trace))
@@ -251,6 +261,21 @@ void sched_run(struct sched_schedule *schedule, uint64_t tag_offset)
 		end_run(schedule);
 	/* Last, since it takes nanoseconds that now pass while the first messages travel. */
 	sched_fp_mode_save(&schedule->fp_mode);
+}
+
+void sched_leave_run(struct sched_schedule *schedule)
+{
+	struct sched_engine *engine = schedule->port->engine;
+
+	if (sched_likely(schedule->bytes < LARGE_RUN) || !schedule->running || !engine->has_thread)
+		return;
+	schedule->is_large = true;
+	schedule->absences = engine->absences;
+	schedule->app_steps = engine->app_steps;
+	engine->large_runs++;
+	if (!schedule->was_awaited)
+		sched_thread_nudge(engine);
+	engine->app_left = sched_now();
 }
 
 SCHED_COLD void sched_fail_run(struct sched_schedule *schedule, uint64_t tag_offset)

@@ -39,8 +39,14 @@ struct sched_schedule {
 	bool is_set_up;
 	bool remote_ready;
 	bool updated; /* since its buffers were last checked */
+	size_t bytes; /* that its commands move */
 	uint32_t space;
 	uint32_t num_missing; /* among the commands that start at once */
+
+	/* A large run needs the thread at once, unless the application waited for the last. */
+	bool is_large;
+	bool was_awaited;
+	unsigned int absences, app_steps; /* the engine's, at the start */
 
 	bool running;
 	bool aborted;
@@ -117,7 +123,9 @@ int sched_disjoint_check(struct sched_graph *graph);
 /* Refuses a run that cannot start.  If it returns 0, sched_run cannot fail. */
 int sched_check_run(struct sched_schedule *schedule);
 void sched_run(struct sched_schedule *schedule, uint64_t tag_offset);
-/* In its place: the run starts nothing, and its failure spreads. */
+/* The last thing before the application leaves a run that it does not attend. */
+void sched_leave_run(struct sched_schedule *schedule);
+/* In place of sched_run: it starts nothing, and its failure spreads. */
 void sched_fail_run(struct sched_schedule *schedule, uint64_t tag_offset);
 void sched_cancel(struct sched_schedule *schedule);
 /* err is 0, or positive. */

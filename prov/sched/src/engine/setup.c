@@ -55,6 +55,7 @@ int sched_setup_begin(struct sched_schedule *schedule, size_t count, size_t num_
 					    (2 * count + num_edges + 1) * sizeof(uint32_t));
 	if (!graph->vertices)
 		return sched_refuse_ctrl(FI_ENOMEM, "no memory for the schedule");
+	schedule->bytes = 0;
 	graph->count = (uint32_t)count;
 	graph->queue = (uint32_t *)(graph->vertices + count);
 	graph->order = graph->queue + count;
@@ -86,6 +87,7 @@ int sched_setup_take(struct sched_schedule *schedule, uint32_t vertex, struct fi
 			(void *)context, command->schedule == schedule ? "this" : "another");
 	command->schedule = schedule;
 	command->vertex = vertex;
+	schedule->bytes += command->load.bytes;
 	schedule->graph.vertices[vertex].command = command;
 	return 0;
 }

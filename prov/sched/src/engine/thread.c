@@ -1,19 +1,18 @@
 /*
- * The progress thread.  Waking it costs more than a whole small run, so while
- * the application is active it comes by on a timer.  Only after a quiet spell
- * does it sleep until a peer or the application wakes it.  Each visit takes the
- * application's CPU for a moment, so during attended runs it backs off.
+ * The progress thread.  Waking it costs more than a whole small run, so while the application
+ * starts work that it may leave, the thread comes by on a timer.  Each visit takes the
+ * application's CPU for a moment, so after a quiet spell it sleeps until it is needed.
  */
 #include <signal.h>
 #include <sys/param.h>
 
-#include "base/futex.h"
 #include "base/log.h"
 #include "engine/trace.h"
 
 #define SHORTEST_REST (100 * SCHED_US)
 #define LONGEST_REST SCHED_MS
-#define BACKOFF_REST (10 * SCHED_MS)
+/* An application that attends its runs keeps the alarm up to this far off. */
+#define WATCHDOG (20 * SCHED_MS)
 #define QUIET_SPELL (50 * SCHED_MS)
 /* For the next frame of a transfer that is moving. */
 #define SPIN_TIME (40 * SCHED_US)
@@ -24,7 +23,7 @@
 
 struct thread {
 	struct sched_engine *engine;
-	unsigned int nudges;
+	unsigned int woken_by;
 	unsigned int activity;
 	uint64_t last_activity;
 	uint64_t last_timers;
@@ -33,6 +32,13 @@ struct thread {
 static unsigned int app_steps(struct sched_engine *engine)
 {
 	return atomic_load_explicit(&engine->app_steps, memory_order_relaxed);
+}
+
+/* A visit would cost the application more time than a small run could gain by it. */
+static bool is_frugal(struct sched_engine *engine)
+{
+	return atomic_load_explicit(&engine->lacks_cpu, memory_order_relaxed) &&
+	       !atomic_load_explicit(&engine->large_runs, memory_order_relaxed);
 }
 
 static uint64_t quiet_time(struct thread *thread, uint64_t now)
@@ -52,8 +58,31 @@ static uint64_t next_visit(struct thread *thread, uint64_t now)
 {
 	uint64_t quiet = quiet_time(thread, now);
 
-	return quiet < QUIET_SPELL ? now + MIN(SHORTEST_REST + quiet / 8, LONGEST_REST) :
-				     SCHED_NEVER;
+	if (quiet >= QUIET_SPELL)
+		return SCHED_NEVER;
+	return now + (is_frugal(thread->engine) ? SCHED_FRUGAL_REST :
+						  MIN(SHORTEST_REST + quiet / 8, LONGEST_REST));
+}
+
+/* Whether there can be work for us, even with no schedule running and no backlog. */
+static bool needs_watch(struct sched_engine *engine)
+{
+	sched_list_for_each (at, &engine->ports) {
+		struct sched_port *port = container_of(at, struct sched_port, entry);
+
+		if (!port->runs_only || sched_links_need_watch(&port->proto.links))
+			return true;
+	}
+	return sched_list_empty(&engine->ports);
+}
+
+/* Where nothing can come, the peers are spared the doorbells that a sleeper would ask for. */
+static uint64_t stand_down(struct sched_engine *engine, uint64_t visit)
+{
+	if (visit != SCHED_NEVER)
+		return sched_time_until(visit);
+	atomic_store(&engine->attendance, SCHED_BACKED_OFF);
+	return SCHED_NEVER;
 }
 
 /* Drives until the application is back, and returns for how long to rest then. */
@@ -63,6 +92,7 @@ static uint64_t serve(struct thread *thread)
 	unsigned int steps = app_steps(engine);
 	uint64_t spin_until = 0;
 
+	engine->absences++;
 	while (!atomic_load(&engine->stopping) && !sched_lock_is_wanted(&engine->lock) &&
 	       app_steps(engine) == steps) {
 		unsigned int kicks = engine->kicks;
@@ -75,14 +105,21 @@ static uint64_t serve(struct thread *thread)
 		}
 		progress = sched_engine_step(engine, SCHED_IN_BACKGROUND);
 		now = sched_now();
+		visit = next_visit(thread, now);
+		if (!engine->running && !needs_watch(engine) &&
+		    sched_engine_tick(engine, now) == SCHED_NEVER &&
+		    !sched_engine_has_backlog(engine))
+			return stand_down(engine, visit);
 		sched_engine_look_around(engine, now, LONGEST_REST);
-		if (progress)
+		if (progress && !engine->crowded && !is_frugal(engine))
 			spin_until = now + SPIN_TIME;
 		if (now < spin_until)
 			continue;
 
-		visit = next_visit(thread, now);
-		sched_engine_sleep(engine, SCHED_IN_BACKGROUND, visit);
+		if (sched_engine_sleep(engine, SCHED_IN_BACKGROUND, visit) & SCHED_BY_ALARM) {
+			steps = app_steps(engine);
+			continue;
+		}
 		/* Whoever kicked us may be on this CPU, still inside its call, or about to wait. */
 		if (visit == SCHED_NEVER && engine->kicks != kicks)
 			break;
@@ -104,29 +141,42 @@ static void point_out_due_work(struct thread *thread)
 	}
 }
 
-/* From then on, whatever needs us sooner gives a nudge. */
+/* From then on the application owns the alarm: it puts that off, or brings it forward. */
 static bool back_off(struct thread *thread)
 {
-	enum sched_attendance attendance = SCHED_ATTENDED;
+	struct sched_engine *engine = thread->engine;
+	enum sched_attendance attendance = atomic_load(&engine->attendance);
+	uint64_t now = sched_now();
 
-	return quiet_time(thread, sched_now()) >= QUIET_SPELL &&
-	       (atomic_compare_exchange_strong(&thread->engine->attendance, &attendance,
-					       SCHED_BACKED_OFF) ||
-		attendance == SCHED_BACKED_OFF);
+	/* The poller may still be readable. */
+	if (attendance != SCHED_ATTENDED || thread->woken_by ||
+	    quiet_time(thread, now) < QUIET_SPELL)
+		return attendance == SCHED_BACKED_OFF;
+	sched_engine_set_alarm(engine, now + WATCHDOG);
+	return atomic_compare_exchange_strong(&engine->attendance, &attendance, SCHED_BACKED_OFF);
 }
 
 /* True if the application has driven, and nobody has asked for us. */
 static bool rest(struct thread *thread, uint64_t time)
 {
 	struct sched_engine *engine = thread->engine;
+	enum sched_attendance backed_off = SCHED_BACKED_OFF;
 	unsigned int steps = app_steps(engine);
-	unsigned int seen = thread->nudges;
-	bool backs_off = time != SCHED_NEVER && back_off(thread);
 
-	sched_futex_wait(&engine->nudges, seen, backs_off ? BACKOFF_REST : time);
-	thread->nudges = atomic_load(&engine->nudges);
-	return thread->nudges == seen &&
-	       app_steps(engine) - steps >= (backs_off ? 1 : DRIVING_STEPS);
+	if (!back_off(thread)) {
+		if (is_frugal(engine) && time != SCHED_NEVER)
+			time = SCHED_FRUGAL_REST;
+		thread->woken_by = sched_engine_wait_for(engine, SCHED_BY_ALARM, time);
+		steps = app_steps(engine) - steps;
+		return atomic_load_explicit(&engine->is_yielding, memory_order_relaxed) ||
+		       (!thread->woken_by && steps >= (is_frugal(engine) ? 1 : DRIVING_STEPS));
+	}
+	/* Whoever stops us may have set the alarm before we did. */
+	if (!atomic_load(&engine->stopping))
+		thread->woken_by = sched_engine_wait_for(engine, SCHED_BY_ALARM | SCHED_BY_POLLER,
+							 SCHED_NEVER);
+	atomic_compare_exchange_strong(&engine->attendance, &backed_off, SCHED_ATTENDED);
+	return false;
 }
 
 static void *thread_main(void *engine)
@@ -138,7 +188,7 @@ static void *thread_main(void *engine)
 	while (!atomic_load(&thread.engine->stopping)) {
 		if (rest(&thread, time) || !sched_lock_try(&thread.engine->lock)) {
 			point_out_due_work(&thread);
-			time = time == SCHED_NEVER ? SHORTEST_REST : MIN(2 * time, LONGEST_REST);
+			time = thread.woken_by ? SCHED_ABSENCE : MIN(2 * time, LONGEST_REST);
 		} else {
 			time = serve(&thread);
 			sched_engine_unlock(engine);
@@ -147,10 +197,42 @@ static void *thread_main(void *engine)
 	return NULL;
 }
 
+/* Not at once, or it would take the CPU from a caller that is about to wait. */
 SCHED_NOINLINE void sched_thread_nudge(struct sched_engine *engine)
 {
+	uint64_t at = atomic_load_explicit(&engine->alarm_at, memory_order_relaxed);
+	uint64_t now = sched_now();
+
 	engine->thread_parked = false;
-	sched_futex_bump(&engine->nudges);
+	atomic_store(&engine->attendance, SCHED_UNATTENDED);
+	if (at <= now || at > now + SCHED_ABSENCE)
+		sched_engine_set_alarm(engine, now + SCHED_ABSENCE);
+}
+
+void sched_thread_put_off(struct sched_engine *engine)
+{
+	uint64_t at = atomic_load_explicit(&engine->alarm_at, memory_order_relaxed);
+	uint64_t now;
+
+	if (!needs_watch(engine)) {
+		if (sched_unlikely(at != SCHED_NEVER))
+			sched_engine_set_alarm(engine, SCHED_NEVER);
+		return;
+	}
+	now = sched_coarse_now();
+	if (sched_unlikely(at == SCHED_NEVER || at < now + WATCHDOG / 2)) {
+		sched_engine_set_alarm(engine, sched_now() + WATCHDOG);
+		atomic_fetch_or(&engine->due, SCHED_DUE_TIMERS);
+	}
+}
+
+void sched_thread_move(struct sched_engine *engine, const cpu_set_t *cpus)
+{
+	if (!engine->has_thread || CPU_COUNT(&engine->settings.progress_affinity))
+		return;
+	engine->lacks_cpu = !CPU_COUNT(cpus);
+	if (CPU_COUNT(cpus) && pthread_setaffinity_np(engine->thread, sizeof(*cpus), cpus))
+		sched_warn(FI_LOG_EP_CTRL, "the progress thread may use none of the spare CPUs");
 }
 
 static struct sched_list engines = { &engines, &engines };

@@ -37,7 +37,10 @@ static struct sched_send *send_in_run(struct sched_command *command)
 
 static SCHED_FLATTEN void start_send(struct sched_command *command)
 {
-	sched_send_start(send_in_run(command));
+	if (sched_unlikely(command->is_void))
+		sched_command_done(command, 0);
+	else
+		sched_send_start(send_in_run(command));
 }
 
 static void abort_send(struct sched_command *command, bool spread)
@@ -47,7 +50,8 @@ static void abort_send(struct sched_command *command, bool spread)
 
 static void skip_send(struct sched_command *command)
 {
-	sched_send_failure(send_in_run(command));
+	if (!command->is_void)
+		sched_send_failure(send_in_run(command));
 }
 
 static SCHED_FLATTEN void send_done(struct sched_send *send, int err)
@@ -73,7 +77,8 @@ static void summarize_send(const struct sched_command *command, struct sched_sum
 		.abort = abort_send, .skip = skip_send, .summarize = summarize_send       \
 	}
 
-int sched_prepare_send(struct sched_port *port, void *context, const struct sched_send *send)
+int sched_prepare_send(struct sched_port *port, void *context, const struct sched_send *send,
+		       struct sched_region_args args)
 {
 	static const struct sched_kind kinds[] = { SEND_KIND("send"), SEND_KIND("tagged send"),
 						   SEND_KIND("atomic send") };
@@ -86,6 +91,8 @@ int sched_prepare_send(struct sched_port *port, void *context, const struct sche
 	if (ret)
 		return ret;
 	self = container_of(command, struct send_command, command);
+	command->is_void = args.is_void;
+	sched_command_set_load(command, (struct sched_load){ send->buffer.len, { args.layout } });
 	self->tag = send->frame.tag;
 	self->send.peer = send->peer;
 	self->send.frame = send->frame;
@@ -113,7 +120,12 @@ static struct sched_recv *recv_in_run(struct sched_command *command)
 
 static SCHED_FLATTEN void start_recv(struct sched_command *command)
 {
-	sched_recv_post(&command->schedule->port->proto, recv_in_run(command));
+	if (sched_likely(!command->is_void)) {
+		sched_recv_post(&command->schedule->port->proto, recv_in_run(command));
+		return;
+	}
+	sched_command_recv(command)->got = (struct sched_msg_info){ 0 };
+	sched_command_done(command, 0);
 }
 
 static void abort_recv(struct sched_command *command, bool spread)
@@ -123,7 +135,8 @@ static void abort_recv(struct sched_command *command, bool spread)
 
 static void skip_recv(struct sched_command *command)
 {
-	sched_recv_failure(&command->schedule->port->proto, recv_in_run(command));
+	if (!command->is_void)
+		sched_recv_failure(&command->schedule->port->proto, recv_in_run(command));
 }
 
 static SCHED_FLATTEN void recv_done(struct sched_recv *recv, int err)
@@ -157,7 +170,7 @@ static void summarize_recv(const struct sched_command *command, struct sched_sum
 	}
 
 int sched_prepare_recv(struct sched_port *port, void *context, const struct sched_recv *recv,
-		       bool has_operand)
+		       bool has_operand, struct sched_region_args args)
 {
 	static const struct sched_kind kinds[] = { RECV_KIND("receive"),
 						   RECV_KIND("tagged receive"),
@@ -172,6 +185,8 @@ int sched_prepare_recv(struct sched_port *port, void *context, const struct sche
 	if (ret)
 		return ret;
 	self = container_of(command, struct recv_command, command);
+	command->is_void = args.is_void;
+	sched_command_set_load(command, (struct sched_load){ recv->buffer.len, { args.layout } });
 	self->tag = recv->posted.pattern.tag;
 	self->tagged = tagged;
 	self->recv.posted.pattern = recv->posted.pattern;
@@ -229,8 +244,10 @@ int sched_prepare_rma(struct sched_port *port, void *context, struct sched_peer 
 	int ret = sched_command_prepare(port, context, &kinds[args->verb],
 					sched_rma_lacks_buffer(args), &command);
 
-	if (!ret)
-		container_of(command, struct rma_command, command)->rma =
-			(struct sched_rma){ .peer = peer, .done = rma_done, .args = *args };
-	return ret;
+	if (ret)
+		return ret;
+	sched_command_set_load(command, (struct sched_load){ .bytes = args->local.len });
+	container_of(command, struct rma_command, command)->rma =
+		(struct sched_rma){ .peer = peer, .done = rma_done, .args = *args };
+	return 0;
 }

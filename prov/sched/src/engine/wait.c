@@ -1,6 +1,6 @@
 /* How an application thread waits: it spins, then yields, then sleeps. */
+#include <poll.h>
 #include <sys/param.h>
-#include <sys/timerfd.h>
 
 #include "base/futex.h"
 #include "engine/engine.h"
@@ -21,11 +21,13 @@
 #define BUSY_LOOK SCHED_MS
 
 #define STEPS_PER_POLL 16
+/* About the time that a small message takes on one host. */
+#define STEPS_PER_TRY 128
 /* A caller that takes longer from one poll to the next has other things to do. */
 #define TIGHT_POLL (3 * SCHED_US)
 
 /* The longest that the progress thread may go without a kick. */
-#define SHORT_SLEEP (2 * SCHED_MS)
+#define SHORT_SLEEP SCHED_FRUGAL_REST
 
 /* Returns when to look again without news, which is 0 if there is work. */
 static uint64_t arm(struct sched_engine *engine, enum sched_driver driver)
@@ -53,31 +55,53 @@ static void disarm(struct sched_engine *engine)
 		sched_links_disarm(&container_of(at, struct sched_port, entry)->proto.links);
 }
 
-void sched_engine_sleep(struct sched_engine *engine, enum sched_driver driver, uint64_t deadline)
+unsigned int sched_engine_wait_for(struct sched_engine *engine, unsigned int causes,
+				   uint64_t timeout)
+{
+	struct pollfd fds[] = { { causes & SCHED_BY_ALARM ? engine->alarm.fd : -1, POLLIN, 0 },
+				{ causes & SCHED_BY_POLLER ? engine->poller.fd : -1, POLLIN, 0 } };
+	struct timespec limit = sched_timespec(timeout);
+
+	if (ppoll(fds, 2, timeout == SCHED_NEVER ? NULL : &limit, NULL) <= 0)
+		return 0;
+	if (fds[0].revents)
+		engine->alarm.readable(&engine->alarm);
+	if (fds[1].revents)
+		atomic_fetch_or(&engine->due, SCHED_DUE_FDS);
+	return (fds[0].revents ? SCHED_BY_ALARM : 0) | (fds[1].revents ? SCHED_BY_POLLER : 0);
+}
+
+unsigned int sched_engine_sleep(struct sched_engine *engine, enum sched_driver driver,
+				uint64_t deadline)
 {
 	uint64_t due = arm(engine, driver);
 	uint64_t timeout = sched_time_until(MIN(due, deadline));
 	bool is_app = driver != SCHED_IN_BACKGROUND;
+	unsigned int causes = 0, kicks = engine->kicks;
 
 	/* If arming ran a call, another thread may have become the sleeper meanwhile. */
 	if (engine->has_sleeper)
-		return;
+		return 0;
 	if (timeout) {
 		engine->has_sleeper = true;
 		engine->sleeper_waits = is_app;
 		engine->needs_kick = is_app || timeout > SHORT_SLEEP;
 		sched_engine_unlock(engine);
-		if (sched_fd_wait(engine->poller.fd, timeout))
-			atomic_fetch_or(&engine->due, SCHED_DUE_FDS);
+		causes = sched_engine_wait_for(
+			engine, SCHED_BY_POLLER | (is_app ? 0 : SCHED_BY_ALARM), timeout);
 		sched_engine_lock(engine);
 		engine->has_sleeper = engine->sleeper_waits = engine->needs_kick = false;
 	}
+	/* Left readable, it would end the next sleep too. */
+	if (engine->kicks != kicks)
+		engine->kick.readable(&engine->kick);
 	disarm(engine);
 	/* Someone else must take over the watch. */
 	sched_engine_wake_waiters(engine);
 	sched_engine_rouse_outside(engine);
 	if (engine->thread_parked)
 		sched_thread_nudge(engine);
+	return causes;
 }
 
 static void follow(struct sched_engine *engine, uint64_t deadline)
@@ -95,9 +119,13 @@ static void yield(struct sched_engine *engine, uint64_t now)
 	uint64_t took;
 
 	sched_engine_look_around(engine, now, IDLE_LOOK);
+	if (atomic_load_explicit(&engine->attendance, memory_order_relaxed) == SCHED_BACKED_OFF)
+		sched_thread_put_off(engine);
+	atomic_store_explicit(&engine->is_yielding, true, memory_order_relaxed);
 	sched_engine_unlock(engine);
 	sched_yield();
 	sched_engine_lock(engine);
+	atomic_store_explicit(&engine->is_yielding, false, memory_order_relaxed);
 	took = sched_now() - now;
 	if (took > LONE_YIELD) {
 		engine->crowded = LONE_YIELDS;
@@ -152,7 +180,19 @@ static SCHED_NOINLINE bool pass_time(struct sched_engine *engine, struct sched_w
 	return true;
 }
 
-bool sched_engine_await(struct sched_engine *engine, struct sched_waiter *waiter)
+static inline void note_arrival(struct sched_engine *engine)
+{
+	if (sched_unlikely(engine->large_runs) && sched_now() - engine->app_left > SCHED_ABSENCE)
+		engine->absences++;
+}
+
+static inline void note_leaving(struct sched_engine *engine)
+{
+	if (sched_unlikely(engine->large_runs))
+		engine->app_left = sched_now();
+}
+
+static bool await(struct sched_engine *engine, struct sched_waiter *waiter)
 {
 	uint64_t events = engine->events;
 
@@ -173,6 +213,16 @@ bool sched_engine_await(struct sched_engine *engine, struct sched_waiter *waiter
 			return false;
 	}
 	return true;
+}
+
+bool sched_engine_await(struct sched_engine *engine, struct sched_waiter *waiter)
+{
+	bool has_event;
+
+	note_arrival(engine);
+	has_event = await(engine, waiter);
+	note_leaving(engine);
+	return has_event;
 }
 
 /* A caller that polls in a tight loop is a waiter, and yields as one.  `polls` have just passed. */
@@ -196,6 +246,7 @@ void sched_engine_poll(struct sched_engine *engine)
 	uint64_t events = engine->events;
 	int steps = 0;
 
+	note_arrival(engine);
 	if (!engine->has_thread)
 		sched_engine_look_around(engine, sched_now(), BUSY_LOOK);
 	while (sched_engine_step(engine, SCHED_IN_WAIT_CALL) && ++steps < STEPS_PER_POLL &&
@@ -205,11 +256,31 @@ void sched_engine_poll(struct sched_engine *engine)
 		engine->empty_polls = 0;
 	else if (!(++engine->empty_polls % STEPS_PER_CLOCK) || engine->crowded)
 		check_for_tight_loop(engine, engine->crowded ? 1 : STEPS_PER_CLOCK);
+	note_leaving(engine);
+}
+
+void sched_engine_try(struct sched_engine *engine, const bool *running)
+{
+	int steps = engine->crowded ? 1 : STEPS_PER_TRY;
+
+	note_arrival(engine);
+	if (!engine->has_thread)
+		sched_engine_look_around(engine, sched_now(), BUSY_LOOK);
+	/* Even a run that needs no step shows the thread that the application is here. */
+	sched_count_under_lock(&engine->app_steps);
+	while (*running && steps > 0 && !sched_lock_is_wanted(&engine->lock)) {
+		if (sched_engine_step(engine, SCHED_IN_WAIT_CALL)) {
+			engine->empty_polls = 0;
+			steps -= STEPS_PER_TRY / STEPS_PER_POLL;
+		} else {
+			steps--;
+		}
+	}
+	note_leaving(engine);
 }
 
 bool sched_engine_may_sleep(struct sched_engine *engine)
 {
-	struct itimerspec alarm = { 0 };
 	uint64_t due;
 
 	if (!sched_list_empty(&engine->callers[SCHED_CALLS_APP_THREAD]))
@@ -228,9 +299,7 @@ bool sched_engine_may_sleep(struct sched_engine *engine)
 		sched_engine_rouse_outside(engine);
 		return false;
 	}
-	if (due != SCHED_NEVER)
-		alarm.it_value = sched_timespec(due);
-	timerfd_settime(engine->alarm.fd, TFD_TIMER_ABSTIME, &alarm, NULL);
+	sched_engine_set_alarm(engine, due);
 	engine->needs_kick = true;
 	engine->has_outside_sleeper = true;
 	atomic_fetch_or(&engine->due, SCHED_DUE_FDS | SCHED_DUE_TIMERS);

@@ -40,6 +40,7 @@ struct sched_link {
 	bool active;	/* it is worth polling */
 	bool unflushed; /* it has sent since its last flush */
 	bool in_use;	/* frames may come over it at any time */
+	bool is_blind;	/* no descriptor tells of its news */
 	struct sched_link_limits limits;
 };
 

@@ -74,6 +74,14 @@ bool sched_links_poll(struct sched_links *links);
 void sched_links_flush(struct sched_links *links);
 /* Whether something that was sent still needs polling to get out. */
 bool sched_links_have_backlog(const struct sched_links *links);
+/* Whether they need polling at times: a core may hold frames back, and its peers send probes. */
+static inline bool sched_links_need_watch(const struct sched_links *links)
+{
+	const struct sched_link *network = links->link[SCHED_NETWORK_LINK];
+
+	return network->in_use || network->is_blind;
+}
+
 /* The most that one poll is likely to bring from a peer. */
 size_t sched_links_frame_size(const struct sched_links *links);
 /* Does the timed work that is due, and returns when to be called again. */

@@ -117,7 +117,7 @@ static void run_finished(struct sched_schedule *schedule)
 	if (transmits && ep->tx.cq && (err || outcome.flags & FI_COMPLETION || !ep->tx.selective))
 		sched_write_run_event(sched, ep->tx.cq);
 	else
-		sched_event_free(ep->domain, &sched->event->event);
+		sched_drop_run_event(sched);
 
 	if (outcome.joined && err != SCHED_UNREPORTED &&
 	    sched_eq_report(ep->eq, FI_JOIN_COMPLETE,

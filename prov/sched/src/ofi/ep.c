@@ -237,6 +237,12 @@ static struct option find_option(struct fid *fid, int level, int name)
 	if (level == FI_OPT_ENDPOINT && name == FI_SCHED_OPT_KEEP_SILENT_PEERS)
 		return (struct option){ &ep->port.proto.keeps_silent_peers, sizeof(bool),
 					"FI_SCHED_OPT_KEEP_SILENT_PEERS takes a bool" };
+	if (level == FI_OPT_ENDPOINT && name == FI_SCHED_OPT_RUNS_ONLY)
+		return (struct option){ &ep->port.runs_only, sizeof(bool),
+					"FI_SCHED_OPT_RUNS_ONLY takes a bool" };
+	if (level == FI_OPT_ENDPOINT && name == FI_SCHED_OPT_SPARE_CPUS)
+		return (struct option){ &ep->port.spare_cpus, sizeof(cpu_set_t),
+					"FI_SCHED_OPT_SPARE_CPUS takes a cpu_set_t" };
 	return (struct option){ 0 };
 }
 
@@ -268,6 +274,11 @@ static int ep_setopt(struct fid *fid, int level, int name, const void *value, si
 		return sched_refuse_ctrl(FI_EINVAL, "%s", option.usage);
 	ep = lock_fid(fid);
 	memcpy(option.value, value, len);
+	if (name == FI_SCHED_OPT_SPARE_CPUS)
+		sched_thread_move(ep->port.engine, &ep->port.spare_cpus);
+	/* The thread may be asleep on the strength of the old value. */
+	if (name == FI_SCHED_OPT_RUNS_ONLY)
+		sched_engine_note_activity(ep->port.engine);
 	return (int)sched_ep_unlock(ep, 0);
 }
 

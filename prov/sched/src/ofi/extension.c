@@ -1,5 +1,6 @@
 /* The table behind the endpoint calls of <rdma/fi_sched.h>. */
 #include "engine/schedule.h"
+#include "ofi/fid_layout.h"
 #include "ofi/op.h"
 #include "reduce/reduce.h"
 
@@ -53,6 +54,24 @@ static int copy(struct fid_ep *fid, const struct fi_sched_strided *blocks,
 	if (!blocks)
 		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL, "the copy's description is NULL");
 	return LOCKED(fid, sched_prepare_copy(&ep->port, command, blocks));
+}
+
+static SCHED_FLATTEN int send_region(struct fid_ep *fid, const struct fi_sched_msg *msg,
+				     uint64_t flags, struct fi_context *command)
+{
+	return LOCKED(fid, sched_send_region(ep, msg, flags, command));
+}
+
+static SCHED_FLATTEN int recv_region(struct fid_ep *fid, const struct fi_sched_msg *msg,
+				     uint64_t flags, struct fi_context *command)
+{
+	return LOCKED(fid, sched_recv_region(ep, msg, flags, command));
+}
+
+static SCHED_FLATTEN int copy_region(struct fid_ep *fid, const struct fi_sched_region *dst,
+				     const struct fi_sched_region *src, struct fi_context *command)
+{
+	return LOCKED(fid, sched_prepare_copy_region(&ep->port, command, dst, src));
 }
 
 static int reduce(struct fid_ep *fid, void *out, const void *left, const void *right, size_t len,
@@ -164,4 +183,8 @@ struct fi_ops_sched_ep sched_extension_ops = {
 	.query_recv = query_recv,
 	.query_local = query_local,
 	.dump = dump,
+	.layout_open = sched_layout_open,
+	.send_region = send_region,
+	.recv_region = recv_region,
+	.copy_region = copy_region,
 };

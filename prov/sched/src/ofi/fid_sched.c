@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#define RUN_FLAGS (FI_SCHED_RUN_ATTENDED | FI_SCHED_RUN_FAIL | FI_SCHED_RUN_TRY)
+
 static struct sched *lock_sched(struct fid_sched *fid)
 {
 	struct sched *sched = container_of(fid, struct sched, fid);
@@ -20,6 +22,8 @@ static void run_finished(struct sched_schedule *schedule)
 {
 	struct sched *sched = container_of(schedule, struct sched, schedule);
 
+	if (sched->is_tried && !schedule->error.err)
+		return;
 	if (sched->cntr)
 		sched_cntr_count(sched->cntr, schedule->error.err);
 	if (sched->cq)
@@ -30,34 +34,50 @@ static int prepare_event(struct sched *sched)
 {
 	if (!sched->cq && !sched->cntr)
 		return sched_refuse_ctrl(FI_EINVAL, "the schedule has no CQ or counter bound");
-	if (!sched->cq)
+	if (!sched->cq || sched->event)
 		return 0;
 	sched->event = sched_event_new(sched->ep->domain, SCHED_POOL_RUNS, sched->fid.fid.context,
 				       FI_SCHEDULE);
 	return sched->event ? 0 : sched_refuse_ctrl(FI_ENOMEM, "no memory for the run's CQ entry");
 }
 
+static inline void start(struct sched *sched, uint64_t tag_offset, uint64_t flags)
+{
+	struct sched_schedule *schedule = &sched->schedule;
+	struct sched_engine *engine = schedule->port->engine;
+	bool is_attended = flags & FI_SCHED_RUN_ATTENDED && !engine->running;
+
+	if (sched_unlikely(flags & FI_SCHED_RUN_FAIL))
+		sched_fail_run(schedule, tag_offset);
+	else
+		sched_run(schedule, tag_offset);
+	if (is_attended) {
+		sched_engine_begin_attendance(engine);
+		sched_engine_note_progress(engine);
+	} else {
+		sched_engine_note_activity(engine);
+	}
+	sched_links_flush(&schedule->port->proto.links);
+	if (flags & FI_SCHED_RUN_TRY)
+		sched_engine_try(engine, &schedule->running);
+	if (!(flags & FI_SCHED_RUN_ATTENDED))
+		sched_leave_run(schedule);
+}
+
 static SCHED_FLATTEN int run_flags(struct fid_sched *fid, uint64_t tag_offset, uint64_t flags)
 {
 	struct sched *sched = lock_sched(fid);
-	struct sched_port *port = sched->schedule.port;
-	bool is_alone = !port->engine->running;
 	int ret = sched_check_run(&sched->schedule);
 
-	if (sched_unlikely(flags & ~(FI_SCHED_RUN_ATTENDED | FI_SCHED_RUN_FAIL)))
+	if (sched_unlikely(flags & ~RUN_FLAGS))
 		ret = sched_refuse_ctrl(FI_EINVAL, "unknown flags 0x%" PRIx64 " for a run", flags);
-	if (!ret)
-		ret = prepare_event(sched);
-	if (!ret && sched_unlikely(flags & FI_SCHED_RUN_FAIL))
-		sched_fail_run(&sched->schedule, tag_offset);
-	else if (!ret)
-		sched_run(&sched->schedule, tag_offset);
-	if (flags == FI_SCHED_RUN_ATTENDED && is_alone)
-		sched_engine_note_attendance(port->engine);
-	else
-		sched_engine_note_activity(port->engine);
-	sched_port_flush_and_unlock(port);
-	return ret;
+	if (sched_unlikely(ret || (ret = prepare_event(sched))))
+		return unlock_with(sched, ret);
+	sched->is_tried = flags & FI_SCHED_RUN_TRY;
+	start(sched, tag_offset, flags);
+	ret = sched->is_tried && !sched->schedule.running && !sched->schedule.error.err;
+	sched->is_tried = false;
+	return unlock_with(sched, ret);
 }
 
 static int run(struct fid_sched *fid, uint64_t tag_offset)
@@ -154,6 +174,8 @@ static int sched_close(struct fid *fid)
 
 	if (ret)
 		return unlock_with(sched, ret);
+	if (sched->event)
+		sched_drop_run_event(sched);
 	if (sched->cq)
 		sched->cq->users--;
 	if (sched->cntr)

@@ -10,7 +10,8 @@ struct sched {
 	struct sched_ep *ep;
 	struct sched_cntr *cntr;
 	struct sched_cq *cq;
-	struct sched_run_event *event; /* of the current run */
+	struct sched_run_event *event; /* for the current run, or else the next */
+	bool is_tried;		       /* inside a call with FI_SCHED_RUN_TRY */
 	struct sched_schedule schedule;
 	struct sched_outcome *outcome; /* of the current run, if the add-on started it */
 };
@@ -27,6 +28,13 @@ static inline void sched_write_run_event(struct sched *sched, struct sched_cq *c
 		sched->event->event.source = error->peer;
 	}
 	sched_cq_write(cq, &sched->event->event);
+	sched->event = NULL;
+}
+
+static inline void sched_drop_run_event(struct sched *sched)
+{
+	sched_event_free(sched->ep->domain, &sched->event->event);
+	sched->event = NULL;
 }
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef SCHED_OP_H
 #define SCHED_OP_H
 
+#include "engine/command.h"
 #include "ofi/ep.h"
 
 /* Flags of our own, in the bits that libfabric leaves to providers. */
@@ -55,6 +56,16 @@ static inline uint64_t sched_user_flags(uint64_t flags)
 	return flags & SCHED_OP_PRIVATE ? (flags & ~SCHED_OP_PRIVATE) | 1ULL << 60 : flags;
 }
 
+/* For fi_sched_send and fi_sched_recv.  Leaves the flags that a *msg call would have. */
+static inline struct sched_region_args sched_take_region_flags(const struct fi_sched_msg *msg,
+							       uint64_t *flags)
+{
+	bool is_void = *flags & FI_SCHED_SKIP_EMPTY && !msg->region.len;
+
+	*flags = sched_user_flags(*flags & ~FI_SCHED_SKIP_EMPTY) | FI_SCHEDULE;
+	return (struct sched_region_args){ msg->region.layout, is_void };
+}
+
 /* Refuses flags outside `allowed`, or those of them that a command cannot have. */
 int sched_check_flags(uint64_t flags, uint64_t allowed);
 int sched_check_reduction(const struct sched_reduction *reduction, size_t len);
@@ -85,7 +96,14 @@ ssize_t sched_post_rma(struct fid_ep *fid, struct sched_rma_args *args, fi_addr_
 
 int sched_check_remote_count(const void *remote, size_t count);
 
-/* Under the lock.  False if no unmatched receive has that context. */
+/* The rest are called under the lock. */
+
+int sched_send_region(struct sched_ep *ep, const struct fi_sched_msg *msg, uint64_t flags,
+		      void *context);
+int sched_recv_region(struct sched_ep *ep, const struct fi_sched_msg *msg, uint64_t flags,
+		      void *context);
+
+/* False if no unmatched receive has that context. */
 bool sched_cancel_recv(struct sched_ep *ep, const void *context);
 
 #endif

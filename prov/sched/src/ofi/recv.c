@@ -165,20 +165,27 @@ static int start(struct sched_ep *ep, struct sched_message_op *op, bool has_oper
 	return 0;
 }
 
+/* A small collective whose buffers have moved comes through here before it can start. */
+static SCHED_FLATTEN int prepare(struct sched_ep *ep, const struct fi_msg_tagged *msg,
+				 uint64_t kind, const void *const *operand, uint64_t flags)
+{
+	struct sched_recv recv;
+	int ret = describe(ep, &recv, msg, kind, operand, flags);
+
+	return ret ? ret :
+		     sched_prepare_recv(&ep->port, msg->context, &recv, operand,
+					(struct sched_region_args){ 0 });
+}
+
 ssize_t sched_post_recv(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t kind,
 			const void *const *operand, uint64_t flags)
 {
 	struct sched_ep *ep = sched_ep_lock(fid);
 	struct sched_message_op *op;
-	struct sched_recv recv;
 	int ret;
 
-	if (flags & FI_SCHEDULE) {
-		ret = describe(ep, &recv, msg, kind, operand, flags);
-		return sched_ep_unlock(
-			ep,
-			ret ? ret : sched_prepare_recv(&ep->port, msg->context, &recv, operand));
-	}
+	if (flags & FI_SCHEDULE)
+		return sched_ep_unlock(ep, prepare(ep, msg, kind, operand, flags));
 	if (flags & SCHED_OP_DEFAULTS)
 		flags |= ep->rx.op_flags & (kind == FI_MSG ? ~0ULL : ~FI_MULTI_RECV);
 	op = sched_op_new(ep, SCHED_POOL_MESSAGES, msg->context, kind | FI_RECV, flags);
@@ -189,6 +196,21 @@ ssize_t sched_post_recv(struct fid_ep *fid, const struct fi_msg_tagged *msg, uin
 		sched_event_free(ep->domain, &op->op.event);
 	sched_port_unlock(&ep->port);
 	return ret;
+}
+
+int sched_recv_region(struct sched_ep *ep, const struct fi_sched_msg *msg, uint64_t flags,
+		      void *context)
+{
+	const struct fi_msg_tagged head = { .addr = msg->addr,
+					    .tag = msg->tag,
+					    .ignore = msg->ignore };
+	struct sched_region_args args = sched_take_region_flags(msg, &flags);
+	struct sched_recv recv;
+	int ret = describe(ep, &recv, &head, FI_TAGGED, NULL, flags);
+
+	if (!ret)
+		ret = sched_buffer_init_region(&recv.buffer, &msg->region);
+	return ret ? ret : sched_prepare_recv(&ep->port, context, &recv, false, args);
 }
 
 bool sched_cancel_recv(struct sched_ep *ep, const void *context)

@@ -3,6 +3,8 @@
 #include "ofi/info.h"
 #include "ofi/op.h"
 
+#define SEND_FLAGS (SCHED_TX_OP_FLAGS | FI_REMOTE_CQ_DATA)
+
 static void send_done(struct sched_send *send, int err)
 {
 	sched_op_complete(&container_of(send, struct sched_message_op, send)->op, SCHED_COUNT_SEND,
@@ -22,18 +24,11 @@ static uint8_t completion_level(uint64_t flags)
 	return flags & (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE) ? SCHED_SEND_AWAIT_RECEIPT : 0;
 }
 
-static int describe(struct sched_ep *ep, struct sched_send *send, const struct fi_msg_tagged *msg,
-		    uint64_t kind, const struct sched_reduction *reduction, uint64_t flags)
+/* All but the buffer. */
+static int describe_frame(struct sched_ep *ep, struct sched_send *send,
+			  const struct fi_msg_tagged *msg, uint64_t kind,
+			  const struct sched_reduction *reduction, uint64_t flags)
 {
-	int ret = sched_check_flags(flags, SCHED_TX_OP_FLAGS | FI_REMOTE_CQ_DATA);
-
-	if (!ret)
-		ret = sched_buffer_init(&send->buffer, msg->msg_iov, msg->iov_count);
-	if (!ret && reduction)
-		ret = sched_check_reduction(reduction, send->buffer.len);
-	if (!ret)
-		ret = sched_ep_peer(ep, msg->addr, &send->peer);
-
 	send->frame = (struct sched_frame){
 		.type = SCHED_FRAME_MSG,
 		.flags = completion_level(flags) | (kind == FI_TAGGED ? SCHED_TAGGED : 0) |
@@ -44,7 +39,19 @@ static int describe(struct sched_ep *ep, struct sched_send *send, const struct f
 		.tag = msg->tag,
 		.data = flags & FI_REMOTE_CQ_DATA ? msg->data : 0,
 	};
-	return ret;
+	return sched_ep_peer(ep, msg->addr, &send->peer);
+}
+
+static int describe(struct sched_ep *ep, struct sched_send *send, const struct fi_msg_tagged *msg,
+		    uint64_t kind, const struct sched_reduction *reduction, uint64_t flags)
+{
+	int ret = sched_check_flags(flags, SEND_FLAGS);
+
+	if (!ret)
+		ret = sched_buffer_init(&send->buffer, msg->msg_iov, msg->iov_count);
+	if (!ret && reduction)
+		ret = sched_check_reduction(reduction, send->buffer.len);
+	return ret ? ret : describe_frame(ep, send, msg, kind, reduction, flags);
 }
 
 static int admit(struct sched_message_op *op, uint64_t flags)
@@ -83,21 +90,45 @@ static int start(struct sched_ep *ep, const struct fi_msg_tagged *msg, uint64_t 
 	return 0;
 }
 
+/* A small collective whose buffers have moved comes through here before it can start. */
+static SCHED_FLATTEN int prepare(struct sched_ep *ep, const struct fi_msg_tagged *msg,
+				 uint64_t kind, const struct sched_reduction *reduction,
+				 uint64_t flags)
+{
+	struct sched_send send;
+	int ret = describe(ep, &send, msg, kind, reduction, flags);
+
+	return ret ? ret :
+		     sched_prepare_send(&ep->port, msg->context, &send,
+					(struct sched_region_args){ 0 });
+}
+
 ssize_t sched_post_send(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t kind,
 			const struct sched_reduction *reduction, uint64_t flags)
 {
 	struct sched_ep *ep = sched_ep_lock(fid);
-	struct sched_send send;
 	int ret;
 
-	if (flags & FI_SCHEDULE) {
-		ret = describe(ep, &send, msg, kind, reduction, flags);
-		return sched_ep_unlock(
-			ep, ret ? ret : sched_prepare_send(&ep->port, msg->context, &send));
-	}
+	if (flags & FI_SCHEDULE)
+		return sched_ep_unlock(ep, prepare(ep, msg, kind, reduction, flags));
 	if (flags & SCHED_OP_DEFAULTS)
 		flags |= ep->tx.op_flags;
 	ret = start(ep, msg, kind, reduction, flags);
 	sched_port_unlock(&ep->port);
 	return ret;
+}
+
+int sched_send_region(struct sched_ep *ep, const struct fi_sched_msg *msg, uint64_t flags,
+		      void *context)
+{
+	const struct fi_msg_tagged head = { .addr = msg->addr, .tag = msg->tag, .data = msg->data };
+	struct sched_region_args args = sched_take_region_flags(msg, &flags);
+	struct sched_send send;
+	int ret = sched_check_flags(flags, SEND_FLAGS);
+
+	if (!ret)
+		ret = sched_buffer_init_region(&send.buffer, &msg->region);
+	if (!ret)
+		ret = describe_frame(ep, &send, &head, FI_TAGGED, NULL, flags);
+	return ret ? ret : sched_prepare_send(&ep->port, context, &send, args);
 }

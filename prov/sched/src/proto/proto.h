@@ -177,6 +177,13 @@ static inline bool sched_proto_poll(struct sched_proto *proto)
 	return sched_links_poll(&proto->links) || progress;
 }
 
+/* Whether something is left to do that no news will bring up. */
+static inline bool sched_proto_has_backlog(const struct sched_proto *proto)
+{
+	return !sched_list_empty(&proto->busy) || !sched_list_empty(&proto->landing) ||
+	       sched_links_have_backlog(&proto->links);
+}
+
 /* Probes silent peers and does the links' timed work.  Returns when to be called again. */
 uint64_t sched_proto_tick(struct sched_proto *proto, uint64_t now);
 

@@ -10,7 +10,7 @@
 #define WINDOW_PLACED ((size_t)32 * 1024)
 
 /* A larger message is left to the next poll, so that posting stays cheap. */
-#define SEND_AT_ONCE ((size_t)64 * 1024)
+#define SEND_AT_ONCE ((size_t)32 * 1024)
 
 /* One poll sends this much to a peer, then turns to what has arrived. */
 #define BURST_FRAMES 16

@@ -10,7 +10,8 @@
 /* Enough to keep a socket full, and little enough that a reply does not queue for long. */
 #define MAX_IN_FLIGHT (2 * SCHED_CORE_PAYLOAD)
 /* Shorter parts of a buffer are copied together, so that they share a frame. */
-#define LEAST_LENT ((size_t)4096)
+#define LEAST_LENT ((size_t)32 * 1024)
+#define MOST_GATHERED (SCHED_CORE_PAYLOAD / 2)
 
 /* Well below TCP's first window.  A large frame counts as less, since it widens that. */
 #define MAX_UNCONFIRMED ((size_t)32 * 1024)
@@ -239,7 +240,7 @@ static SCHED_NOINLINE int lend(struct sched_conn *conn, const struct sched_envel
 	if (together < *size && together >= LEAST_LENT) {
 		*size = together / SCHED_CUT * SCHED_CUT;
 	} else if (together < *size) {
-		*size = MIN(*size, SCHED_IOV_LIMIT * LEAST_LENT);
+		*size = MIN(*size, MOST_GATHERED);
 		payload = transmit->gathered = malloc(*size);
 		if (!payload)
 			return posted(transmit, -FI_ENOMEM);

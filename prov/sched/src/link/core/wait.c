@@ -106,6 +106,7 @@ int sched_core_watches_open(struct sched_core *core)
 	int ret = 0;
 	int fd;
 
+	core->link.is_blind = core->type->wait_obj == FI_WAIT_NONE;
 	if (core->type->wait_obj == FI_WAIT_POLLFD) {
 		ret = list_descriptors(core, fid);
 	} else if (core->type->wait_obj == FI_WAIT_FD) {

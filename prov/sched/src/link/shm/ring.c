@@ -4,6 +4,9 @@
 
 #include <rdma/fi_errno.h>
 
+/* Cells that are asked for ahead of their use.  A longer copy keeps the memory busy by itself. */
+#define MOST_PREFETCHED 18U
+
 static_assert(SCHED_SLOT_SIZE <= SCHED_MAX_PAYLOAD, "a slot is one frame");
 
 static unsigned int cells_for(size_t inline_size)
@@ -59,19 +62,25 @@ static inline struct sched_cell *next_cell(const struct sched_writer *writer)
 	return &writer->ring->cells[writer->position % SCHED_RING_CELLS];
 }
 
+/* Makes sure that the reader will find no stamp in the cell after a frame. */
+static inline void clear_after(struct sched_writer *writer, unsigned int cells)
+{
+	unsigned int next = (writer->position + cells) % SCHED_RING_CELLS;
+
+	for (unsigned int i = 1; i < cells; i++)
+		writer->overwritten[(writer->position + i) % SCHED_RING_CELLS] = true;
+	if (writer->overwritten[next]) {
+		writer->overwritten[next] = false;
+		atomic_store_explicit(&writer->ring->cells[next].stamp, 0, memory_order_relaxed);
+	}
+}
+
 static inline void publish(struct sched_writer *writer, const struct sched_frame *frame,
 			   uint32_t extent, unsigned int cells)
 {
 	uint64_t position = writer->position;
 	struct sched_cell *cell = next_cell(writer);
-	unsigned int next = (position + cells) % SCHED_RING_CELLS;
 
-	for (unsigned int i = 1; i < cells; i++)
-		writer->overwritten[(position + i) % SCHED_RING_CELLS] = true;
-	if (writer->overwritten[next]) {
-		writer->overwritten[next] = false;
-		atomic_store_explicit(&writer->ring->cells[next].stamp, 0, memory_order_relaxed);
-	}
 	cell->frame = *frame;
 	atomic_store_explicit(&cell->extent, extent, memory_order_relaxed);
 	/* Pairs with the acquire in sched_reader_ready. */
@@ -79,18 +88,33 @@ static inline void publish(struct sched_writer *writer, const struct sched_frame
 	writer->position = position + cells;
 }
 
+/* The reader keeps taking back the line that it polls, so that is written last, in one go. */
 static inline ssize_t put_inline(struct sched_writer *writer, const struct sched_frame *frame,
 				 const struct sched_buffer *buffer, size_t offset, size_t size)
 {
+	char *payload = inline_payload(writer->ring, writer->position);
+	size_t head = MIN(size, sizeof(next_cell(writer)->payload));
 	unsigned int cells = cells_for(size);
 
 	if (!has_room(writer, cells))
 		return -FI_EAGAIN;
-	if (size)
-		sched_buffer_gather(buffer, offset, inline_payload(writer->ring, writer->position),
-				    size);
+	if (size > head)
+		sched_buffer_gather(buffer, offset + head, payload + head, size - head);
+	clear_after(writer, cells);
+	if (head)
+		sched_buffer_gather(buffer, offset, payload, head);
 	publish(writer, frame, (uint32_t)size, cells);
+	writer->last_cells = cells;
 	return (ssize_t)size;
+}
+
+void sched_writer_look_ahead(struct sched_writer *writer)
+{
+	uint64_t room = writer->consumed + SCHED_RING_CELLS - writer->position;
+	unsigned int cells = MIN(writer->last_cells, MOST_PREFETCHED);
+
+	for (unsigned int i = 1; cells > 1 && i <= cells && i < room; i++)
+		sched_prefetch_for_write(next_cell(writer) + i);
 }
 
 /* The index of a slot of the peer's that is now ours to fill, or -1. */
@@ -173,6 +197,7 @@ static SCHED_NOINLINE ssize_t put_in_slot(struct sched_writer *writer,
 
 	size = MIN(size, SCHED_SLOT_SIZE);
 	sched_buffer_gather(buffer, offset, memory, size);
+	clear_after(writer, 1);
 	publish(writer, frame, (uint32_t)size | place << SCHED_EXTENT_BITS, 1);
 	writer->bulk[writer->next_bulk++ % SCHED_RING_SLOTS] = writer->position;
 	return (ssize_t)size;
@@ -211,6 +236,9 @@ bool sched_reader_get(const struct sched_reader *reader, struct sched_arrival *a
 	arrival->place = extent >> SCHED_EXTENT_BITS;
 	if (arrival->place == SCHED_INLINE) {
 		arrival->payload = inline_payload(reader->ring, reader->position);
+		/* They arrive while the frame is matched. */
+		for (unsigned int i = 1; i < MIN(cells_for(arrival->size), MOST_PREFETCHED); i++)
+			__builtin_prefetch(cell + i);
 		return arrival->size <= SCHED_RING_INLINE;
 	}
 	arrival->payload = find_slot(reader, arrival->place);

@@ -55,6 +55,7 @@ struct sched_writer {
 	uint64_t position;
 	uint64_t consumed; /* as last read */
 	bool full;
+	unsigned int last_cells; /* of the last inline frame */
 	struct sched_slots *slots;
 	struct sched_reader *back; /* of the ring the other way, or NULL */
 	/* The positions after the last frames that had slots, the oldest at next_bulk. */
@@ -99,6 +100,9 @@ static inline void sched_ring_pair(struct sched_writer *writer, struct sched_rea
 /* Writes a frame with up to size bytes of buffer.  Returns how many, or -FI_EAGAIN. */
 ssize_t sched_writer_put(struct sched_writer *writer, const struct sched_frame *frame,
 			 const struct sched_buffer *buffer, size_t offset, size_t size);
+
+/* Takes the cells for another frame like the last, but for the one that the reader polls. */
+void sched_writer_look_ahead(struct sched_writer *writer);
 
 /* True, once, if the reader has moved on since a put failed. */
 bool sched_writer_may_retry(struct sched_writer *writer);

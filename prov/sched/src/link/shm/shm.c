@@ -75,6 +75,7 @@ void sched_shm_flush(struct sched_link *link)
 
 		sched_list_init(at);
 		wake_if_asleep(peer, &peer->writer.ring->reader_asleep);
+		sched_writer_look_ahead(&peer->writer);
 	}
 	sched_list_init(unrung);
 }

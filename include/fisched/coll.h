@@ -19,7 +19,7 @@ extern "C" {
 
 /* Flags of a layout. */
 #define FISCHED_LAYOUT_NO_SHM (1U << 0)	 /* ranks of one host talk through the network too */
-#define FISCHED_LAYOUT_CROWDED (1U << 1) /* some host has more ranks than cores */
+#define FISCHED_LAYOUT_CROWDED (1U << 1) /* some ranks have to take turns on a CPU */
 
 /* Flags of a collective. */
 #define FISCHED_COLL_IN_PLACE (1U << 0) /* as MPI_IN_PLACE on this rank */

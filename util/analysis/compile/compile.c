@@ -9,7 +9,7 @@
 #include "util/analysis/rewrite/optimize.h"
 #include "util/lib/base/array.h"
 #include "util/lib/base/log.h"
-#include "util/lib/graph/internal.h"
+#include "util/lib/graph/graph.h"
 #include "util/lib/group/agree.h"
 
 /* A flag of a header, beside FISCHED_COMPILE_REORDER: no two buffers share memory. */

@@ -5,7 +5,7 @@
 #include <rdma/fi_errno.h>
 
 #include "util/analysis/compile/wire.h"
-#include "util/lib/graph/internal.h"
+#include "util/lib/graph/graph.h"
 
 struct counts {
 	uint32_t buffers, ops, edges;

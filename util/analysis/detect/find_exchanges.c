@@ -15,7 +15,7 @@ struct matrix {
 };
 
 struct search {
-	struct moves *moves;
+	struct found_moves *moves;
 	bool fans;
 	uint32_t *parent; /* by row: a forest with a tree for each matrix */
 	uint32_t *head;	  /* by root: the first piece of the matrix */
@@ -35,7 +35,7 @@ static uint32_t root_of(uint32_t *parent, uint32_t row)
 }
 
 /* Whether a rank's input to an allgather lies apart from the blocks that it receives. */
-static bool input_apart(const struct moves *moves, const struct piece *sent)
+static bool input_apart(const struct found_moves *moves, const struct piece *sent)
 {
 	uint32_t buffer = terms_get(&moves->found->terms, sent->is.term).left;
 	uint32_t mark = moves->marks[sent->source][ROWS];
@@ -61,7 +61,7 @@ static bool input_apart(const struct moves *moves, const struct piece *sent)
 static bool add_line(const struct search *search, struct matrix *matrix, uint32_t rank,
 		     enum side side, uint32_t index)
 {
-	struct moves *moves = search->moves;
+	struct found_moves *moves = search->moves;
 	uint32_t *marks = moves->marks[rank];
 
 	if (marks[side])
@@ -78,7 +78,7 @@ static bool add_line(const struct search *search, struct matrix *matrix, uint32_
 
 static bool measure(const struct search *search, uint32_t head, struct matrix *matrix)
 {
-	const struct moves *moves = search->moves;
+	const struct found_moves *moves = search->moves;
 	const struct piece *pieces = moves->found->pieces;
 	uint64_t ranks;
 
@@ -143,7 +143,7 @@ static void try_matrix(const struct search *search, uint32_t head)
 
 static void search_matrices(const struct search *search)
 {
-	struct moves *moves = search->moves;
+	struct found_moves *moves = search->moves;
 	uint32_t rows = moves->sides[ROWS].num_lines, last = JOB_NONE;
 
 	for (uint32_t row = 0; row < rows; row++) {
@@ -173,7 +173,7 @@ static void search_matrices(const struct search *search)
 	}
 }
 
-void find_exchanges(struct moves *moves, unsigned int flags)
+void find_exchanges(struct found_moves *moves, unsigned int flags)
 {
 	struct search search = {
 		.moves = moves,

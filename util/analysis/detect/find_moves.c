@@ -26,7 +26,7 @@ static bool adjacent(struct block a, struct block b)
 	return a.len == b.len && a.peer < b.peer && b.begin == a.begin + a.len * (1 + gap);
 }
 
-void moves_make_lines(struct moves *moves, enum side side, unsigned int flags)
+void moves_make_lines(struct found_moves *moves, enum side side, unsigned int flags)
 {
 	struct line *lines = moves->sides[side].lines, *line = NULL;
 	uint32_t count = 0;
@@ -76,7 +76,7 @@ void moves_make_lines(struct moves *moves, enum side side, unsigned int flags)
 }
 
 /* Lists the line's rank and peers in found->ranks, and returns how many blocks it has. */
-static uint32_t list_members(struct moves *moves, enum side side, const struct line *line)
+static uint32_t list_members(struct found_moves *moves, enum side side, const struct line *line)
 {
 	uint32_t *ranks = moves->found->ranks, blocks = 0;
 
@@ -93,7 +93,7 @@ static uint32_t list_members(struct moves *moves, enum side side, const struct l
 	return blocks;
 }
 
-static void claim_line(struct moves *moves, enum side side, const struct line *line)
+static void claim_line(struct found_moves *moves, enum side side, const struct line *line)
 {
 	static const enum fisched_coll_kind kinds[2][2] = {
 		[ROWS] = { FISCHED_GATHERV, FISCHED_GATHER },
@@ -118,7 +118,8 @@ static void claim_line(struct moves *moves, enum side side, const struct line *l
 }
 
 /* Finds gathers or scatters of at least so many ranks. */
-static void find_rooted(struct moves *moves, enum side side, unsigned int flags, uint32_t ranks)
+static void find_rooted(struct found_moves *moves, enum side side, unsigned int flags,
+			uint32_t ranks)
 {
 	struct found *found = moves->found;
 	const struct line *lines = moves->sides[side].lines;
@@ -159,7 +160,7 @@ static uint32_t list_holders(struct found *found, uint32_t first, uint32_t end)
 	return count;
 }
 
-static void find_bcasts(struct moves *moves, uint32_t ranks)
+static void find_bcasts(struct found_moves *moves, uint32_t ranks)
 {
 	struct found *found = moves->found;
 	uint32_t first = moves->sides[COLUMNS].order[0];
@@ -193,7 +194,7 @@ static int compare_places(const void *a, const void *b, void *arg)
 }
 
 /* A pattern is tried before those that it is made of, and a strict one before a loose one. */
-static void find_all(struct moves *moves, uint32_t first)
+static void find_all(struct found_moves *moves, uint32_t first)
 {
 	struct found *found = moves->found;
 	uint32_t everyone = found->job->num_ranks;
@@ -229,7 +230,7 @@ static void find_all(struct moves *moves, uint32_t first)
 
 void find_moves(struct found *found)
 {
-	struct moves moves = { .found = found };
+	struct found_moves moves = { .found = found };
 	uint32_t first = 0;
 	bool room;
 

@@ -22,7 +22,7 @@ struct line {
 	bool regular;	 /* both, and adjacent, but for a gap where the rank's own is missing */
 };
 
-struct moves {
+struct found_moves {
 	struct found *found;
 	uint32_t count;
 	struct {
@@ -43,12 +43,12 @@ struct moves {
 #define LINES_OF_FANS (1U << 1) /* take only pieces of broadcasts */
 
 /* Divides the free pieces into lines.  Those with no remote block are dropped. */
-void moves_make_lines(struct moves *moves, enum side side, unsigned int flags);
+void moves_make_lines(struct found_moves *moves, enum side side, unsigned int flags);
 
 /* With LINES_OF_FANS it finds allgather(v), and otherwise alltoall(v). */
-void find_exchanges(struct moves *moves, unsigned int flags);
+void find_exchanges(struct found_moves *moves, unsigned int flags);
 
-static inline struct piece *moves_piece(const struct moves *moves, enum side side, uint32_t i)
+static inline struct piece *moves_piece(const struct found_moves *moves, enum side side, uint32_t i)
 {
 	return &moves->found->pieces[moves->sides[side].order[i]];
 }

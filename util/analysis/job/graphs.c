@@ -1,7 +1,7 @@
 /* Converts between a job and the graphs of its ranks. */
 #include "util/analysis/job/job.h"
 #include "util/lib/base/array.h"
-#include "util/lib/graph/internal.h"
+#include "util/lib/graph/graph.h"
 
 static int add_buffer(struct fisched_job *job, uint32_t rank, uint32_t id, uint32_t flags)
 {

@@ -170,7 +170,7 @@ static struct extent hull(const struct operand *operand)
 	return all;
 }
 
-void arguments_get(struct arguments *args, uint32_t index, struct member *member)
+void arguments_get(struct arguments *args, uint32_t index, struct member_call *member)
 {
 	enum fisched_coll_kind kind = args->collective->kind;
 	struct operand *operands = member->operands;

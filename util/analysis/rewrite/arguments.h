@@ -27,7 +27,7 @@ struct arguments {
 };
 
 /* One member's call, valid until the next is asked for. */
-struct member {
+struct member_call {
 	struct fisched_coll coll;
 	struct operand {
 		const struct extent *extents;
@@ -42,6 +42,6 @@ struct member {
 int arguments_init(struct arguments *args, const struct slices *slices, uint32_t index);
 void arguments_free(struct arguments *args);
 
-void arguments_get(struct arguments *args, uint32_t index, struct member *member);
+void arguments_get(struct arguments *args, uint32_t index, struct member_call *member);
 
 #endif /* ANALYSIS_REWRITE_ARGUMENTS_H */

@@ -79,7 +79,7 @@ static int time_slice(struct optimizer *opt, uint32_t index)
 
 static void describe(void *arg, uint32_t rank, struct fisched_coll *coll)
 {
-	struct member member;
+	struct member_call member;
 
 	arguments_get(arg, rank, &member);
 	*coll = member.coll;

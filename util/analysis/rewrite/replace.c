@@ -7,7 +7,7 @@
  */
 #include "util/analysis/rewrite/arguments.h"
 #include "util/lib/base/array.h"
-#include "util/lib/graph/internal.h"
+#include "util/lib/graph/graph.h"
 
 /* The joins before and after a replacement on one rank, if it has any edge to the outside. */
 struct gates {
@@ -187,7 +187,7 @@ static void add_graph(struct writer *w, const struct arguments *args, uint32_t s
 }
 
 static void add_member(struct writer *w, const struct arguments *args, uint32_t slice,
-		       uint32_t rank, struct member *member, const struct fisched_graph *graph)
+		       uint32_t rank, struct member_call *member, const struct fisched_graph *graph)
 {
 	struct operand *in = &member->operands[IN], *out = &member->operands[OUT];
 	bool copies_out = !out->base.buffer;
@@ -270,7 +270,7 @@ static void add_replacement(struct writer *w, uint32_t index)
 	add_gates(w, index);
 	for (uint32_t i = 0; i < args.count && !w->job->error; i++) {
 		struct fisched_graph *graph = NULL;
-		struct member member;
+		struct member_call member;
 
 		arguments_get(&args, i, &member);
 		fail(w, fisched_coll_build(layout, i, &member.coll, w->slices->of[index].algorithm,

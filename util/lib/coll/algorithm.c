@@ -53,16 +53,16 @@ static const struct coll_algorithm gather[] = { TREES(coll_gather_knomial, 0) };
 static const struct coll_algorithm scatter[] = { TREES(coll_scatter_knomial, 0) };
 
 /* Only the root knows the lengths, so nobody else can forward a block. */
-static const struct coll_algorithm gatherv[] = { { "linear", coll_gather_knomial, 0,
+static const struct coll_algorithm gatherv[] = { { "linear", coll_gather_knomial, COLL_BY_BLOCK,
 						   COLL_LINEAR } };
-static const struct coll_algorithm scatterv[] = { { "linear", coll_scatter_knomial, 0,
+static const struct coll_algorithm scatterv[] = { { "linear", coll_scatter_knomial, COLL_BY_BLOCK,
 						    COLL_LINEAR } };
 
 static const struct coll_algorithm allgather[] = {
 	{ "recursive_doubling", coll_allgather_recursive_doubling, COLL_NEEDS_PACKED, 0 },
 	{ "bruck", coll_allgather_bruck, COLL_NEEDS_PACKED, 0 },
-	ROW("ring", coll_allgather_ring),
-	ROW("direct", coll_allgather_direct),
+	{ "ring", coll_allgather_ring, COLL_BY_BLOCK, 0 },
+	{ "direct", coll_allgather_direct, COLL_BY_BLOCK, 0 },
 	{ "linear", coll_allgather_knomial, COLL_NEEDS_PACKED, COLL_LINEAR },
 	ROW("two_level", coll_allgather_two_level),
 };
@@ -74,8 +74,8 @@ static const struct coll_algorithm alltoall[] = {
 };
 
 static const struct coll_algorithm alltoallv[] = {
-	ROW("direct", coll_alltoall_direct),
-	ROW("pairwise", coll_alltoall_pairwise),
+	{ "direct", coll_alltoall_direct, COLL_BY_BLOCK, 0 },
+	{ "pairwise", coll_alltoall_pairwise, COLL_BY_BLOCK, 0 },
 };
 
 static const struct coll_algorithm reduce_scatter[] = {
@@ -95,7 +95,8 @@ static const struct coll_algorithm exscan[] = {
 	ROW("pipeline", coll_exscan_pipeline),
 };
 
-static const struct coll_algorithm neighbor[] = { ROW("direct", coll_neighbor_direct) };
+static const struct coll_algorithm neighbor[] = { { "direct", coll_neighbor_direct, COLL_BY_BLOCK,
+						    0 } };
 
 #define KIND(name, rows)                  \
 	{                                 \

@@ -13,6 +13,7 @@ enum coll_algorithm_flags {
 	COLL_COMMUTES = 1 << 0,	    /* it combines contributions out of rank order */
 	COLL_BY_HOST = 1 << 1,	    /* as above, unless the layout has COLL_HOST_BLOCKS */
 	COLL_NEEDS_PACKED = 1 << 2, /* an allgather whose blocks must lie end to end */
+	COLL_BY_BLOCK = 1 << 3,	    /* each operation moves one whole block of a table */
 };
 
 struct coll_algorithm {

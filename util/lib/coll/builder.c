@@ -2,7 +2,7 @@
 
 #include "util/lib/base/log.h"
 #include "util/lib/coll/emit.h"
-#include "util/lib/graph/internal.h"
+#include "util/lib/graph/graph.h"
 
 /* A no-op costs about as much as this many edges. */
 #define NOOP_EDGES 16
@@ -15,6 +15,7 @@ void coll_builder_init(struct coll_builder *b, const struct fisched_coll *coll)
 		.coll = coll,
 		.num_buffers = FISCHED_OUTPUT,
 		.last_recv = COLL_NONE,
+		.most_len = UINT64_MAX,
 	};
 	b->operand = coll_scratch(b);
 }
@@ -216,8 +217,11 @@ int coll_builder_finish(struct coll_builder *b, struct fisched_graph **graph)
 
 	flush_copy(b);
 	ret = b->error ? b->error : coll_emit(b, graph);
-	if (!ret)
+	if (!ret) {
 		(*graph)->collective_ops = (*graph)->num_ops;
+		(*graph)->least_len = b->least_len;
+		(*graph)->most_len = b->most_len;
+	}
 	coll_order_free(&b->order);
 	free(b->ops.items);
 	return ret;

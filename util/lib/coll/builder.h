@@ -23,8 +23,17 @@ struct coll_builder {
 	struct fisched_place operand; /* where a message waits for a user's op */
 	uint32_t num_buffers;
 	uint32_t last_recv;
+	uint64_t len;		      /* that chose the algorithm */
+	uint64_t least_len, most_len; /* that would give the same graph, in proportion */
 	int error;
 };
+
+/* Says that the graph is right only for lengths in this range. */
+static inline void coll_limit_len(struct coll_builder *b, uint64_t least, uint64_t most)
+{
+	b->least_len = least > b->least_len ? least : b->least_len;
+	b->most_len = most < b->most_len ? most : b->most_len;
+}
 
 static inline struct fisched_place coll_at(struct fisched_place place, int64_t offset)
 {

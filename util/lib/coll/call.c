@@ -100,5 +100,5 @@ struct coll_split coll_segments(const struct coll_call *call)
 {
 	uint64_t count = (call->len + SEGMENT_BYTES - 1) / SEGMENT_BYTES;
 
-	return coll_split_evenly(call->len, call->element, coll_min(count, MAX_SEGMENTS));
+	return coll_split_evenly(call, call->len, coll_min(count, MAX_SEGMENTS));
 }

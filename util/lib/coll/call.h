@@ -71,9 +71,12 @@ static inline uint32_t coll_bits(uint32_t value)
 	return value ? 32 - __builtin_clz(value) : 0;
 }
 
-static inline struct coll_split coll_split_evenly(uint64_t len, uint64_t unit, uint32_t parts)
+/* Into whole elements, so the parts of another length would not be in proportion. */
+static inline struct coll_split coll_split_evenly(const struct coll_call *call, uint64_t len,
+						  uint32_t parts)
 {
-	return (struct coll_split){ .unit = unit, .units = len / unit, .parts = parts };
+	coll_limit_len(call->b, call->b->len, call->b->len);
+	return (struct coll_split){ NULL, call->element, len / call->element, parts };
 }
 
 /* Blocks [lo, hi), which must lie end to end. */

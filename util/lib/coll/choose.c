@@ -22,6 +22,8 @@
 #define CROWDED COLL_CROWDED
 #define HOSTS COLL_SHARED_HOSTS
 #define BLOCKS COLL_HOST_BLOCKS
+/* A trait of the call: its op costs far more than a copy, and cannot work as data arrives. */
+#define USER_OP (1U << 31)
 
 /*
  * The first row wins whose traits the group has, whose limits hold, and whose
@@ -61,6 +63,9 @@ static const struct choice {
 
 	{ ALLREDUCE,		HOSTS,		ANY,	64 * KIB,	"two_level" },
 	{ ALLREDUCE,		HOSTS,		ANY,	ANY,		"two_level_sliced" },
+	{ ALLREDUCE,		USER_OP,	2,	8 * KIB,	"recursive_doubling" },
+	{ ALLREDUCE,		USER_OP | NETWORK, 2,	64 * KIB,	"recursive_doubling" },
+	{ ALLREDUCE,		USER_OP,	2,	ANY,		"direct" },
 	{ ALLREDUCE,		0,		2,	128 * KIB,	"recursive_doubling" },
 	{ ALLREDUCE,		NETWORK,	2,	ANY,		"rabenseifner" },
 	{ ALLREDUCE,		0,		2,	ANY,		"recursive_doubling" },
@@ -121,14 +126,33 @@ static const struct choice {
 	/* clang-format on */
 };
 
+static void limit_len(const struct coll_call *call, uint64_t least, uint64_t most)
+{
+	struct coll_builder *b = call->b;
+
+	/* A level of a two-level algorithm may have a length of its own. */
+	if (call->len == b->len)
+		coll_limit_len(b, least, most);
+	else
+		coll_limit_len(b, b->len, b->len);
+}
+
 const struct coll_algorithm *coll_choose(enum fisched_coll_kind kind, const struct coll_call *call)
 {
+	uint32_t traits =
+		call->group.traits | (call->b->coll->flags & FISCHED_COLL_USER_OP ? USER_OP : 0);
+
 	for (const struct choice *row = choices; row < choices + countof(choices); row++) {
 		const struct coll_algorithm *algorithm;
 
-		if (!(row->kinds & 1U << kind) || (row->traits & ~call->group.traits) ||
-		    call->group.size > row->max_ranks || call->len > row->max_bytes)
+		if (!(row->kinds & 1U << kind) || (row->traits & ~traits) ||
+		    call->group.size > row->max_ranks)
 			continue;
+		if (call->len > row->max_bytes) {
+			limit_len(call, row->max_bytes + 1, ANY);
+			continue;
+		}
+		limit_len(call, 0, row->max_bytes);
 		algorithm = coll_find(kind, row->algorithm);
 		if (coll_keeps_order(algorithm, call))
 			return algorithm;

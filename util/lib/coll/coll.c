@@ -3,6 +3,7 @@
 
 #include "util/lib/base/log.h"
 #include "util/lib/coll/algorithm.h"
+#include "util/lib/coll/by_block.h"
 
 #define COLL_FLAGS (FISCHED_COLL_IN_PLACE | FISCHED_COLL_USER_OP | FISCHED_COLL_ORDERED)
 
@@ -186,6 +187,7 @@ static int take_common(struct coll_call *call, struct coll_builder *b,
 	if (has & BLOCKS)
 		call->split = equal_blocks(call, call->len);
 	call->in_split = call->split;
+	b->len = call->len;
 	return ret;
 }
 
@@ -315,6 +317,21 @@ const char *fisched_coll_choose(const struct fisched_layout *layout,
 	struct coll_call call;
 
 	return take_common(&call, &b, layout, coll) ? NULL : best(&call)->name;
+}
+
+const char *coll_choose_by_block(const struct fisched_layout *layout,
+				 const struct fisched_coll *coll, uint64_t *least, uint64_t *most)
+{
+	const struct coll_algorithm *algorithm;
+	struct coll_builder b;
+	struct coll_call call;
+
+	if (take_common(&call, &b, layout, coll))
+		return NULL;
+	algorithm = best(&call);
+	*least = b.least_len;
+	*most = b.most_len;
+	return algorithm->flags & COLL_BY_BLOCK ? algorithm->name : NULL;
 }
 
 int fisched_coll_build(const struct fisched_layout *layout, uint32_t rank,

@@ -69,26 +69,8 @@ uint32_t graph_recv_masked(struct fisched_graph *graph, uint32_t peer, uint64_t 
 	return add(graph, op, NULL, &(struct graph_detail){ .ignore = ignore });
 }
 
-/* Makes a single block part of the ones before it, if it continues them. */
-static bool extend(struct graph_blocks *last, const struct graph_blocks *next)
-{
-	size_t distance = (size_t)next->offset - (size_t)last->offset;
-
-	if (next->count > 1 || next->offset < last->offset)
-		return false;
-	if (last->count == 1 && distance == last->len) {
-		last->len += next->len;
-		return true;
-	}
-	if (last->len != next->len || (last->count > 1 && distance != last->count * last->stride))
-		return false;
-	if (last->count++ == 1)
-		last->stride = distance;
-	return true;
-}
-
 uint32_t graph_transfer_layout(struct fisched_graph *graph, struct fisched_op op,
-			       const struct graph_blocks *layout, size_t count)
+			       const struct fi_sched_blocks *layout, size_t count)
 {
 	struct graph_extras *extras;
 	struct graph_detail detail;
@@ -97,21 +79,17 @@ uint32_t graph_transfer_layout(struct fisched_graph *graph, struct fisched_op op
 		return GRAPH_NONE;
 	extras = graph->extras;
 	detail = (struct graph_detail){ .layout.first = extras->blocks.count };
-	op.flags |= op.kind == FISCHED_SEND ? GRAPH_OP_GATHER : GRAPH_OP_SCATTER;
 	for (size_t i = 0; i < count; i++) {
-		struct graph_blocks next = layout[i];
-
-		op.len += next.len * next.count;
-		if (next.stride == next.len) {
-			next.len *= next.count;
-			next.count = 1;
-		}
-		if (i && extend(array_end(&extras->blocks) - 1, &next))
-			continue;
-		if (!allocated(graph, array_append(&extras->blocks, next)))
+		op.len += layout[i].len * layout[i].count;
+		if (!allocated(graph,
+			       blocks_append(&extras->blocks, detail.layout.first, layout[i])))
 			return GRAPH_NONE;
-		detail.layout.count++;
 	}
+	detail.layout.count = extras->blocks.count - detail.layout.first;
+	if (detail.layout.count == 1 && array_end(&extras->blocks)[-1].count == 1)
+		return add(graph, op, (void *)extras->blocks.items[--extras->blocks.count].offset,
+			   NULL);
+	op.flags |= GRAPH_OP_LAYOUT;
 	return add(graph, op, NULL, &detail);
 }
 

@@ -10,8 +10,8 @@
 
 #include <rdma/fi_rma.h>
 
-#include "util/lib/base/array.h"
-#include "util/lib/graph/internal.h"
+#include "util/lib/base/blocks.h"
+#include "util/lib/graph/graph.h"
 
 /* More kinds of operation. */
 #define GRAPH_CALL ((enum fisched_op_kind)(FISCHED_CALC + 1))
@@ -20,20 +20,11 @@
 /* More flags. */
 #define GRAPH_OP_MATCH_COMPLETE (1U << 31) /* a send that is done once it is matched */
 #define GRAPH_OP_MASKED (1U << 30)	   /* a receive that ignores some bits of the tag */
-#define GRAPH_OP_GATHER (1U << 29)	   /* src has a layout */
-#define GRAPH_OP_SCATTER (1U << 28)	   /* dst has one */
-#define GRAPH_OP_LAYOUT (GRAPH_OP_GATHER | GRAPH_OP_SCATTER)
+#define GRAPH_OP_LAYOUT (1U << 29)	   /* a transfer whose memory is a list of blocks */
+#define GRAPH_OP_WHOLE (1U << 28)	   /* it moves whole buffers, however long they are */
 
 /* In place of an operation's index. */
 #define GRAPH_NONE UINT32_MAX
-
-/* A layout is a list of these.  Each is count blocks of len bytes, from offset in the operand. */
-struct graph_blocks {
-	int64_t offset;
-	size_t len;
-	size_t count;
-	size_t stride;
-};
 
 /* What an operation's kind or flags need, and struct fisched_op has no field for. */
 struct graph_detail {
@@ -55,10 +46,8 @@ struct graph_detail {
 
 struct graph_extras {
 	ARRAY_OF(struct graph_detail) details;
-	ARRAY_OF(struct graph_blocks) blocks;
+	struct block_list blocks;
 	uint32_t memory; /* the buffer that starts at address 0 */
-	/* The last so many operations are copies that the caller makes: see plan/stage.h. */
-	uint32_t caller_ops;
 };
 
 uint32_t graph_send(struct fisched_graph *graph, uint32_t peer, uint64_t tag, const void *buf,
@@ -70,7 +59,7 @@ uint32_t graph_recv_masked(struct fisched_graph *graph, uint32_t peer, uint64_t 
 			   uint64_t ignore);
 /* `op` has the kind, flags, peer and tag of a send or a receive.  The offsets are addresses. */
 uint32_t graph_transfer_layout(struct fisched_graph *graph, struct fisched_op op,
-			       const struct graph_blocks *layout, size_t count);
+			       const struct fi_sched_blocks *layout, size_t count);
 uint32_t graph_read(struct fisched_graph *graph, uint32_t peer, void *buf,
 		    const struct fi_rma_iov *remote);
 uint32_t graph_call(struct fisched_graph *graph, fi_sched_call_fn fn, void *arg);

@@ -1,5 +1,5 @@
 /*
- * The plans of collectives that are not in use, kept for calls that differ only in their buffers.
+ * The plans of collectives that are not in use, kept for calls that differ only in their memory.
  *
  * An owner embeds a cached_plan in whatever it keeps for a run, and guards the cache with its own
  * lock.  Every small collective comes through here, so the way in and the way out are inline.
@@ -7,44 +7,29 @@
 #ifndef FISCHED_CACHE_H
 #define FISCHED_CACHE_H
 
-#include <stdbool.h>
-#include <string.h>
-
 #include <utlist.h>
 
 #include "util/lib/base/hash.h"
-#include "util/lib/group/group.h"
+#include "util/lib/group/reuse.h"
 
 #define CACHE_MOST_BYTES ((size_t)64 << 20)
 #define CACHE_BUCKET_BITS 10
-#define CACHE_MOVER_BITS 6
-
-/* A call, as far as its plan depends on it. */
-struct plan_args {
-	struct group *group;
-	const struct fisched_coll *coll; /* with zero in the fields that its kind ignores */
-	uint8_t variant;		 /* whatever else the owner's plans differ in */
-	void *input;
-	void *output;
-};
+#define CACHE_MOVER_BITS 8
 
 struct plan_key {
 	struct group *group;
-	uint64_t len;
+	uint64_t len; /* as reuse_class gives it */
 	uint64_t element;
 	uint64_t rest; /* the root, kind, flags, datatype, op and variant */
 };
 
 struct cached_plan {
 	struct plan_key key;
-	const void *input, *output;	   /* that its commands have */
+	struct reusable_plan reusable;
 	struct cached_plan *prev, *next;   /* in its bucket, the newest first */
 	struct cached_plan *older, *newer; /* in the whole cache */
 	struct cached_plan **bucket;
-	struct fisched_plan *plan;
 	size_t footprint; /* the owner adds its own part */
-	uint32_t list_bytes[2];
-	char *lists; /* the blocks or neighbours of its call, or NULL */
 };
 
 /* Empty when zeroed, but for the first two. */
@@ -66,7 +51,7 @@ static inline struct plan_key plan_key_of(const struct plan_args *args)
 {
 	const struct fisched_coll *coll = args->coll;
 
-	return (struct plan_key){ args->group, coll->len, coll->element,
+	return (struct plan_key){ args->group, reuse_class(coll->len), coll->element,
 				  (uint64_t)coll->root << 40 | (uint64_t)coll->datatype << 32 |
 					  coll->op << 24 | coll->flags << 16 | coll->kind << 8 |
 					  args->variant };
@@ -82,22 +67,19 @@ static inline struct cached_plan **cache_bucket(struct plan_cache *cache, uint64
 	return &cache->buckets[hash >> (64 - CACHE_BUCKET_BITS)];
 }
 
-bool cached_plan_has_lists(const struct cached_plan *entry, const struct fisched_coll *coll);
-
-static inline bool cached_plan_serves(const struct cached_plan *entry, struct plan_key key,
-				      const struct fisched_coll *coll)
+static inline bool cached_plan_has_key(const struct cached_plan *entry, struct plan_key key)
 {
 	return entry->key.group == key.group && entry->key.len == key.len &&
-	       entry->key.element == key.element && entry->key.rest == key.rest &&
-	       (!entry->lists || cached_plan_has_lists(entry, coll));
+	       entry->key.element == key.element && entry->key.rest == key.rest;
 }
 
-/* The first in the list that serves the call and has its buffers, or NULL. */
+/* The first in the list that serves the call and has its buffers and length, or NULL. */
 static inline struct cached_plan *cache_find(struct cached_plan *entry, struct plan_key key,
 					     const struct plan_args *args)
 {
-	while (entry && !(entry->input == args->input && entry->output == args->output &&
-			  cached_plan_serves(entry, key, args->coll)))
+	while (entry &&
+	       !(reuse_is_near(&entry->reusable, args) && cached_plan_has_key(entry, key) &&
+		 (!entry->reusable.blocks || reuse_has_blocks(&entry->reusable, args))))
 		entry = entry->next;
 	return entry;
 }
@@ -151,18 +133,20 @@ void cache_destroy(const struct plan_cache *cache, struct cached_plan *evicted);
 
 /* The rest is for an entry that is out of the cache, and needs no lock either. */
 
-/* Builds a zeroed entry's plan, with no buffers yet.  It must be closed even after an error. */
+/* Builds a zeroed entry's plan, as reuse_build does. */
 int cached_plan_build(struct cached_plan *entry, struct plan_cache *cache,
-		      const struct plan_args *args, const struct fisched_plan_attr *attr);
-void cached_plan_close(struct cached_plan *entry);
+		      const struct plan_args *args, const struct fisched_plan_attr *attr,
+		      plan_reduce_fn reduce);
+/* The last step of that, which tests take alone. */
+void cached_plan_file(struct cached_plan *entry, struct plan_cache *cache,
+		      const struct plan_args *args);
 
-int cached_plan_move(struct cached_plan *entry, void *input, void *output);
+int cached_plan_rebind(struct cached_plan *entry, const struct plan_args *args);
 
-static inline int cached_plan_set_buffers(struct cached_plan *entry, void *input, void *output)
+/* Gives the plan the call's memory and space. */
+static inline int cached_plan_bind(struct cached_plan *entry, const struct plan_args *args)
 {
-	return entry->input == input && entry->output == output ?
-		       0 :
-		       cached_plan_move(entry, input, output);
+	return reuse_is_bound(&entry->reusable, args) ? 0 : cached_plan_rebind(entry, args);
 }
 
 #endif

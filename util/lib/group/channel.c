@@ -1,6 +1,6 @@
 #include "util/lib/group/channel.h"
 
-#include "util/lib/plan/internal.h"
+#include "util/lib/plan/plan.h"
 
 static int open_way(struct channel *channel, bool sends, struct fid *completion)
 {
@@ -35,7 +35,9 @@ int channel_move(struct channel *channel, bool sends, uint32_t rank, void *data,
 {
 	struct fisched_plan *plan = channel->plans[sends];
 	struct fi_sched_recv_info info;
-	int ret = plan_update(plan, 0, group_addr(channel->group, rank), data, len, 0);
+	int ret = plan_update(plan, 0,
+			      (struct fi_sched_msg){ .region = { .buf = data, .len = len },
+						     .addr = group_addr(channel->group, rank) });
 
 	if (!ret)
 		ret = channel->run(channel->owner, fisched_plan_sched(plan));

@@ -14,13 +14,9 @@ uint32_t group_rank_of(const struct group *group, fi_addr_t addr)
 int group_plan(const struct group *group, const struct fisched_graph *graph,
 	       const struct fisched_plan_attr *attr, struct fisched_plan **plan)
 {
-	struct fisched_plan_attr all = attr ? *attr : (struct fisched_plan_attr){ 0 };
-	int ret;
+	struct fisched_plan_attr all = group_attr(group, attr);
+	int ret = fisched_plan_create(graph, &all, NULL, 0, plan);
 
-	all.ep = group->ep;
-	all.addrs = group->addrs;
-	all.num_ranks = group->size;
-	ret = fisched_plan_create(graph, &all, NULL, 0, plan);
 	if (ret)
 		return ret;
 	ret = fi_sched_set_space(fisched_plan_sched(*plan), group->space);

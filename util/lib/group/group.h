@@ -26,7 +26,19 @@ static inline fi_addr_t group_addr(const struct group *group, uint32_t rank)
 /* FISCHED_ANY_RANK if no member has that address. */
 uint32_t group_rank_of(const struct group *group, fi_addr_t addr);
 
-/* Gives a plan in the group's space.  `attr` has all but what the group knows, or is NULL. */
+/* `attr` has all but what the group knows, or is NULL. */
+static inline struct fisched_plan_attr group_attr(const struct group *group,
+						  const struct fisched_plan_attr *attr)
+{
+	struct fisched_plan_attr all = attr ? *attr : (struct fisched_plan_attr){ 0 };
+
+	all.ep = group->ep;
+	all.addrs = group->addrs;
+	all.num_ranks = group->size;
+	return all;
+}
+
+/* Gives a plan in the group's space. */
 int group_plan(const struct group *group, const struct fisched_graph *graph,
 	       const struct fisched_plan_attr *attr, struct fisched_plan **plan);
 /* The same for a collective, by the named algorithm or, for NULL, the best. */

@@ -1,30 +1,41 @@
 #include "util/lib/group/survey.h"
 
 #include <sched.h>
+#include <sys/param.h>
 
 #include <fisched/coll.h>
 
 #include "util/lib/base/array.h"
 #include "util/lib/base/hash.h"
 
-static struct cpu_pool affinity(void)
+static void add_affinity(struct placement *placement)
 {
 	cpu_set_t cpus;
 
 	/* It fails only where there are more CPUs than a set holds. */
 	if (sched_getaffinity(0, sizeof(cpus), &cpus))
-		return (struct cpu_pool){ 0 };
-	return (struct cpu_pool){ (uint32_t)hash_bytes(0, &cpus, sizeof(cpus)), CPU_COUNT(&cpus) };
+		return;
+	placement->pools[POOL_AFFINITY] =
+		(struct cpu_pool){ (uint32_t)hash_bytes(0, &cpus, sizeof(cpus)), CPU_COUNT(&cpus) };
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (!CPU_ISSET(cpu, &cpus))
+			continue;
+		if (!placement->end_cpu)
+			placement->first_cpu = cpu;
+		placement->end_cpu = cpu + 1;
+	}
 }
 
 struct placement placement_here(uint64_t host, bool no_shm)
 {
-	return (struct placement){
+	struct placement placement = {
 		.host = host,
-		.pools = { [POOL_AFFINITY] = affinity(),
-			   [POOL_QUOTA] = cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup") },
+		.pools[POOL_QUOTA] = cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup"),
 		.no_shm = no_shm,
 	};
+
+	add_affinity(&placement);
+	return placement;
 }
 
 struct sort_key {
@@ -62,6 +73,28 @@ static bool has_crowded_pool(const struct placement *placements, uint32_t size, 
 	return false;
 }
 
+/* Affinities that differ may still overlap.  The keys are sorted by host. */
+static bool has_crowded_span(const struct placement *placements, uint32_t size,
+			     const struct sort_key *keys)
+{
+	for (uint32_t i = 0; i < size;) {
+		uint32_t first = UINT16_MAX, end = 0, ranks = 0;
+
+		for (uint64_t host = keys[i].host; i < size && keys[i].host == host; i++) {
+			const struct placement *placement = &placements[keys[i].rank];
+
+			if (!placement->end_cpu)
+				continue;
+			first = MIN(first, placement->first_cpu);
+			end = MAX(end, placement->end_cpu);
+			ranks++;
+		}
+		if (ranks && ranks > end - first)
+			return true;
+	}
+	return false;
+}
+
 int survey_hosts(const struct placement *placements, uint32_t size, uint32_t *hosts,
 		 struct survey *survey)
 {
@@ -71,7 +104,8 @@ int survey_hosts(const struct placement *placements, uint32_t size, uint32_t *ho
 		return -FI_ENOMEM;
 	*survey = (struct survey){ 0 };
 	if (has_crowded_pool(placements, size, POOL_AFFINITY, keys) ||
-	    has_crowded_pool(placements, size, POOL_QUOTA, keys))
+	    has_crowded_pool(placements, size, POOL_QUOTA, keys) ||
+	    has_crowded_span(placements, size, keys))
 		survey->flags |= FISCHED_LAYOUT_CROWDED;
 	for (uint32_t i = 0; i < size; i++) {
 		survey->num_hosts += !i || keys[i].host != keys[i - 1].host;

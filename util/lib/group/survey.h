@@ -21,7 +21,8 @@ enum pool_kind {
 struct placement {
 	uint64_t host; /* equal for the ranks of one host */
 	struct cpu_pool pools[POOL_KINDS];
-	uint64_t no_shm; /* it talks to its own host through the network too */
+	uint16_t first_cpu, end_cpu; /* its affinity lies between them; both 0 if unknown */
+	uint32_t no_shm;	     /* it talks to its own host through the network too */
 };
 
 /* The calling thread's. */
@@ -36,8 +37,8 @@ struct survey {
 };
 
 /*
- * Numbers the host of each of `size` ranks, from 0.  They are crowded if some pool has more ranks
- * than CPUs.  Returns 0 or -FI_ENOMEM.
+ * Numbers the host of each of `size` ranks, from 0.  They are crowded if some pool, or the span of
+ * all affinities on a host, has more ranks than CPUs.  Returns 0 or -FI_ENOMEM.
  */
 int survey_hosts(const struct placement *placements, uint32_t size, uint32_t *hosts,
 		 struct survey *survey);

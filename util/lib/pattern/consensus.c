@@ -15,7 +15,7 @@
  */
 #include "util/lib/pattern/consensus.h"
 
-#include "util/lib/plan/internal.h"
+#include "util/lib/plan/plan.h"
 
 enum {
 	TAG_HEAD,
@@ -79,11 +79,11 @@ static void add_letter(struct fisched_graph *graph, const struct letter *letter,
 	struct fisched_op op = { FISCHED_SEND, GRAPH_OP_MATCH_COMPLETE, letter->rank,
 				 .tag = TAG_HEAD };
 	size_t len = letter->bytes.count;
-	struct graph_blocks head[] = { { (intptr_t)envelope, sizeof(*envelope), .count = 1 },
-				       { (intptr_t)letter->bytes.items, MIN(len, CONSENSUS_HEAD),
-					 .count = 1 } };
+	struct fi_sched_blocks head[] = { { (intptr_t)envelope, sizeof(*envelope), .count = 1 },
+					  { (intptr_t)letter->bytes.items, MIN(len, CONSENSUS_HEAD),
+					    .count = 1 } };
 
-	graph_transfer_layout(graph, op, head, len ? 2 : 1);
+	graph_transfer_layout(graph, op, head, countof(head));
 	if (len > CONSENSUS_HEAD)
 		graph_send(graph, letter->rank, TAG_REST, letter->bytes.items + CONSENSUS_HEAD,
 			   len - CONSENSUS_HEAD);

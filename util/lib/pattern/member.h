@@ -13,7 +13,6 @@
 struct member {
 	struct group group;
 	struct fid_domain *domain;
-	size_t iov_limit;
 	uint64_t votes; /* so far */
 	int lost;	/* the error of a vote that broke down, after which none can succeed */
 	struct fault pending; /* the first that the other ranks have yet to hear of */

@@ -47,9 +47,7 @@ int fisched_pattern_open(const struct fisched_pattern_attr *attr, struct fisched
 						   .size = attr->num_ranks,
 						   .rank = attr->rank,
 						   .space = attr->space },
-					.domain = attr->domain,
-					.iov_limit = MIN(attr->info->tx_attr->iov_limit,
-							 attr->info->rx_attr->iov_limit) };
+					.domain = attr->domain };
 	self->one_sided = (struct one_sided){
 		.possible = can_read(attr->info) && !(attr->flags & FISCHED_PATTERN_TWO_SIDED),
 		.forced = attr->flags & FISCHED_PATTERN_ONE_SIDED,
@@ -122,10 +120,7 @@ static inline int await(struct fisched_pattern *pattern, int timeout)
 	if (ret == -FI_ETIMEDOUT)
 		return -FI_EAGAIN;
 	pattern->running = false;
-	if (ret)
-		return member_report_run(&pattern->member, pattern->program.sched, ret);
-	plan_unpack(pattern->program.plan);
-	return 0;
+	return ret ? member_report_run(&pattern->member, pattern->program.sched, ret) : 0;
 }
 
 int fisched_pattern_test(struct fisched_pattern *pattern)

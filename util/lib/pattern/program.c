@@ -1,7 +1,6 @@
 /*
- * Both ranks of a route cut it into the same messages, from the lengths alone.  Small
- * blocks are merged into batches, and each large one is a message or a read of its own.
- * The plan then decides, for its own rank, whether a batch has to be packed.
+ * Both ranks of a route cut it into the same messages, from the lengths alone.  All small
+ * blocks share one message, and each large one is a message or a read of its own.
  */
 #include "util/lib/pattern/program.h"
 
@@ -9,8 +8,6 @@
 
 /* From here on, two more copies cost more than one more message. */
 #define LARGE_BLOCK ((size_t)16 * 1024)
-/* A few of them stay in the cache while they are packed, sent and unpacked. */
-#define BATCH_LEN ((size_t)64 * 1024)
 
 enum {
 	TAG_READY,
@@ -25,8 +22,7 @@ struct cutter {
 	uint32_t peer;
 	enum side side;
 	uint64_t tag;
-	ARRAY_OF(struct graph_blocks) batch; /* the one being filled */
-	size_t batch_len;
+	struct block_list small;
 };
 
 static void flush(struct cutter *cutter)
@@ -35,29 +31,18 @@ static void flush(struct cutter *cutter)
 				 .peer = cutter->peer,
 				 .tag = cutter->tag++ };
 
-	graph_transfer_layout(cutter->graph, op, cutter->batch.items, cutter->batch.count);
+	graph_transfer_layout(cutter->graph, op, cutter->small.items, cutter->small.count);
 	cutter->program->sends += cutter->side == FROM;
-	cutter->batch_len = cutter->batch.count = 0;
 }
 
 static void add_small(struct cutter *cutter, const struct blocks *blocks)
 {
-	for (size_t done = 0; done < blocks->count && !cutter->graph->error;) {
-		struct graph_blocks part = {
-			.offset = (intptr_t)(blocks->at + done * blocks->stride),
-			.len = blocks->len,
-			.count = MIN(blocks->count - done,
-				     (BATCH_LEN - cutter->batch_len) / blocks->len),
-			.stride = blocks->stride,
-		};
-
-		if (!part.count)
-			flush(cutter);
-		else if (!array_append(&cutter->batch, part))
-			cutter->graph->error = -FI_ENOMEM;
-		cutter->batch_len += part.len * part.count;
-		done += part.count;
-	}
+	if (!array_append(&cutter->small,
+			  (struct fi_sched_blocks){ .offset = (intptr_t)blocks->at,
+						    .len = blocks->len,
+						    .count = blocks->count,
+						    .stride = (ptrdiff_t)blocks->stride }))
+		cutter->graph->error = -FI_ENOMEM;
 }
 
 static void add_large(struct cutter *cutter, const struct blocks *blocks)
@@ -117,11 +102,11 @@ static void add_route(struct program *program, struct fisched_graph *graph,
 		else
 			add_large(&cutter, &move->mine);
 	}
-	if (cutter.batch_len)
+	if (cutter.small.count)
 		flush(&cutter);
 	if (reads)
 		add_reads(&cutter, route);
-	array_free(&cutter.batch);
+	array_free(&cutter.small);
 }
 
 int program_add_copies(struct program *program, struct member *member, const struct moves *moves)
@@ -159,7 +144,6 @@ int program_build(struct program *program, struct member *member, const struct m
 		if (route.moves->peer != member->group.rank)
 			add_route(program, &graph, &route);
 	}
-	plan_stage(&graph, member->iov_limit);
 	ret = member_plan(member, &graph, counter, &program->plan);
 	if (ret)
 		return ret;

@@ -3,7 +3,7 @@
 #define PATTERN_PROGRAM_H
 
 #include "util/lib/pattern/moves.h"
-#include "util/lib/plan/stage.h"
+#include "util/lib/plan/plan.h"
 
 struct own_copy {
 	struct blocks to, from;
@@ -38,7 +38,6 @@ static inline int program_start(const struct program *program, uint64_t tag)
 		program_copy(program);
 		return fi_sched_run_offset(program->sched, tag);
 	}
-	plan_pack(program->plan);
 	ret = fi_sched_run_offset(program->sched, tag);
 	if (program->copies.count)
 		program_copy(program);

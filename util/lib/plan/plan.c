@@ -4,14 +4,12 @@
 #include <sys/param.h>
 
 #include "util/lib/base/log.h"
-#include "util/lib/plan/internal.h"
+#include "util/lib/plan/plan.h"
 
 #define ALIGNMENT ((uint64_t)64)
 /* About what a provider keeps for one command, and for one edge. */
 #define COMMAND_BYTES 400
 #define EDGE_BYTES 4
-/* A collective's longer sends wait for their receives, which spares the provider a copy. */
-#define LONGEST_EAGER_SEND ((uint64_t)256 * 1024)
 
 /* The throw-away buffers of sends and receives that name none.  Their ids follow the graph's. */
 enum spare {
@@ -19,9 +17,6 @@ enum spare {
 	SINK,
 	SPARES
 };
-
-/* No caller has this address, so in `given` it differs from whatever comes next. */
-static const char not_given;
 
 static uint64_t add_or_saturate(uint64_t a, uint64_t b)
 {
@@ -38,6 +33,14 @@ static void use_spare(struct fisched_place *place, uint32_t id, struct fisched_b
 	spare->end = MAX(spare->end, (int64_t)MIN((uint64_t)place->offset + len, INT64_MAX));
 }
 
+static void count_in_units(struct fisched_op *op, uint64_t unit)
+{
+	op->len /= unit;
+	op->dst.offset /= (int64_t)unit;
+	op->src.offset /= (int64_t)unit;
+	op->left.offset /= (int64_t)unit;
+}
+
 static int copy_steps(struct fisched_plan *plan, const struct fisched_graph *graph,
 		      const struct fisched_plan_attr *attr, struct fisched_buffer_info *spares)
 {
@@ -50,10 +53,11 @@ static int copy_steps(struct fisched_plan *plan, const struct fisched_graph *gra
 		*step = (struct plan_step){ .plan = plan,
 					    .peer = FI_ADDR_UNSPEC,
 					    .op = graph->ops[i] };
-		step->awaits_match = op->flags & GRAPH_OP_MATCH_COMPLETE ||
-				     (i < graph->collective_ops && op->len > LONGEST_EAGER_SEND &&
-				      !(attr->setup_flags & FI_SCHEDULE_REMOTE_READY));
-		if (op->flags & FISCHED_OP_USER && !attr->reduce)
+		step->may_await_match = i < graph->collective_ops &&
+					!(attr->setup_flags & FI_SCHEDULE_REMOTE_READY);
+		if (graph->unit)
+			count_in_units(op, graph->unit);
+		if (op->flags & FISCHED_OP_USER && !plan->reduce && !plan->reduce_regions)
 			return fisched_refuse(FI_EINVAL, "operation %u needs a reduce function", i);
 		if (op->kind == FISCHED_SEND)
 			use_spare(&op->src, first_spare + SOURCE, &spares[SOURCE], op->len, false);
@@ -72,40 +76,60 @@ static int copy_steps(struct fisched_plan *plan, const struct fisched_graph *gra
 	return 0;
 }
 
-/* Lays all scratch out in one block, with offset 0 of each buffer on a boundary. */
-static int allocate_scratch(struct fisched_plan *plan, const struct fisched_graph *graph,
-			    const struct fisched_buffer_info *spares)
+static void list_scratch(struct fisched_plan *plan, const struct fisched_graph *graph,
+			 const struct fisched_buffer_info *spares)
 {
-	uint32_t count = graph->num_buffers + SPARES;
-	uint64_t size = 0, source_at = 0;
+	for (uint32_t i = 0; i < graph->num_buffers + SPARES; i++) {
+		bool is_spare = i >= graph->num_buffers;
+		const struct fisched_buffer_info *info =
+			is_spare ? &spares[i - graph->num_buffers] : &graph->buffers[i];
+		int64_t unit = is_spare ? 1 : (int64_t)plan->unit;
 
-	for (uint32_t i = 0; i < count; i++) {
-		const struct fisched_buffer_info *info = i < graph->num_buffers ?
-								 &graph->buffers[i] :
-								 &spares[i - graph->num_buffers];
-		uint64_t begin = (uint64_t)info->begin & -ALIGNMENT;
+		if (info->flags & FISCHED_BUFFER_SCRATCH)
+			plan->buffers[i + 1] = (struct plan_buffer){ .has_region = true,
+								     .is_fixed = true,
+								     .is_scratch = true,
+								     .begin = info->begin / unit,
+								     .end = info->end / unit };
+	}
+}
 
-		if (!(info->flags & FISCHED_BUFFER_SCRATCH))
+/* Lays all scratch out in one block, with offset 0 of each on a boundary.  Returns its size. */
+static uint64_t lay_out_scratch(struct fisched_plan *plan, uint64_t unit, char *block)
+{
+	uint64_t size = 0;
+
+	for (uint32_t id = 1; id <= plan->num_buffers + SPARES; id++) {
+		struct plan_buffer *buffer = &plan->buffers[id];
+		uint64_t begin = (uint64_t)buffer->begin * unit & -ALIGNMENT;
+
+		if (!buffer->is_scratch)
 			continue;
-		if (info == &spares[SOURCE])
-			source_at = size;
-		plan->buffers[i + 1] = (struct plan_buffer){ .base = size - begin,
-							     .has_base = true,
-							     .is_fixed = true };
-		size = add_or_saturate(size, (uint64_t)info->end - begin);
+		if (block)
+			buffer->region.buf = (void *)((uintptr_t)block + size - begin);
+		size = add_or_saturate(size, (uint64_t)buffer->end * unit - begin);
 		size = add_or_saturate(size, ALIGNMENT - 1) & -ALIGNMENT;
 	}
-	if (!size)
-		return 0;
-	plan->scratch = size < PTRDIFF_MAX ? aligned_alloc(ALIGNMENT, size) : NULL;
-	if (!plan->scratch)
+	return size;
+}
+
+static int allocate_scratch(struct fisched_plan *plan, uint64_t unit)
+{
+	const struct plan_buffer *source = &plan->buffers[plan->num_buffers + 1 + SOURCE];
+	uint64_t size = lay_out_scratch(plan, unit, NULL);
+	char *block = size && size < PTRDIFF_MAX ? aligned_alloc(ALIGNMENT, size) : NULL;
+
+	if (size && !block)
 		return fisched_refuse(FI_ENOMEM, "no memory for %ju bytes of scratch",
 				      (uintmax_t)size);
-	plan->footprint += size;
-	for (uint32_t id = 1; id <= count; id++)
-		plan->buffers[id].base += (uintptr_t)plan->scratch;
+	free(plan->scratch);
+	plan->scratch = block;
+	plan->scratch_size = size;
+	plan->scratch_unit = size ? unit : UINT64_MAX;
+	lay_out_scratch(plan, unit, block);
 	/* What the heap held before is not for the peers to see. */
-	memset((char *)plan->scratch + source_at, 0, (size_t)spares[SOURCE].end);
+	if (source->end)
+		memset(source->region.buf, 0, (size_t)source->end * unit);
 	return 0;
 }
 
@@ -115,53 +139,39 @@ static void take_extras(struct fisched_plan *plan, const struct graph_extras *ex
 		plan->details[i] = extras->details.items[i];
 		plan->steps[plan->details[i].op].detail = i;
 	}
-	for (uint32_t i = 0; i < extras->blocks.count; i++)
-		plan->blocks[i] = extras->blocks.items[i];
-	plan->buffers[extras->memory] = (struct plan_buffer){ .has_base = true, .is_fixed = true };
-	plan->num_commands -= extras->caller_ops;
+	plan->buffers[extras->memory] =
+		(struct plan_buffer){ .has_region = true, .is_fixed = true };
 }
 
 static void take_buffers(struct fisched_plan *plan, void *const *buffers, uint32_t count)
 {
-	for (uint32_t i = 0; i < count; i++) {
-		struct plan_buffer *buffer = &plan->buffers[i + 1];
-
-		if (plan->given[i] != buffers[i] && !buffer->is_fixed)
-			*buffer = (struct plan_buffer){ .base = (uintptr_t)buffers[i],
-							.has_base = true,
-							.moved = true };
-		plan->given[i] = buffers[i];
-	}
+	for (uint32_t i = 0; i < MIN(count, plan->num_buffers); i++)
+		plan_move(plan, i + 1, &(struct fi_sched_region){ .buf = buffers[i] });
 }
 
-/* After a failure, the buffers that moved count as moved in the next call too. */
-static void settle_buffers(struct fisched_plan *plan, bool failed)
+static void settle_buffers(struct fisched_plan *plan)
 {
-	for (uint32_t i = 0; i < plan->num_buffers; i++) {
-		struct plan_buffer *buffer = &plan->buffers[i + 1];
-
-		if (!failed)
-			buffer->moved = false;
-		else if (buffer->moved)
-			plan->given[i] = &not_given;
-	}
+	for (uint32_t id = 1; id <= plan->num_buffers; id++)
+		plan->buffers[id].moved = false;
+	plan->is_stale = false;
 }
 
 static int set_up(struct fisched_plan *plan, const struct fisched_graph *graph, uint64_t flags)
 {
-	struct fi_context **commands =
-		malloc((plan->num_commands + 1) * sizeof(struct fi_context *));
+	struct fi_context **commands = malloc((plan->num_steps + 1) * sizeof(struct fi_context *));
 	uint32_t count = 0;
 	int ret = commands ? 0 : -FI_ENOMEM;
 
-	while (!ret && count < plan->num_commands) {
-		ret = plan_prepare(&plan->steps[count]);
-		if (ret) {
+	while (!ret && count < plan->num_steps) {
+		struct plan_step *step = &plan->steps[count];
+
+		ret = step->op.flags & GRAPH_OP_LAYOUT ?
+			      plan_prepare_layout(step, graph->extras->blocks.items) :
+			      plan_prepare(step);
+		if (ret)
 			fisched_warn("operation %u is refused: %s", count, fi_strerror(-ret));
-			break;
-		}
-		commands[count] = &plan->steps[count].command;
-		count++;
+		else
+			commands[count++] = &step->command;
 	}
 	if (!ret)
 		ret = fi_sched_setup_graph(plan->sched, commands, count, graph->edges,
@@ -175,39 +185,36 @@ static int set_up(struct fisched_plan *plan, const struct fisched_graph *graph, 
 static struct fisched_plan *allocate(const struct fisched_graph *graph,
 				     const struct fisched_plan_attr *attr)
 {
-	size_t head = sizeof(struct fisched_plan) + graph->num_buffers * sizeof(void *);
-	size_t steps = graph->num_ops * sizeof(struct plan_step);
 	size_t buffers = (1 + graph->num_buffers + SPARES) * sizeof(struct plan_buffer);
-	const struct graph_extras *extras = graph->extras;
-	size_t details = extras ? extras->details.count * sizeof(struct graph_detail) : 0;
-	size_t blocks = extras ? extras->blocks.count * sizeof(struct graph_blocks) : 0;
-	size_t size = head + steps + buffers + details + blocks;
+	size_t head = sizeof(struct fisched_plan) + buffers;
+	size_t steps = graph->num_ops * sizeof(struct plan_step);
+	size_t details = graph->extras ? graph->extras->details.count : 0;
+	size_t size = head + steps + details * sizeof(struct graph_detail);
 	struct fisched_plan *plan = malloc(size);
 
 	if (!plan)
 		return NULL;
 	*plan = (struct fisched_plan){
 		.ep = attr->ep,
+		.ops = FI_SCHED_EP_OPS(attr->ep, copy_region),
 		.reduce = attr->reduce,
 		.reduce_arg = attr->reduce_arg,
 		.reduce_flags = attr->reduce_flags,
 		.steps = (struct plan_step *)((char *)plan + head),
-		.buffers = memset((char *)plan + head + steps, 0, buffers),
-		.details = (struct graph_detail *)((char *)plan + head + steps + buffers),
-		.blocks = (struct graph_blocks *)((char *)plan + size - blocks),
+		.details = (struct graph_detail *)((char *)plan + head + steps),
 		.footprint = size + (size_t)graph->num_ops * COMMAND_BYTES +
 			     (size_t)graph->num_edges * EDGE_BYTES,
+		.unit = graph->unit ? graph->unit : 1,
 		.num_steps = graph->num_ops,
-		.num_commands = graph->num_ops,
 		.num_buffers = graph->num_buffers,
 	};
-	for (uint32_t i = 0; i < graph->num_buffers; i++)
-		plan->given[i] = &not_given;
+	memset(plan->buffers, 0, buffers);
 	return plan;
 }
 
-int fisched_plan_create(const struct fisched_graph *graph, const struct fisched_plan_attr *attr,
-			void *const *buffers, uint32_t num_buffers, struct fisched_plan **plan)
+static int create(const struct fisched_graph *graph, const struct fisched_plan_attr *attr,
+		  plan_reduce_fn reduce, void *const *buffers, uint32_t num_buffers,
+		  struct fisched_plan **plan)
 {
 	struct fisched_buffer_info spares[SPARES] = { { .flags = FISCHED_BUFFER_SCRATCH },
 						      { .flags = FISCHED_BUFFER_SCRATCH } };
@@ -223,16 +230,20 @@ int fisched_plan_create(const struct fisched_graph *graph, const struct fisched_
 	if (!made)
 		return fisched_refuse(FI_ENOMEM, "no memory for a plan");
 
-	ret = copy_steps(made, graph, attr, spares);
-	if (!ret)
-		ret = allocate_scratch(made, graph, spares);
+	made->reduce_regions = reduce;
+	ret = made->ops ? copy_steps(made, graph, attr, spares) :
+			  fisched_refuse(FI_ENOSYS, "the provider has no schedules, or is too old");
+	if (!ret) {
+		list_scratch(made, graph, spares);
+		ret = allocate_scratch(made, made->unit);
+	}
 	if (!ret && graph->extras)
 		take_extras(made, graph->extras);
 	if (!ret)
 		ret = fi_sched_open(attr->ep, &made->sched, attr->context);
 	if (!ret) {
-		take_buffers(made, buffers, MIN(num_buffers, made->num_buffers));
-		settle_buffers(made, false);
+		take_buffers(made, buffers, num_buffers);
+		settle_buffers(made);
 		ret = set_up(made, graph, attr->setup_flags);
 	}
 	if (ret)
@@ -242,45 +253,68 @@ int fisched_plan_create(const struct fisched_graph *graph, const struct fisched_
 	return ret;
 }
 
+int fisched_plan_create(const struct fisched_graph *graph, const struct fisched_plan_attr *attr,
+			void *const *buffers, uint32_t num_buffers, struct fisched_plan **plan)
+{
+	return create(graph, attr, NULL, buffers, num_buffers, plan);
+}
+
+int plan_create(const struct fisched_graph *graph, const struct fisched_plan_attr *attr,
+		plan_reduce_fn reduce, struct fisched_plan **plan)
+{
+	return create(graph, attr, reduce, NULL, 0, plan);
+}
+
 struct fid_sched *fisched_plan_sched(const struct fisched_plan *plan)
 {
 	return plan->sched;
 }
 
-static __attribute__((noinline)) int move_buffers(struct fisched_plan *plan, void *const *buffers,
-						  uint32_t count)
+int plan_set_unit(struct fisched_plan *plan, uint64_t unit)
+{
+	if (unit > plan->scratch_unit) {
+		int ret = allocate_scratch(plan, MAX(unit, 2 * plan->scratch_unit));
+
+		if (ret)
+			return ret;
+	}
+	plan->unit = unit;
+	for (uint32_t id = 1; id <= plan->num_buffers; id++)
+		plan->buffers[id].moved = true;
+	plan->is_stale = true;
+	return 0;
+}
+
+/* After a failure, the buffers that moved count as moved in the next call too. */
+__attribute__((noinline, flatten)) int plan_refresh(struct fisched_plan *plan)
 {
 	const struct plan_buffer *by_id = plan->buffers;
-	int ret = 0;
 
-	take_buffers(plan, buffers, count);
-	for (uint32_t i = 0; i < plan->num_commands && !ret; i++) {
+	for (uint32_t i = 0; i < plan->num_steps; i++) {
 		const struct fisched_op *op = &plan->steps[i].op;
+		int ret = 0;
 
 		/* The user's reduction looks its addresses up when it runs. */
 		if (op->len && !(op->flags & FISCHED_OP_USER) &&
 		    (by_id[op->dst.buffer].moved || by_id[op->src.buffer].moved ||
 		     by_id[op->left.buffer].moved))
 			ret = plan_prepare(&plan->steps[i]);
+		if (ret)
+			return ret;
 	}
-	settle_buffers(plan, ret);
-	return ret;
+	settle_buffers(plan);
+	return 0;
 }
 
 int fisched_plan_set_buffers(struct fisched_plan *plan, void *const *buffers, uint32_t num_buffers)
 {
-	uint32_t count = MIN(num_buffers, plan->num_buffers);
-
-	for (uint32_t i = 0; i < count; i++) {
-		if (buffers[i] != plan->given[i])
-			return move_buffers(plan, buffers, count);
-	}
-	return 0;
+	take_buffers(plan, buffers, num_buffers);
+	return plan->is_stale ? plan_refresh(plan) : 0;
 }
 
 size_t fisched_plan_footprint(const struct fisched_plan *plan)
 {
-	return plan->footprint;
+	return plan->footprint + plan->scratch_size;
 }
 
 int fisched_plan_close(struct fisched_plan *plan)

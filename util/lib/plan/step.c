@@ -1,33 +1,56 @@
 /* The command for each kind of operation. */
 #include <time.h>
 
-#include "util/lib/base/log.h"
-#include "util/lib/plan/internal.h"
+#include "util/lib/plan/plan.h"
 
-/* NULL while the buffer has no address, which the provider allows until the command starts. */
-static void *address(const struct plan_step *step, const struct fisched_place *place)
+/* A collective's longer sends wait for their receives, which spares the provider a copy. */
+#define LONGEST_EAGER_SEND ((uint64_t)256 * 1024)
+
+static const struct graph_detail *detail_of(const struct plan_step *step)
 {
-	const struct plan_buffer *buffer = &step->plan->buffers[place->buffer];
-
-	return buffer->has_base ? (void *)(buffer->base + (uintptr_t)place->offset) : NULL;
+	return &step->plan->details[step->detail];
 }
 
-static void *left_operand(const struct plan_step *step)
+/* At NULL while the buffer has no memory, which the provider allows until the command starts. */
+static inline struct fi_sched_region region_at(const struct plan_step *step,
+					       const struct fisched_place *place)
 {
-	return address(step, step->op.left.buffer ? &step->op.left : &step->op.dst);
+	const struct fisched_plan *plan = step->plan;
+	const struct plan_buffer *buffer = &plan->buffers[place->buffer];
+	struct fi_sched_region region = buffer->region;
+
+	if (!(step->op.flags & GRAPH_OP_WHOLE))
+		region.len = step->op.len * plan->unit;
+	if (buffer->has_region)
+		region.offset += place->offset * (int64_t)plan->unit;
+	return region;
+}
+
+/* For a region with no layout.  Its base may be NULL, or lie outside any object. */
+static inline void *start_of(struct fi_sched_region region)
+{
+	return (void *)((uintptr_t)region.buf + (uintptr_t)region.offset);
+}
+
+static inline struct fi_sched_region left_operand(const struct plan_step *step)
+{
+	return region_at(step, step->op.left.buffer ? &step->op.left : &step->op.dst);
 }
 
 static int reduce_for_user(struct fi_context *command, void *arg)
 {
 	const struct plan_step *step = arg;
-	void *out = address(step, &step->op.dst);
-	const void *left = left_operand(step);
-	const void *right = address(step, &step->op.src);
+	const struct fisched_plan *plan = step->plan;
+	struct fi_sched_region out = region_at(step, &step->op.dst), left = left_operand(step);
+	struct fi_sched_region right = region_at(step, &step->op.src);
 
 	(void)command;
-	if (!out || !left || !right)
+	if (plan->reduce_regions)
+		return plan->reduce_regions(plan->reduce_arg, &out, &left, &right);
+	if (!start_of(out) || !start_of(left) || !start_of(right))
 		return -FI_EINVAL;
-	return step->plan->reduce(step->plan->reduce_arg, out, left, right, step->op.len);
+	return plan->reduce(plan->reduce_arg, start_of(out), start_of(left), start_of(right),
+			    out.len);
 }
 
 static uint64_t now_ns(void)
@@ -50,65 +73,53 @@ static int compute(struct fi_context *command, void *arg)
 	return 0;
 }
 
-/* Turns iov[0], which has the operand, into its layout.  Returns the count, or 0 for too many. */
-static size_t list_blocks(const struct plan_step *step, struct iovec *iov)
+/* Either end of a message that reduces.  Such memory has no layout. */
+static int prepare_reducing(struct plan_step *step, const struct fi_sched_msg *msg)
 {
-	const struct graph_blocks *end, *blocks = plan_layout(step, &end);
-	uintptr_t base = (uintptr_t)iov->iov_base;
-	size_t count = 0;
+	const struct fisched_plan *plan = step->plan;
+	struct iovec iov = { start_of(msg->region), msg->region.len };
+	struct fi_msg_tagged tagged = { .msg_iov = &iov,
+					.iov_count = 1,
+					.addr = msg->addr,
+					.tag = msg->tag,
+					.ignore = msg->ignore,
+					.context = &step->command };
 
-	for (; blocks != end; blocks++) {
-		if (blocks->count > PLAN_MAX_IOVECS - count)
-			return 0;
-		for (size_t i = 0; i < blocks->count; i++)
-			iov[count++] = (struct iovec){
-				(void *)(base + blocks->offset + i * blocks->stride), blocks->len
-			};
-	}
-	return count;
+	if (step->op.kind == FISCHED_SEND)
+		return (int)plan->ops->atomic_send(plan->ep, &tagged, step->op.datatype,
+						   step->op.op, FI_SCHEDULE);
+	return (int)plan->ops->atomic_recv(plan->ep, &tagged, start_of(left_operand(step)),
+					   FI_SCHEDULE);
 }
 
-static ssize_t prepare_transfer(struct plan_step *step, uint64_t data)
+/* The message lacks its tag and what that ignores. */
+static inline int prepare_transfer(struct plan_step *step, struct fi_sched_msg *msg)
 {
+	const struct fisched_plan *plan = step->plan;
 	const struct fisched_op *op = &step->op;
-	struct fid_ep *ep = step->plan->ep;
-	bool sends = op->kind == FISCHED_SEND;
-	struct iovec iov[PLAN_MAX_IOVECS];
-	struct fi_msg_tagged msg = {
-		.msg_iov = iov,
-		.iov_count = 1,
-		.addr = step->peer,
-		.tag = op->tag,
-		.ignore = op->flags & FISCHED_OP_ANY_TAG ? UINT64_MAX : 0,
-		.context = &step->command,
-		.data = data,
-	};
+	uint64_t flags = op->flags & GRAPH_OP_WHOLE ? FI_SCHED_SKIP_EMPTY : 0;
 
-	iov[0] = (struct iovec){ address(step, sends ? &op->src : &op->dst), op->len };
-	if (op->flags & GRAPH_OP_LAYOUT) {
-		msg.iov_count = list_blocks(step, iov);
-		if (!msg.iov_count)
-			return fisched_refuse(FI_EINVAL, "a layout has too many blocks for iovecs");
-	}
-	if (op->flags & GRAPH_OP_MASKED)
-		msg.ignore = plan_detail(step)->ignore;
-
-	if (op->flags & FISCHED_OP_REDUCING)
-		return fi_atomic_send(ep, &msg, op->datatype, op->op, FI_SCHEDULE);
-	if (sends)
-		return fi_tsendmsg(ep, &msg,
-				   FI_SCHEDULE | (step->awaits_match ? FI_MATCH_COMPLETE : 0) |
-					   (data ? FI_REMOTE_CQ_DATA : 0));
-	if (op->left.buffer)
-		return fi_atomic_recv(ep, &msg, left_operand(step), FI_SCHEDULE);
-	return fi_trecvmsg(ep, &msg, FI_SCHEDULE);
+	msg->tag = op->tag;
+	msg->ignore = op->flags & GRAPH_OP_MASKED    ? detail_of(step)->ignore :
+		      op->flags & FISCHED_OP_ANY_TAG ? UINT64_MAX :
+						       0;
+	if (op->flags & FISCHED_OP_REDUCING || op->left.buffer)
+		return prepare_reducing(step, msg);
+	if (op->kind == FISCHED_RECV)
+		return plan->ops->recv_region(plan->ep, msg, flags, &step->command);
+	if (op->flags & GRAPH_OP_MATCH_COMPLETE ||
+	    (step->may_await_match && msg->region.len > LONGEST_EAGER_SEND))
+		flags |= FI_MATCH_COMPLETE;
+	if (msg->data)
+		flags |= FI_REMOTE_CQ_DATA;
+	return plan->ops->send_region(plan->ep, msg, flags, &step->command);
 }
 
-static ssize_t prepare_read(struct plan_step *step)
+static int prepare_read(struct plan_step *step)
 {
-	const struct graph_detail *detail = plan_detail(step);
+	const struct graph_detail *detail = detail_of(step);
 	struct fi_rma_iov remote = { detail->remote.addr, step->op.len, detail->remote.key };
-	struct iovec iov = { address(step, &step->op.dst), step->op.len };
+	struct iovec iov = { start_of(region_at(step, &step->op.dst)), step->op.len };
 	struct fi_msg_rma msg = { .msg_iov = &iov,
 				  .iov_count = 1,
 				  .addr = step->peer,
@@ -116,18 +127,39 @@ static ssize_t prepare_read(struct plan_step *step)
 				  .rma_iov_count = 1,
 				  .context = &step->command };
 
-	return fi_readmsg(step->plan->ep, &msg, FI_SCHEDULE);
+	return (int)fi_readmsg(step->plan->ep, &msg, FI_SCHEDULE);
 }
 
-int plan_update(struct fisched_plan *plan, uint32_t index, fi_addr_t peer, const void *buf,
-		size_t len, uint64_t data)
+int plan_update(struct fisched_plan *plan, uint32_t index, struct fi_sched_msg msg)
 {
-	struct plan_step *step = &plan->steps[index];
+	return prepare_transfer(&plan->steps[index], &msg);
+}
 
-	step->peer = peer;
-	step->op.len = len;
-	(step->op.kind == FISCHED_SEND ? &step->op.src : &step->op.dst)->offset = (intptr_t)buf;
-	return (int)prepare_transfer(step, data);
+int plan_prepare_layout(struct plan_step *step, const struct fi_sched_blocks *blocks)
+{
+	const struct fisched_plan *plan = step->plan;
+	const struct graph_detail *detail = detail_of(step);
+	struct fi_sched_msg msg = { .region.len = step->op.len, .addr = step->peer };
+	int ret = plan->ops->layout_open(plan->ep, blocks + detail->layout.first,
+					 detail->layout.count, 0, &msg.region.layout);
+
+	if (ret)
+		return ret;
+	ret = prepare_transfer(step, &msg);
+	fi_close(&msg.region.layout->fid);
+	return ret;
+}
+
+static int prepare_local(struct plan_step *step)
+{
+	const struct fisched_plan *plan = step->plan;
+	const struct fisched_op *op = &step->op;
+	struct fi_sched_region dst = region_at(step, &op->dst), src = region_at(step, &op->src);
+
+	if (op->kind == FISCHED_COPY)
+		return plan->ops->copy_region(plan->ep, &dst, &src, &step->command);
+	return plan->ops->reduce(plan->ep, start_of(dst), start_of(left_operand(step)),
+				 start_of(src), dst.len, op->datatype, op->op, &step->command);
 }
 
 int plan_prepare(struct plan_step *step)
@@ -136,24 +168,22 @@ int plan_prepare(struct plan_step *step)
 	const struct fisched_op *op = &step->op;
 	struct fi_context *command = &step->command;
 
-	if (op->kind == FISCHED_SEND || op->kind == FISCHED_RECV)
-		return (int)prepare_transfer(step, 0);
+	if (op->kind == FISCHED_SEND || op->kind == FISCHED_RECV) {
+		const struct fisched_place *place = op->kind == FISCHED_SEND ? &op->src : &op->dst;
+
+		return prepare_transfer(
+			step, &(struct fi_sched_msg){ region_at(step, place), .addr = step->peer });
+	}
 	if (op->kind == GRAPH_READ)
-		return (int)prepare_read(step);
+		return prepare_read(step);
 	if (op->kind == GRAPH_CALL)
-		return fi_sched_call(plan->ep, plan_detail(step)->call.fn,
-				     plan_detail(step)->call.arg, 0, command);
+		return fi_sched_call(plan->ep, detail_of(step)->call.fn, detail_of(step)->call.arg,
+				     0, command);
 	if (!op->len)
 		return fi_sched_noop(plan->ep, command);
 	if (op->kind == FISCHED_CALC)
 		return fi_sched_call(plan->ep, compute, step, 0, command);
-	if (op->flags & GRAPH_OP_LAYOUT)
-		return fi_sched_call(plan->ep, plan_copy_layout, step, 0, command);
-	if (op->kind == FISCHED_COPY)
-		return fi_sched_copy(plan->ep, address(step, &op->dst), address(step, &op->src),
-				     op->len, command);
 	if (op->flags & FISCHED_OP_USER)
 		return fi_sched_call(plan->ep, reduce_for_user, step, plan->reduce_flags, command);
-	return fi_sched_reduce(plan->ep, address(step, &op->dst), left_operand(step),
-			       address(step, &op->src), op->len, op->datatype, op->op, command);
+	return prepare_local(step);
 }

@@ -200,7 +200,6 @@ static int list_transfers(struct commit *commit, uint32_t peer)
 		if (err)
 			return err;
 		add_transfer(exchange->sends, &exchange->num_sends, cell, peer, request->may_share);
-		cell->is_read = true;
 		lends |= request->may_share;
 	}
 

@@ -31,11 +31,6 @@ static struct span ghost_span(MPI_Halo cell)
 	return (struct span){ type->true_lb + MIN(last, 0), type->true_extent + MAX(last, -last) };
 }
 
-static size_t packed_len(MPI_Halo cell)
-{
-	return !cell->type->dense && (cell->is_read || halo_is_received(cell)) ? cell->len : 0;
-}
-
 /* Moves *used past len bytes, which keep the alignment that `begin` has. */
 static char *carve(MPI_Halo_ex ex, size_t *used, struct span span)
 {
@@ -51,14 +46,8 @@ static size_t lay_out(MPI_Halo_ex ex)
 	size_t used = 0;
 	MPI_Halo cell;
 
-	DL_FOREACH (ex->cells, cell) {
-		size_t len = packed_len(cell);
-
+	DL_FOREACH (ex->cells, cell)
 		cell->ghost = carve(ex, &used, ghost_span(cell));
-		cell->packed = len ? carve(ex, &used, (struct span){ 0, len }) : NULL;
-		cell->has_ghost = len;
-		ex->packs |= len != 0;
-	}
 	return used;
 }
 
@@ -66,25 +55,36 @@ static size_t lay_out(MPI_Halo_ex ex)
  * If two bytes of a message share a place, they come back from it alike.  The passes number the
  * bytes, one digit of base 256 at a time, so any two differ in some pass.
  */
-static int check_overlap(MPI_Halo cell)
+static bool has_overlap(MPI_Halo cell, unsigned char *bytes)
 {
-	unsigned char *bytes = (unsigned char *)cell->packed;
+	struct fi_sched_region ghost = type_region(cell->type, cell->ghost, cell->len);
+	struct fi_sched_region packed = { .buf = bytes, .len = cell->len };
 
 	for (unsigned int shift = 0; (cell->len - 1) >> shift; shift += 8) {
-		int err;
-
 		for (size_t i = 0; i < cell->len; i++)
 			bytes[i] = i >> shift;
-		err = type_unpack(cell->type, cell->ghost, cell->count, bytes);
-		if (err || (err = type_pack(cell->type, cell->ghost, cell->count, bytes)))
-			return err;
+		fi_sched_copy_now(&ghost, &packed);
+		fi_sched_copy_now(&packed, &ghost);
 		for (size_t i = 0; i < cell->len; i++)
 			if (bytes[i] != (unsigned char)(i >> shift))
-				return halo_refuse("the datatype of cell \"%s\" has overlapping "
-						   "destinations",
-						   cell->name);
+				return true;
 	}
-	return MPI_SUCCESS;
+	return false;
+}
+
+static int check_overlap(MPI_Halo cell)
+{
+	unsigned char *bytes = malloc(cell->len);
+	bool overlaps;
+
+	if (!bytes)
+		return error_no_memory();
+	overlaps = has_overlap(cell, bytes);
+	free(bytes);
+	cell->has_ghost = true;
+	return overlaps ? halo_refuse("the datatype of cell \"%s\" has overlapping destinations",
+				      cell->name) :
+			  MPI_SUCCESS;
 }
 
 int halo_ghosts_open(MPI_Halo_ex ex)
@@ -101,7 +101,7 @@ int halo_ghosts_open(MPI_Halo_ex ex)
 	ex->area_size = size;
 	lay_out(ex);
 	DL_FOREACH (ex->cells, cell)
-		if (!err && cell->is_remote && cell->packed)
+		if (!err && halo_is_received(cell) && cell->len && !cell->type->dense)
 			err = check_overlap(cell);
 	return err;
 }
@@ -113,11 +113,8 @@ void halo_ghosts_close(MPI_Halo_ex ex)
 	if (ex->area)
 		munmap(ex->area, ex->area_size);
 	ex->area = NULL;
-	ex->packs = false;
-	DL_FOREACH (ex->cells, cell) {
-		cell->is_read = cell->has_ghost = false;
-		cell->packed = NULL;
-	}
+	DL_FOREACH (ex->cells, cell)
+		cell->has_ghost = false;
 }
 
 int MPIX_Halo_exchange_ghost_size(MPI_Halo_ex ex, MPI_Aint *size)
@@ -130,6 +127,6 @@ int MPIX_Halo_exchange_ghost_size(MPI_Halo_ex ex, MPI_Aint *size)
 	*size = 0;
 	DL_FOREACH (ex->cells, cell)
 		if (cell->has_ghost)
-			*size += ghost_span(cell).len + packed_len(cell);
+			*size += ghost_span(cell).len;
 	return MPI_SUCCESS;
 }

@@ -27,16 +27,14 @@ struct MPIX_Halo_cell {
 	void *data;	/* a local cell's as set, a remote one's as last exchanged */
 	bool is_remote;
 	bool is_set;
-	bool is_read; /* by some rank, as the commit found */
 	bool force_copy;
 	bool freed;	/* by the user, so it goes with its exchange */
 	bool has_ghost; /* the ghost has been written, and takes memory */
 	struct type *type;
 	MPI_Count count;
-	size_t len;   /* packed */
-	char *packed; /* NULL if the type is dense, or nobody reads the cell */
-	char *ghost;  /* where a remote cell's copy goes */
-	int owner;    /* of a remote cell */
+	size_t len;  /* packed */
+	char *ghost; /* where a remote cell's copy goes */
+	int owner;   /* of a remote cell */
 	char name[MPIX_HALO_MAX_NAME];
 	char source[MPIX_HALO_MAX_NAME]; /* its name there */
 	struct MPIX_Halo_cell *prev, *next;
@@ -48,7 +46,8 @@ struct transfer {
 	MPI_Halo cell; /* NULL if it has no data, and only says that a reader has finished */
 	uint32_t peer;
 	bool may_share;
-	/* What it was last prepared with. */
+	/* What a send was last prepared with. */
+	bool is_aimed;
 	const void *buf;
 	uint64_t address;
 };
@@ -73,14 +72,13 @@ enum halo_state {
 struct MPIX_Halo_exchange {
 	enum halo_state state;
 	bool moved; /* a cell has been set since the sends were prepared */
-	bool packs; /* some cell's type is not dense */
 	unsigned int memory_version;
 	struct comm *comm;
 	struct round exchange;
 	struct round release;
 	MPI_Halo cells;
 	MPI_Halo by_name; /* the local ones */
-	/* Ghosts and packed cells.  Only those pages that a copy reaches take memory. */
+	/* The ghosts.  Only those pages that a copy reaches take memory. */
 	char *area;
 	size_t area_size;
 };

@@ -1,9 +1,8 @@
 /* The two schedules of an exchange, and the calls that a program makes each step. */
 #include <stdlib.h>
-#include <utlist.h>
 
 #include "halo.h"
-#include "util/lib/plan/internal.h"
+#include "util/lib/plan/plan.h"
 
 int halo_round_reserve(struct round *round, size_t most)
 {
@@ -15,18 +14,22 @@ int halo_round_reserve(struct round *round, size_t most)
 	return MPI_SUCCESS;
 }
 
-static void add_transfer(struct fisched_graph *graph, struct transfer *transfer, bool sends,
-			 uint64_t tag)
+/* The sends get their memory as an exchange starts. */
+static int aim_receives(MPI_Halo_ex ex, struct round *round)
 {
-	MPI_Halo cell = transfer->cell;
-	char *buf = !cell ? NULL : cell->packed ? cell->packed : cell->ghost;
-	size_t len = cell ? cell->len : 0;
+	int ret = 0;
 
-	transfer->buf = buf;
-	if (sends)
-		graph_send(graph, transfer->peer, tag, buf, len);
-	else
-		graph_recv(graph, transfer->peer, tag, buf, len);
+	for (size_t i = 0; !ret && i < round->num_recvs; i++) {
+		struct fi_sched_msg msg = { .addr = group_addr(&ex->comm->group,
+							       round->recvs[i].peer) };
+		MPI_Halo cell = round->recvs[i].cell;
+
+		if (!cell)
+			continue;
+		msg.region = type_region(cell->type, cell->ghost, cell->len);
+		ret = plan_update(round->plan, round->num_sends + i, msg);
+	}
+	return ret;
 }
 
 int halo_round_open(MPI_Halo_ex ex, struct round *round)
@@ -42,11 +45,13 @@ int halo_round_open(MPI_Halo_ex ex, struct round *round)
 	run->form = releases ? BLOCKING : PERSISTENT;
 	/* Sends first, as a peer may be waiting. */
 	for (size_t i = 0; i < round->num_sends; i++)
-		add_transfer(&graph, &round->sends[i], true, releases);
+		graph_send(&graph, round->sends[i].peer, releases, NULL, 0);
 	for (size_t i = 0; i < round->num_recvs; i++)
-		add_transfer(&graph, &round->recvs[i], false, releases);
+		graph_recv(&graph, round->recvs[i].peer, releases, NULL, 0);
 	ret = group_plan(&ex->comm->group, &graph, &attr, &round->plan);
 	graph_clear(&graph);
+	if (!ret)
+		ret = aim_receives(ex, round);
 	if (!ret) {
 		run->sched = fisched_plan_sched(round->plan);
 		ret = progress_bind(round->plan);
@@ -79,34 +84,21 @@ static int aim_sends(MPI_Halo_ex ex, unsigned int memory_version)
 		if (unlikely(!cell->is_set))
 			return halo_refuse("cell \"%s\" has not been set", cell->name);
 		address = send->may_share ? halo_memory_translate(cell->data, cell->len, peer) : 0;
-		if (cell->packed || (address == send->address && cell->data == send->buf))
+		if (send->is_aimed && address == send->address && cell->data == send->buf)
 			continue;
 		send->address = address;
 		send->buf = cell->data;
-		ret = plan_update(round->plan, i, peer, cell->data, address ? 0 : cell->len,
-				  address);
-		if (unlikely(ret)) {
-			send->buf = NULL;
+		ret = plan_update(round->plan, i,
+				  (struct fi_sched_msg){ type_region(cell->type, cell->data,
+								     address ? 0 : cell->len),
+							 .addr = peer, .data = address });
+		send->is_aimed = !ret;
+		if (unlikely(ret))
 			return error_from_fabric("updating the exchange", ret);
-		}
 	}
 	ex->moved = false;
 	ex->memory_version = memory_version;
 	return MPI_SUCCESS;
-}
-
-static LAYER_NOINLINE int move_packed(MPI_Halo_ex ex, bool remote)
-{
-	int err = MPI_SUCCESS;
-	MPI_Halo cell;
-
-	DL_FOREACH (ex->cells, cell) {
-		if (!err && cell->packed && cell->is_remote == remote)
-			err = remote ? type_unpack(cell->type, cell->ghost, cell->count,
-						   cell->packed) :
-				       type_pack(cell->type, cell->data, cell->count, cell->packed);
-	}
-	return err;
 }
 
 static LAYER_COLD int refuse_state(MPI_Halo_ex ex, const char *function, bool to_wait)
@@ -134,8 +126,6 @@ LAYER_FLATTEN int MPIX_Halo_iexchange(MPI_Halo_ex ex)
 		return refuse_state(ex, __func__, false);
 	if (ex->moved || ex->memory_version != version)
 		err = aim_sends(ex, version);
-	if (unlikely(ex->packs) && !err)
-		err = move_packed(ex, false);
 	if (likely(!err))
 		err = run_start(ex->exchange.run);
 	if (likely(!err))
@@ -170,8 +160,6 @@ LAYER_FLATTEN int MPIX_Halo_iexchange_wait(MPI_Halo_ex ex)
 	err = run_finish(ex->exchange.run);
 	if (likely(!err))
 		locate_cells(&ex->exchange);
-	if (unlikely(ex->packs) && !err)
-		err = move_packed(ex, true);
 	ex->state = unlikely(err) ? HALO_IDLE : HALO_READABLE;
 	return halo_return(ex, __func__, err);
 }

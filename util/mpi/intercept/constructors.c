@@ -1,4 +1,4 @@
-/* MPI's ways of making a communicator, each followed by the broadcast of its id. */
+/* MPI's ways of making a communicator, each followed by an agreement on its id. */
 #include <stdlib.h>
 
 #include "util/mpi/intercept/call.h"
@@ -9,6 +9,7 @@
 enum kinship {
 	SAME_MEMBERS, /* as the parent, and in its order */
 	OTHER_MEMBERS,
+	OTHER_CALLERS, /* not all of the parent's members make the call */
 };
 
 static int made(int err, const char *function, MPI_Comm from, enum kinship kinship,
@@ -16,18 +17,26 @@ static int made(int err, const char *function, MPI_Comm from, enum kinship kinsh
 {
 	struct comm *parent, *comm;
 	struct proc_table *procs;
+	uint64_t id = 0;
 	int inter;
 
-	if (err || !layer.is_on || *handle == MPI_COMM_NULL)
+	if (err || !layer.is_on)
 		return err;
 	parent = handles_get(&comms, (uintptr_t)from);
+	if (kinship != OTHER_CALLERS && parent && parent->id && !parent->foreign &&
+	    (err = comm_take_child_id(parent, &id)))
+		return error_raise(from, function, err);
+	if (*handle == MPI_COMM_NULL)
+		return MPI_SUCCESS;
 	procs = comm_procs_for(parent);
 	if (!procs && !PMPI_Comm_test_inter(*handle, &inter) && !inter) {
 		bootstrap(*handle, function);
 		return MPI_SUCCESS;
 	}
 	err = comm_adopt(*handle, procs, kinship == SAME_MEMBERS ? parent : NULL, &comm);
-	if (!err && !comm->declined)
+	if (!err && !comm->declined && id)
+		comm_set_id(comm, id);
+	else if (!err && !comm->declined)
 		err = comm_agree_id(comm);
 	return err ? error_raise(*handle, function, err) : MPI_SUCCESS;
 }
@@ -41,13 +50,13 @@ static int made(int err, const char *function, MPI_Comm from, enum kinship kinsh
 CONSTRUCTOR(Comm_dup, comm, SAME_MEMBERS, (MPI_Comm comm), (comm))
 CONSTRUCTOR(Comm_dup_with_info, comm, SAME_MEMBERS, (MPI_Comm comm, MPI_Info info), (comm, info))
 CONSTRUCTOR(Comm_create, comm, OTHER_MEMBERS, (MPI_Comm comm, MPI_Group group), (comm, group))
-CONSTRUCTOR(Comm_create_group, comm, OTHER_MEMBERS, (MPI_Comm comm, MPI_Group group, int tag),
+CONSTRUCTOR(Comm_create_group, comm, OTHER_CALLERS, (MPI_Comm comm, MPI_Group group, int tag),
 	    (comm, group, tag))
 CONSTRUCTOR(Comm_split, comm, OTHER_MEMBERS, (MPI_Comm comm, int color, int key),
 	    (comm, color, key))
 CONSTRUCTOR(Comm_split_type, comm, OTHER_MEMBERS,
 	    (MPI_Comm comm, int split_type, int key, MPI_Info info), (comm, split_type, key, info))
-CONSTRUCTOR(Intercomm_merge, MPI_COMM_NULL, OTHER_MEMBERS, (MPI_Comm intercomm, int high),
+CONSTRUCTOR(Intercomm_merge, MPI_COMM_NULL, OTHER_CALLERS, (MPI_Comm intercomm, int high),
 	    (intercomm, high))
 CONSTRUCTOR(Cart_create, comm, OTHER_MEMBERS,
 	    (MPI_Comm comm, int ndims, const int dims[], const int periods[], int reorder),
@@ -67,7 +76,7 @@ CONSTRUCTOR(Dist_graph_create_adjacent, comm, OTHER_MEMBERS,
 	     int reorder),
 	    (comm, indegree, sources, sourceweights, outdegree, destinations, destweights, info,
 	     reorder))
-CONSTRUCTOR(Comm_create_from_group, MPI_COMM_NULL, OTHER_MEMBERS,
+CONSTRUCTOR(Comm_create_from_group, MPI_COMM_NULL, OTHER_CALLERS,
 	    (MPI_Group group, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler),
 	    (group, stringtag, info, errhandler))
 

@@ -89,10 +89,8 @@ static inline int start(struct run *run)
 	if (unlikely(!is_idle_persistent(run)))
 		return raise_for(run, error_set(MPI_ERR_REQUEST, "its request is active already"));
 	err = run_start(run);
-	if (unlikely(err)) {
-		run_fail(run);
+	if (unlikely(err))
 		return raise_for(run, err);
-	}
 	report_count(run->collective, RAN);
 	return MPI_SUCCESS;
 }

@@ -10,6 +10,7 @@
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/progress.h"
 #include "util/mpi/runtime/settings.h"
+#include "util/mpi/runtime/spare.h"
 
 #define WARN_AFTER 5.0
 #define SPIN_FOR 0.1
@@ -246,6 +247,8 @@ struct comm *bootstrap(MPI_Comm handle, const char *function)
 	if (culprit < 0)
 		culprit = exchange_addresses(&boot, offers, procs);
 	fi_freeinfo(offers);
+	if (culprit < 0 && boot.size == (int)layer.world_size)
+		spare_offer_cpus(handle, procs, boot.rank);
 
 	procs->failed = culprit >= 0;
 	if (comm_adopt_first(handle, procs, &comm) || (!comm->declined && comm_agree_id(comm)))

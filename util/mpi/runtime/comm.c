@@ -2,10 +2,14 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/refusal.h"
+
+#define FIRST_BATCH 4
+#define LARGEST_BATCH 256
 
 struct handles comms;
 
@@ -33,11 +37,17 @@ static struct freeing *find_freeing(MPI_Comm handle)
 	return freeing;
 }
 
-uint64_t comm_propose_id(void)
+/* The first of so many, which are world_size apart. */
+static uint64_t propose_ids(uint32_t count)
 {
 	static atomic_uint_least64_t round = 1;
 
-	return atomic_fetch_add(&round, 1) * layer.world_size + layer.world_rank;
+	return atomic_fetch_add(&round, count) * layer.world_size + layer.world_rank;
+}
+
+uint64_t comm_propose_id(void)
+{
+	return propose_ids(1);
 }
 
 /* `ranks` has room for twice the communicator's size.  Returns those in its table. */
@@ -57,51 +67,17 @@ static const int *find_in_procs(const struct comm *comm, bool is_first, int *ran
 	return ranks + comm->group.size;
 }
 
-/* False if one is not in the table. */
-static bool look_up_members(const struct comm *comm, const int *ranks, struct members *members)
-{
-	bool spans_hosts = false, has_faster_network = false;
-
-	for (uint32_t i = 0; i < comm->group.size; i++) {
-		const struct process *process;
-
-		if (ranks[i] == MPI_UNDEFINED)
-			return false;
-		process = &comm->procs->processes[ranks[i]];
-		members->addrs[i] = process->addr;
-		members->hosts[i] = process->host;
-		spans_hosts |= process->host != members->hosts[0];
-		has_faster_network |= process->has_faster_network;
-	}
-	members->has_faster_network = spans_hosts && has_faster_network;
-	return true;
-}
-
 static int list_members(struct comm *comm, bool is_first)
 {
-	struct members *members = malloc(sizeof(*members) +
-					 comm->group.size * (sizeof(fi_addr_t) + sizeof(uint32_t)));
-	int *ranks = calloc(comm->group.size, 2 * sizeof(*ranks));
-	int ret = 0;
+	int *ranks = malloc(2 * sizeof(*ranks) * comm->group.size);
+	int err = ranks ? members_get(comm->procs, find_in_procs(comm, is_first, ranks),
+				      comm->group.size, comm->group.rank, &comm->members) :
+			  error_no_memory();
 
-	if (!members || !ranks) {
-		free(ranks);
-		free(members);
-		return error_no_memory();
-	}
-	members->refs = 1;
-	members->hosts = (uint32_t *)(members->addrs + comm->group.size);
-	if (look_up_members(comm, find_in_procs(comm, is_first, ranks), members))
-		ret = fisched_layout_create(comm->group.size, members->hosts,
-					    comm->procs->survey.flags, &members->layout);
-	else
+	if (!err && !comm->members)
 		comm->foreign = "it has a process from outside MPI_COMM_WORLD";
 	free(ranks);
-	if (ret || comm->foreign)
-		free(members);
-	else
-		comm->members = members;
-	return ret ? error_from_fabric("fisched_layout_create", ret) : MPI_SUCCESS;
+	return err;
 }
 
 static void judge(struct comm *comm)
@@ -136,9 +112,7 @@ static int describe(struct comm *comm, const struct comm *twin, bool is_first)
 	if (!twin || !twin->members)
 		return list_members(comm, is_first);
 	comm->members = twin->members;
-	layer_lock();
-	comm->members->refs++;
-	layer_unlock();
+	members_hold(comm->members);
 	return MPI_SUCCESS;
 }
 
@@ -218,13 +192,39 @@ void comm_set_id(struct comm *comm, uint64_t id)
 	judge(comm);
 }
 
+static int broadcast(const struct comm *comm, uint64_t *numbers, int count)
+{
+	if (library.Bcast(numbers, count, MPI_UINT64_T, 0, comm->handle))
+		return error_set(MPI_ERR_OTHER, "the MPI library's broadcast failed");
+	return MPI_SUCCESS;
+}
+
 int comm_agree_id(struct comm *comm)
 {
 	uint64_t id = comm->group.rank ? 0 : comm_propose_id();
+	int err = broadcast(comm, &id, 1);
 
-	if (library.Bcast(&id, 1, MPI_UINT64_T, 0, comm->handle))
-		return error_set(MPI_ERR_OTHER, "the MPI library's broadcast failed");
-	comm_set_id(comm, id);
+	if (!err)
+		comm_set_id(comm, id);
+	return err;
+}
+
+int comm_take_child_id(struct comm *parent, uint64_t *id)
+{
+	struct id_stock *stock = &parent->stock;
+
+	if (!stock->left) {
+		uint32_t batch = MIN(MAX(2 * stock->batch, FIRST_BATCH), LARGEST_BATCH);
+		uint64_t ids[] = { parent->group.rank ? 0 : propose_ids(batch), layer.world_size };
+		int err = broadcast(parent, ids, countof(ids));
+
+		if (err)
+			return err;
+		*stock = (struct id_stock){ ids[0], ids[1], batch, batch };
+	}
+	*id = stock->next;
+	stock->next += stock->step;
+	stock->left--;
 	return MPI_SUCCESS;
 }
 
@@ -246,18 +246,8 @@ int comm_get(MPI_Comm handle, struct comm **comm)
 
 static LAYER_COLD void destroy(struct comm *comm)
 {
-	struct members *members = comm->members;
-	bool unused;
-
-	layer_drop_plans(&comm->group);
 	refusal_forget(comm);
-	layer_lock();
-	unused = members && !--members->refs;
-	layer_unlock();
-	if (unused) {
-		fisched_layout_free(members->layout);
-		free(members);
-	}
+	members_release(comm->members);
 	if (comm->procs)
 		procs_release(comm->procs);
 	free(comm->topology);
@@ -345,5 +335,6 @@ void comms_open(void)
 void comms_close(void)
 {
 	handles_clear(&comms);
+	members_close();
 	PMPI_Comm_free_keyval(&keyval);
 }

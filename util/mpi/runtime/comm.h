@@ -10,23 +10,22 @@
 #include <fisched/coll.h>
 
 #include "util/mpi/runtime/handles.h"
-#include "util/mpi/runtime/procs.h"
+#include "util/mpi/runtime/members.h"
 
 /* Below the id's part of a tag come the call's number, then the algorithm's own tag. */
 #define COMM_TURN_BITS 28
 /* Persistent collectives count apart, so that the others can wrap around while they live. */
 #define COMM_PERSISTENT_TURN (UINT64_C(1) << 63)
 
-/* Shared by a communicator and its duplicates. */
-struct members {
-	unsigned int refs;
-	struct fisched_layout *layout;
-	bool has_faster_network; /* between its hosts, than the layer would use */
-	uint32_t *hosts;	 /* by rank */
-	fi_addr_t addrs[];	 /* likewise */
+/* Ids that a communicator's members have agreed on ahead, for its children. */
+struct id_stock {
+	uint64_t next;
+	uint64_t step;
+	uint32_t left;
+	uint32_t batch; /* how many there were */
 };
 
-/* The blocks of the entries are unset, and a rank may be MPI_PROC_NULL. */
+/* The blocks of the entries are unset, and a rank may be PLAN_NO_RANK. */
 struct topology {
 	uint32_t num_sources;
 	uint32_t num_destinations;
@@ -45,6 +44,7 @@ struct comm {
 	const char *declined;	  /* that, or else why its collectives go to the library even so */
 	struct proc_table *procs; /* may be NULL if it is foreign */
 	struct members *members;
+	struct id_stock stock;
 	struct topology *topology;   /* NULL until it is needed */
 	struct abandoned *abandoned; /* see refusal.h */
 };
@@ -71,6 +71,11 @@ void comm_fail_procs(struct comm *comm);
 void comm_set_id(struct comm *comm, uint64_t id);
 /* One broadcast by the MPI library. */
 int comm_agree_id(struct comm *comm);
+/*
+ * Collective over a parent that has an id, and seldom needs a broadcast.  Children that one call
+ * makes have no member in common, so they can share the id.
+ */
+int comm_take_child_id(struct comm *parent, uint64_t *id);
 
 /* Finds or adopts, and returns an error class.  It may have no id. */
 int comm_get(MPI_Comm handle, struct comm **comm);

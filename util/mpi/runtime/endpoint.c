@@ -142,6 +142,8 @@ static bool open_all(struct fi_info *offer)
 	/* The launcher ends a job that has lost a rank.  Another provider may lack the option. */
 	fi_setopt(&layer.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_KEEP_SILENT_PEERS, &(bool){ true },
 		  sizeof(bool));
+	fi_setopt(&layer.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_RUNS_ONLY, &(bool){ true },
+		  sizeof(bool));
 	return !(TRY(fi_ep_bind, layer.ep, &av->fid, 0) ||
 		 TRY(fi_ep_bind, layer.ep, &layer.cq->fid, FI_SEND | FI_RECV) ||
 		 TRY(fi_enable, layer.ep) || check("fi_recv", refusal_listen()));

@@ -65,16 +65,22 @@ static uint64_t identify_host(const union address *address)
 	return hash_bytes(interface_machine(), &address->in6.sin6_addr, sizeof(struct in6_addr));
 }
 
-void procs_describe(struct proc_info *info, const struct fi_info *offer)
+unsigned int procs_hash_algorithms(void)
 {
 	const char *algorithms = variable_or("FI_SCHED_COLL_ALGORITHM", "");
+
+	return (unsigned int)hash_bytes(0, algorithms, strlen(algorithms));
+}
+
+void procs_describe(struct proc_info *info, const struct fi_info *offer)
+{
 	union address address = offer ? address_of_offer(offer) : (union address){ .in6 = { 0 } };
 	/* It is the provider's parameter, which only the provider can ask libfabric for. */
 	bool uses_shm = setting_is_on("FI_OFI_SCHED_SHM", true);
 
 	info->placement = placement_here(identify_host(&address), !uses_shm);
 	info->family = address.any.sa_family;
-	info->algorithms = (unsigned int)hash_bytes(0, algorithms, strlen(algorithms));
+	info->algorithms = procs_hash_algorithms();
 	info->world_rank = layer.world_rank;
 	info->may_call_from_thread = layer.may_call_from_thread;
 	info->strict = settings.strict;

@@ -51,6 +51,9 @@ struct proc_table *procs_create(MPI_Comm handle);
 void procs_hold(struct proc_table *procs);
 void procs_release(struct proc_table *procs);
 
+/* Of FI_SCHED_COLL_ALGORITHM, as it is now. */
+unsigned int procs_hash_algorithms(void);
+
 /* Fills in all but `failed`.  `offer` may be NULL. */
 void procs_describe(struct proc_info *info, const struct fi_info *offer);
 

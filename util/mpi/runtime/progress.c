@@ -8,7 +8,8 @@
 #include "util/mpi/runtime/refusal.h"
 
 #define BATCH 16
-#define LIBRARY_INTERVAL 100e-6
+/* Where it may yield the CPU, entering the library takes a round of all ranks there. */
+#define LIBRARY_INTERVAL (layer.is_crowded ? 2e-3 : 100e-6)
 #define MOST_RUNS_BETWEEN 128
 
 atomic_int progress_runs_left;

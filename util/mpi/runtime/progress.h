@@ -12,6 +12,9 @@
  * enter it as they start, unless they follow each other closely.
  */
 #define POLLS_BEFORE_LIBRARY 64
+/* With more ranks than CPUs an idle poll yields, and the library may yield even after a busy one.
+ */
+#define POLLS_BETWEEN_IF_CROWDED 16
 
 enum run_event {
 	RUN_PENDING,
@@ -30,12 +33,18 @@ static inline enum run_event completion_read(struct completion *completion)
 	return atomic_load_explicit(&completion->event, memory_order_acquire);
 }
 
-/* As fi_sched_run_flags. */
+/* As fi_sched_run_flags, but a run that succeeds at once shows only in its completion. */
 static inline int progress_start(struct fid_sched *sched, struct completion *completion,
 				 uint64_t tag, uint64_t flags)
 {
+	int ret;
+
 	atomic_store_explicit(&completion->event, RUN_PENDING, memory_order_relaxed);
-	return fi_sched_run_flags(sched, tag, flags);
+	ret = fi_sched_run_flags(sched, tag, flags);
+	if (ret <= 0)
+		return ret;
+	atomic_store_explicit(&completion->event, RUN_SUCCEEDED, memory_order_relaxed);
+	return 0;
 }
 
 /* Has progress_poll look after a plan whose context is a struct completion. */
@@ -77,8 +86,9 @@ static inline void progress_count_run(void)
  */
 static inline bool progress_library_is_due(unsigned int *polls)
 {
-	/* With more ranks than CPUs, the polls before the library yields would be time lost. */
-	if (unlikely(*polls >= (layer.is_crowded ? 1 : POLLS_BEFORE_LIBRARY)))
+	if (unlikely(layer.is_crowded))
+		return ++*polls % POLLS_BETWEEN_IF_CROWDED == 0;
+	if (unlikely(*polls >= POLLS_BEFORE_LIBRARY))
 		return true;
 	++*polls;
 	return false;

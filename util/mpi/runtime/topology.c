@@ -39,6 +39,11 @@ static const int *list_neighbors(const struct comm *comm, int kind, int in, int 
 	return ranks;
 }
 
+static uint32_t rank_or_none(int rank)
+{
+	return rank == MPI_PROC_NULL ? PLAN_NO_RANK : (uint32_t)rank;
+}
+
 LAYER_COLD int comm_learn_topology(struct comm *comm)
 {
 	struct topology *topology;
@@ -63,11 +68,11 @@ LAYER_COLD int comm_learn_topology(struct comm *comm)
 	topology->destinations = topology->sources + in;
 	/* On a grid both neighbours can be one rank.  What goes up arrives from below. */
 	for (int i = 0; i < in; i++) {
-		topology->sources[i].rank = ranks[i];
+		topology->sources[i].rank = rank_or_none(ranks[i]);
 		topology->sources[i].tag = kind == MPI_CART ? i ^ 1 : 0;
 	}
 	for (int i = 0; i < out; i++) {
-		topology->destinations[i].rank = destinations[i];
+		topology->destinations[i].rank = rank_or_none(destinations[i]);
 		topology->destinations[i].tag = kind == MPI_CART ? i : 0;
 	}
 	free(ranks);

@@ -387,51 +387,6 @@ static void librarys_failure_beside_a_collective(void)
 	MPI_Comm_free(&comm);
 }
 
-static bool packing_fails;
-
-/* Overrides the library's. */
-int PMPI_Pack(const void *data, int count, MPI_Datatype type, void *packed, int room, int *position,
-	      MPI_Comm comm)
-{
-	static _Thread_local __typeof__(&PMPI_Pack) pack;
-
-	if (!pack)
-		pack = LIBRARY(Pack);
-	return packing_fails ? MPI_ERR_INTERN :
-			       pack(data, count, type, packed, room, position, comm);
-}
-
-static void start_after_a_failed_start(void)
-{
-	MPI_Comm comm = watched_comm();
-	MPI_Datatype with_hole;
-	MPI_Request request;
-	int own[3];
-
-	MPI_Type_vector(2, 1, 2, MPI_INT, &with_hole);
-	MPI_Type_commit(&with_hole);
-	PERSISTENT(Allgather)(own, 1, with_hole, in, 2, MPI_INT, comm, MPI_INFO_NULL, &request);
-	for (int round = 0; round < 4; round++) {
-		bool is_spoilt = round % 2 == 0;
-		int error;
-
-		own[0] = own[2] = 100 * round + rank;
-		packing_fails = is_spoilt && rank == 1;
-		error = MPI_Start(&request);
-		packing_fails = false;
-		if (!error)
-			error = MPI_Wait(&request, MPI_STATUS_IGNORE);
-		CHECK(class_handled(error, comm) == (!is_spoilt ? MPI_SUCCESS :
-						     rank == 1	? MPI_ERR_INTERN :
-								  MPI_ERR_OTHER));
-		for (int i = 0; !is_spoilt && i < 2 * size; i++)
-			CHECK(in[i] == 100 * round + i / 2);
-	}
-	MPI_Request_free(&request);
-	MPI_Type_free(&with_hole);
-	MPI_Comm_free(&comm);
-}
-
 const struct test error_tests[] = {
 	TEST(invalid_everywhere),
 	TEST(invalid_communicator),
@@ -444,6 +399,5 @@ const struct test error_tests[] = {
 	TEST(misused_requests),
 	TEST(refused_messages_are_dropped),
 	TEST(librarys_failure_beside_a_collective),
-	TEST(start_after_a_failed_start),
 	{ 0 },
 };

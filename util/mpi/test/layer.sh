@@ -19,11 +19,12 @@ results() {
 	suites 4 FI_OFI_SCHED_SHM=1 values random requests progress errors caller
 	suites 3 FI_OFI_SCHED_SHM=0 --threads threads every_collective mixed_waitsome \
 		user_op_while_blocked invalid_on_one_rank
+	suites 4 FI_OFI_SCHED_SHM=1 datatypes
 	suites 2 FI_OFI_SCHED_SHM=1 scale
 	suites 2 FI_OFI_SCHED_SHM=1 --at-exit large_while_blocked
 	is_full || return
 	suites 2 FI_OFI_SCHED_SHM=1 many_early_broadcasts
-	suites 3 FI_OFI_SCHED_SHM=0 caller
+	suites 3 FI_OFI_SCHED_SHM=0 datatypes caller
 	suites 1 FI_OFI_SCHED_SHM=1 random
 	suites 2 FI_OFI_SCHED_SHM=1 random requests progress
 	suites 2 FI_OFI_SCHED_SHM=1 huge
@@ -37,6 +38,10 @@ settings() {
 	printed 1 'collectives ran'
 	printed 1 'allreduce +30 ran +3 built +0 to'
 	printed 1 'barrier +15 ran +3 built +0 to'
+	job 0 "$(report 1200 '[0-9]+' 0)" 3 "$wrapper" "$program" changing_arguments
+	printed 1 'bcast +300 ran +3 built'
+	printed 1 'alltoallv +300 ran +3 built'
+	printed 1 'allreduce +600 ran +[3-6] built'
 	job 0 "$(report 3 3 18)" 3 FI_SCHED_MPI_STRICT=0 "$wrapper" "$program" intercommunicator
 	is_full || return
 
@@ -48,6 +53,16 @@ settings() {
 		"$mpiexec" -n 2 "$wrapper" "$program" fatal_error
 	job 0 "$(report 6 6 3)" 3 FI_SCHED_MPI_STRICT=0 "$wrapper" "$program" user_op_while_blocked
 	printed 1 'because its op calls MPI'
+}
+
+# The launcher has the first and the last of our CPUs, and binds the rank to the first.
+spare_cpu() {
+	cpus=$(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)
+	first=${cpus%%[-,]*} last=${cpus##*[-,]}
+	set -- taskset -c "$first,$last" "$mpiexec" -n 1 taskset -c "$first"
+	expect 0 "^Cpus_allowed_list:\\s*$last\$" "$@" "$wrapper" "$program" show_the_thread </dev/null
+	expect 0 "^Cpus_allowed_list:\\s*$first\$" "$@" env "FI_OFI_SCHED_PROGRESS_AFFINITY=$first" \
+		"$wrapper" "$program" show_the_thread </dev/null
 }
 
 gpus() {
@@ -158,6 +173,7 @@ only_on_openmpi() {
 all_cases() {
 	results
 	settings
+	spare_cpu
 	one_rank_differs
 	gpus
 	limits

@@ -46,9 +46,10 @@ fortran() {
 	done
 }
 
-# profiled ARGUMENT...: the tool's own allreduce is the fifth collective of each rank.
+# profiled ARGUMENT...: the tool's own allreduce is the fifth collective of each rank.  It has
+# the plan of the program's.
 profiled() {
-	job 0 "$(report 10 6 0)" 2 "$@"
+	job 0 "$(report 10 4 0)" 2 "$@"
 	printed 2 '^counted 6 allreduce, 2 ibarrier, 2 wait, 0 others$'
 }
 

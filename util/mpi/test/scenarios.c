@@ -32,6 +32,52 @@ static void counted(void)
 	MPI_Comm_free(&comm);
 }
 
+/* For each rank: 400 collectives of three kinds, on 101 communicators of the same ranks. */
+static void changing_arguments(void)
+{
+	enum {
+		MOST = 100
+	};
+	int in[MAX_RANKS * MOST], out[MAX_RANKS * MOST];
+	struct call swap = call_of_ints(collective_named("Alltoallv"), in, out, MOST);
+
+	for (int round = 0; round < MOST; round++) {
+		for (int i = 0; i < size * MOST; i++)
+			in[i] = out[i] = (round + i) * (rank + 1);
+		MPI_Bcast(out, round + 1, MPI_INT, 0, MPI_COMM_WORLD);
+		CHECK(out[round] == 2 * round && out[round + 1] == in[round + 1]);
+		MPI_Allreduce(in, out, round + 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+		CHECK(out[round] == 2 * round * world_sum() && out[round + 1] == in[round + 1]);
+
+		/* Some blocks are empty, and which they are changes too. */
+		for (int peer = 0; peer < size; peer++) {
+			swap.send.counts[peer] = (round + rank + 2 * peer) % 5 * round / 5;
+			swap.recv.counts[peer] = (round + peer + 2 * rank) % 5 * round / 5;
+		}
+		memset(out, 0, sizeof(out));
+		MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &swap.comm);
+		CHECK(!invoke_and_wait(&swap, round % 2 ? BLOCKING : NONBLOCKING));
+		check_allreduce(swap.comm);
+		MPI_Comm_free(&swap.comm);
+		for (int i = 0; i < size * MOST; i++) {
+			int peer = i / MOST, at = i % MOST;
+
+			CHECK(out[i] == (at < swap.recv.counts[peer] ?
+						 (round + rank * MOST + at) * (peer + 1) :
+						 0));
+		}
+	}
+}
+
+/* The job is one rank, bound to a CPU.  Prints those that its progress thread may use. */
+static void show_the_thread(void)
+{
+	check_allreduce(MPI_COMM_WORLD);
+	/* NOLINTNEXTLINE(cert-env33-c): a fixed command */
+	CHECK(!system("cd /proc/$PPID/task && grep -h Cpus_allowed_list "
+		      "$(grep -lx ofi_sched */comm | sed s/comm/status/)"));
+}
+
 /* One allreduce in each form, which gives each side the number of ranks on the other. */
 static void count_the_other_side(MPI_Comm inter)
 {
@@ -317,6 +363,8 @@ static void barrier_with_the_dead(void)
 
 const struct test scenarios[] = {
 	TEST(counted),
+	TEST(changing_arguments),
+	TEST(show_the_thread),
 	TEST(intercommunicator),
 	TEST(spawn),
 	TEST(device),

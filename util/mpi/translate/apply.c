@@ -1,4 +1,4 @@
-/* The reductions that the provider cannot do, over packed bytes. */
+/* The reductions that the provider cannot do. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -7,26 +7,33 @@
 #include "util/mpi/translate/reduction.h"
 
 /* The library's operands are laid out for it in pieces that stay in the cache. */
-#define PIECE (64 * 1024)
+#define PIECE ((MPI_Count)8 * 1024)
 /* Enough for any member that a user's function may load. */
 #define ALIGNMENT 64
 
-#define LOCATION_KERNEL(name, value_type, index_type)                                          \
-	static void name(char *out, const char *left, const char *right, size_t len, bool max) \
-	{                                                                                      \
-		struct __attribute__((packed, may_alias)) pair {                               \
-			value_type value;                                                      \
-			index_type index;                                                      \
-		};                                                                             \
-                                                                                               \
-		for (size_t at = 0; at < len; at += sizeof(struct pair)) {                     \
-			struct pair a = *(const struct pair *)(left + at);                     \
-			struct pair b = *(const struct pair *)(right + at);                    \
-			bool better = max ? b.value > a.value : b.value < a.value;             \
-			bool earlier = b.value == a.value && b.index < a.index;                \
-                                                                                               \
-			*(struct pair *)(out + at) = better || earlier ? b : a;                \
-		}                                                                              \
+#define LOCATION_KERNEL(name, value_type, index_type)                                    \
+	static void name(const struct pairs operands[3], size_t count, bool max)         \
+	{                                                                                \
+		struct pairs out = operands[0], left = operands[1], right = operands[2]; \
+                                                                                         \
+		for (size_t i = 0; i < count; i++) {                                     \
+			char *to = out.first + i * out.stride;                           \
+			const char *from_left = left.first + i * left.stride;            \
+			const char *from_right = right.first + i * right.stride;         \
+			value_type a, b;                                                 \
+			index_type at_a, at_b;                                           \
+                                                                                         \
+			memcpy(&a, from_left, sizeof(a));                                \
+			memcpy(&b, from_right, sizeof(b));                               \
+			memcpy(&at_a, from_left + left.index_at, sizeof(at_a));          \
+			memcpy(&at_b, from_right + right.index_at, sizeof(at_b));        \
+			if ((max ? b > a : b < a) || (b == a && at_b < at_a)) {          \
+				from_left = from_right;                                  \
+				at_a = at_b;                                             \
+			}                                                                \
+			memmove(to, from_left, sizeof(a));                               \
+			memcpy(to + out.index_at, &at_a, sizeof(at_a));                  \
+		}                                                                        \
 	}
 
 LOCATION_KERNEL(locate_short, short, int)
@@ -57,68 +64,116 @@ location_fn reduction_location_kernel(const struct type *type)
 					       NULL;
 }
 
-/* Room for `count` elements as the user would lay them out.  *buf is their buffer address. */
-static void *allocate_typed(const struct type *type, MPI_Count count, void **buf)
+/* The address of the region's first element. */
+static inline char *first_element(const struct type *type, const struct fi_sched_region *region)
+{
+	ptrdiff_t offset = region->offset;
+
+	if (region->layout && offset)
+		offset = offset / type->size * type->extent;
+	return (char *)((uintptr_t)region->buf + (uintptr_t)offset);
+}
+
+/* Only C's pairs are not dense, and their index is an int. */
+static inline struct pairs pairs_of(const struct type *type, const struct fi_sched_region *region)
+{
+	size_t index = type->dense ? (size_t)type->size / 2 : sizeof(int);
+
+	if (region->layout)
+		return (struct pairs){ first_element(type, region), type->extent,
+				       type->true_extent - index };
+	return (struct pairs){ first_element(type, region), type->size, type->size - index };
+}
+
+/* The region as the library takes it, or NULL if it is packed. */
+static inline void *as_typed(const struct type *type, const struct fi_sched_region *region)
+{
+	return type->dense || region->layout ? first_element(type, region) : NULL;
+}
+
+/* Memory for some elements as the user would lay them out. */
+struct room {
+	size_t size;
+	MPI_Count lowest;
+};
+
+static struct room room_for(const struct type *type, MPI_Count count)
 {
 	MPI_Count stride = (count - 1) * type->extent;
-	MPI_Count lowest = type->true_lb + MIN(stride, 0);
 	/* A function that assigns whole structs touches the padding after the last. */
-	MPI_Count span = llabs(stride) + type->true_extent + llabs(type->extent);
-	char *memory = malloc(span + ALIGNMENT);
+	size_t span = llabs(stride) + type->true_extent + llabs(type->extent);
 
-	*buf = (void *)(((uintptr_t)memory - lowest + ALIGNMENT - 1) & -(uintptr_t)ALIGNMENT);
-	return memory;
+	return (struct room){ span + ALIGNMENT, type->true_lb + MIN(stride, 0) };
 }
 
-static int reduce_piece(const struct reduction *reduction, void *const typed[2], char *out,
-			const char *left, const char *right, int count)
+static struct fi_sched_region region_in(const struct type *type, char *memory, struct room room,
+					size_t len)
 {
-	const struct type *type = reduction->type;
+	uintptr_t buf = ((uintptr_t)memory - room.lowest + ALIGNMENT - 1) & -(uintptr_t)ALIGNMENT;
 
-	if (type->dense && out != left) {
-		if (out != right)
-			memcpy(out, right, count * type->size);
-		return PMPI_Reduce_local(left, out, count, type->handle, reduction->op);
-	}
-	return type_unpack(type, typed[0], count, left) ||
-	       type_unpack(type, typed[1], count, right) ||
-	       PMPI_Reduce_local(typed[0], typed[1], count, type->handle, reduction->op) ||
-	       type_pack(type, typed[1], count, out);
+	return type_region(type, (void *)buf, len);
 }
 
-static int reduce_by_library(const struct reduction *reduction, char *out, const char *left,
-			     const char *right, size_t len)
+/* MPI's functions leave their result in the right operand.  `spare` has memory for two rooms. */
+static inline int reduce_piece(const struct reduction *reduction,
+			       const struct fi_sched_region operands[3], int count, char *spare,
+			       struct room room)
 {
 	const struct type *type = reduction->type;
-	MPI_Count count = (MPI_Count)len / type->size;
-	MPI_Count most = MIN(count, PIECE / MAX(type->size, llabs(type->extent)) + 1);
-	void *memory[2] = { NULL }, *typed[2] = { NULL };
-	int ret = 0;
+	const struct fi_sched_region *out = &operands[0], *right = &operands[2];
+	struct fi_sched_region left = operands[1], result = *out;
 
-	for (int i = 0; i < 2 && (!type->dense || out == left); i++) {
-		memory[i] = allocate_typed(type, most, &typed[i]);
-		if (!memory[i])
-			ret = -FI_ENOMEM;
+	if (!as_typed(type, &left)) {
+		left = region_in(type, spare, room, out->len);
+		if (fi_sched_copy_now(&left, &operands[1]))
+			return -FI_EOTHER;
 	}
-	for (MPI_Count done = 0; done < count && !ret; done += most) {
-		MPI_Count at = done * type->size;
+	if (!as_typed(type, out) || as_typed(type, out) == as_typed(type, &left))
+		result = region_in(type, spare + room.size, room, out->len);
+	if ((!region_equals(&result, right) && fi_sched_copy_now(&result, right)) ||
+	    PMPI_Reduce_local(as_typed(type, &left), as_typed(type, &result), count, type->handle,
+			      reduction->op))
+		return -FI_EOTHER;
+	return result.buf == out->buf ? 0 : fi_sched_copy_now(out, &result);
+}
 
-		if (reduce_piece(reduction, typed, out + at, left + at, right + at,
-				 (int)MIN(most, count - done)))
-			ret = -FI_EOTHER;
+static int reduce_by_library(const struct reduction *reduction, struct fi_sched_region operands[3],
+			     MPI_Count count)
+{
+	const struct type *type = reduction->type;
+	MPI_Count most =
+		count == 1 ? 1 : MIN(count, PIECE / MAX(type->size, llabs(type->extent)) + 1);
+	struct room room = room_for(type, most);
+	char stack[3 * PIECE];
+	char *spare = 2 * room.size > sizeof(stack) ? malloc(2 * room.size) : stack;
+	int ret = spare ? 0 : -FI_ENOMEM;
+
+	for (MPI_Count step; count && !ret; count -= step) {
+		step = MIN(most, count);
+		for (int i = 0; i < 3; i++)
+			operands[i].len = step * type->size;
+		ret = reduce_piece(reduction, operands, (int)step, spare, room);
+		for (int i = 0; i < 3; i++)
+			operands[i].offset += step * type->size;
 	}
-	free(memory[0]);
-	free(memory[1]);
+	if (spare != stack)
+		free(spare);
 	return ret;
 }
 
-int reduction_apply(void *arg, void *out, const void *left, const void *right, size_t len)
+int reduction_apply(void *arg, const struct fi_sched_region *out,
+		    const struct fi_sched_region *left, const struct fi_sched_region *right)
 {
 	const struct reduction *reduction = arg;
-	location_fn kernel = reduction_location_kernel(reduction->type);
+	const struct type *type = reduction->type;
+	size_t count = out->len / type->size;
 
-	if (reduction->by_library)
-		return len ? reduce_by_library(reduction, out, left, right, len) : 0;
-	kernel(out, left, right, len, reduction->op == MPI_MAXLOC);
+	if (!reduction->locate)
+		return reduce_by_library(reduction,
+					 (struct fi_sched_region[]){ *out, *left, *right },
+					 (MPI_Count)count);
+	reduction->locate((struct pairs[]){ pairs_of(type, out), pairs_of(type, left),
+					    pairs_of(type, right) },
+			  count, reduction->op == MPI_MAXLOC);
 	return 0;
 }

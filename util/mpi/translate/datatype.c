@@ -6,98 +6,19 @@
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/translate/reduction.h"
 
-/* Nesting deeper than this is packed, which is always right. */
-#define DEEPEST 16
-/* The most members of a struct that is looked into. */
-#define MOST_MEMBERS 16
-
 struct handles types;
 
 /* Tells us of a type's end however it is freed, so that a reused handle is not mistaken for it. */
 static int keyval;
 
-struct envelope {
-	MPI_Count ints;
-	MPI_Count addresses;
-	MPI_Count large_counts;
-	MPI_Count types;
-	int combiner;
-};
-
-static struct envelope envelope_of(MPI_Datatype handle)
+static void type_free(struct type *type)
 {
-	struct envelope e = { 0 };
-	int ints, addresses, num_types;
-
-	/* The older call refuses a type that was made with large counts. */
-	if (library.Type_get_envelope_c) {
-		library.Type_get_envelope_c(handle, &e.ints, &e.addresses, &e.large_counts,
-					    &e.types, &e.combiner);
-	} else {
-		PMPI_Type_get_envelope(handle, &ints, &addresses, &num_types, &e.combiner);
-		e = (struct envelope){ ints, addresses, 0, num_types, e.combiner };
-	}
-	return e;
-}
-
-/* Not by its number of members, since a struct may have none. */
-static bool is_derived(MPI_Datatype handle)
-{
-	int combiner = envelope_of(handle).combiner;
-
-	return combiner != MPI_COMBINER_NAMED && combiner != MPI_COMBINER_F90_INTEGER &&
-	       combiner != MPI_COMBINER_F90_REAL && combiner != MPI_COMBINER_F90_COMPLEX;
-}
-
-static void measure(struct type *type, MPI_Datatype handle)
-{
-	MPI_Count lb;
-
-	*type = (struct type){ .handle = handle, .derived = is_derived(handle) };
-	PMPI_Type_size_x(handle, &type->size);
-	PMPI_Type_get_extent_x(handle, &lb, &type->extent);
-	PMPI_Type_get_true_extent_x(handle, &type->true_lb, &type->true_extent);
-}
-
-/* A type without holes may still list its bytes out of order, so its recipe has to be read. */
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by DEEPEST */
-static bool is_dense(const struct type *type, int depth)
-{
-	struct envelope e = envelope_of(type->handle);
-	bool is_struct = e.combiner == MPI_COMBINER_STRUCT && !e.large_counts;
-	MPI_Datatype members[MOST_MEMBERS];
-	MPI_Aint addresses[MOST_MEMBERS];
-	int ints[MOST_MEMBERS + 1];
-	MPI_Count next = 0;
-	bool dense = true;
-
-	if (type->true_lb || type->size != type->extent || type->size != type->true_extent)
-		return false;
-	if (!type->derived)
-		return true;
-	if (depth == DEEPEST || e.types > MOST_MEMBERS ||
-	    (!is_struct && e.combiner != MPI_COMBINER_CONTIGUOUS &&
-	     e.combiner != MPI_COMBINER_DUP && e.combiner != MPI_COMBINER_RESIZED))
-		return false;
-	if (library.Type_get_contents_c)
-		library.Type_get_contents_c(type->handle, e.ints, e.addresses, e.large_counts,
-					    e.types, ints, addresses, (MPI_Count[2]){ 0 }, members);
-	else
-		PMPI_Type_get_contents(type->handle, e.ints, e.addresses, e.types, ints, addresses,
-				       members);
-	for (int i = 0; i < e.types; i++) {
-		struct type member;
-
-		measure(&member, members[i]);
-		dense = dense && is_dense(&member, depth + 1);
-		if (is_struct) {
-			dense = dense && addresses[i] == next;
-			next += ints[i + 1] * member.size;
-		}
-		if (member.derived)
-			library.Type_free(&members[i]);
-	}
-	return dense;
+	/* Idle plans may hold the layout. */
+	if (type->is_intricate)
+		layer_drop_plans(NULL);
+	if (type->layout)
+		fi_close(&type->layout->fid);
+	free(type);
 }
 
 static int forget(MPI_Datatype handle, int key, void *attribute, void *state)
@@ -112,7 +33,7 @@ static int forget(MPI_Datatype handle, int key, void *attribute, void *state)
 	unused = !type->holds;
 	layer_unlock();
 	if (unused)
-		free(type);
+		type_free(type);
 	return MPI_SUCCESS;
 }
 
@@ -131,9 +52,12 @@ LAYER_COLD struct type *type_learn(MPI_Datatype handle, int *err)
 		*err = error_no_memory();
 		return NULL;
 	}
-	measure(type, handle);
-	type->dense = !type->size || is_dense(type, 0);
-	reduction_classify(type, envelope_of(handle).combiner);
+	reduction_classify(type, type_measure(type, handle));
+	*err = type_flatten(type);
+	if (*err) {
+		type_free(type);
+		return NULL;
+	}
 
 	/* Another thread may have been quicker. */
 	layer_lock();
@@ -142,7 +66,7 @@ LAYER_COLD struct type *type_learn(MPI_Datatype handle, int *err)
 		known = type;
 	layer_unlock();
 	if (known != type)
-		free(type);
+		type_free(type);
 	else if (type->derived)
 		PMPI_Type_set_attr(handle, keyval, type);
 	if (!known)
@@ -172,7 +96,7 @@ void type_release(struct type *type)
 	}
 	layer_unlock();
 	if (unused && handle == MPI_DATATYPE_NULL)
-		free(type);
+		type_free(type);
 	while (frees-- && handle != MPI_DATATYPE_NULL)
 		library.Type_free(&(MPI_Datatype){ handle });
 }
@@ -203,7 +127,7 @@ void types_close(void)
 		struct type *type = types.slots[i].object;
 
 		if (type && !type->derived && !type->holds)
-			free(type);
+			type_free(type);
 	}
 	handles_clear(&types);
 	PMPI_Type_free_keyval(&keyval);

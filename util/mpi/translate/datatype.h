@@ -1,4 +1,4 @@
-/* What the layer knows of a datatype, and packing for those that are not plain bytes. */
+/* What the layer knows of a datatype. */
 #ifndef LAYER_DATATYPE_H
 #define LAYER_DATATYPE_H
 
@@ -17,6 +17,8 @@ struct type {
 	/* Any number of elements is one run of bytes from the buffer's address, in packed order. */
 	bool dense;
 	bool derived;
+	bool is_intricate;		 /* its layout takes much memory */
+	struct fid_sched_layout *layout; /* NULL if it is dense */
 
 	/* For reductions: see reduction.c. */
 	const struct arithmetic *arithmetic; /* NULL if only MPI can reduce it */
@@ -48,8 +50,15 @@ void type_release(struct type *type);
 /* True if it is held, and will be freed by the last release. */
 bool type_put_off_free(MPI_Datatype handle);
 
-/* These two are in pack.c.  They call MPI, and return an error class. */
-int type_pack(const struct type *type, const void *buf, MPI_Count count, void *packed);
-int type_unpack(const struct type *type, void *buf, MPI_Count count, const void *packed);
+/* In flatten.c: fills in what the library can tell, and returns the type's combiner. */
+int type_measure(struct type *type, MPI_Datatype handle);
+/* Then the fields that say where its bytes lie.  Returns an error class. */
+int type_flatten(struct type *type);
+
+static inline struct fi_sched_region type_region(const struct type *type, const void *buf,
+						 size_t len)
+{
+	return (struct fi_sched_region){ (void *)buf, len, type->layout, 0 };
+}
 
 #endif

@@ -4,23 +4,21 @@
  * Only the application's thread may apply the op, and it may be blocked in any
  * MPI call, waiting for a rank that waits for this reduction.  So no message may
  * depend on the op: the schedule gathers the operands, and Wait or Test reduces them.
- * That takes memory for each rank, so a large one goes to the library.
+ * That takes memory and time for each rank, so a large one goes to the library.
  */
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/translate/translation.h"
 
+/* By all ranks together. */
 #define MOST_GATHERED ((uint64_t)256 * 1024)
 
 struct deferred {
-	void *out;
-	uint64_t len;
+	struct fi_sched_region out;
 	uint32_t count; /* of the operands that this rank's result has */
 	char *operands;
-	struct fisched_block blocks[]; /* of the operands, for alltoallv */
 };
 
 static uint32_t count_operands(const struct fisched_coll *coll, const struct comm *comm)
@@ -52,13 +50,28 @@ static enum fisched_coll_kind gathering_for(enum fisched_coll_kind kind)
 }
 
 /* The same on every rank. */
-static bool is_too_large(const struct fisched_coll *coll, const struct comm *comm)
+static bool is_too_large(const struct plan_side *in, const struct comm *comm)
 {
-	uint64_t longest = coll->len;
+	uint64_t longest = in->whole.len;
 
-	for (uint32_t i = 0; coll->out_blocks && i < comm->group.size; i++)
-		longest = MAX(longest, coll->out_blocks[i].len);
-	return longest > MOST_GATHERED || longest * comm->group.size > MOST_GATHERED;
+	for (uint32_t i = 0; i < in->num_blocks; i++)
+		longest = MAX(longest, in->blocks[i].len);
+	return longest > MOST_GATHERED / comm->group.size / comm->group.size;
+}
+
+static int place_operands(struct translation *tr, char *operands, uint64_t len)
+{
+	struct plan_side *out = &tr->out.side;
+
+	*out = (struct plan_side){ { .buf = operands, .len = len },
+				   .num_blocks = tr->in.side.num_blocks };
+	if (!out->num_blocks)
+		return MPI_SUCCESS;
+	if (!array_new(out->blocks, out->num_blocks))
+		return error_no_memory();
+	for (uint32_t i = 0; i < out->num_blocks; i++)
+		out->blocks[i] = (struct fi_sched_region){ .buf = operands + i * len, .len = len };
+	return MPI_SUCCESS;
 }
 
 LAYER_NOINLINE int deferred_create(struct translation *tr, const struct comm *comm,
@@ -68,48 +81,46 @@ LAYER_NOINLINE int deferred_create(struct translation *tr, const struct comm *co
 	enum fisched_coll_kind kind = gathering_for(coll->kind);
 	uint32_t gathered =
 		kind == FISCHED_GATHER && coll->root != comm->group.rank ? 0 : comm->group.size;
-	size_t head = sizeof(struct deferred) + gathered * sizeof(struct fisched_block) + 64;
+	struct fi_sched_region result = tr->out.side.whole;
+	size_t head = sizeof(struct deferred) + 64;
 	struct deferred *deferred = NULL;
 	size_t size;
 
-	if (!comm->procs->strict && is_too_large(coll, comm))
+	if (coll->flags & FISCHED_COLL_IN_PLACE) {
+		tr->in = tr->out;
+		tr->out.side.blocks = NULL;
+		if (tr->in.side.blocks == tr->room[1])
+			tr->in.side.blocks = memcpy(tr->room[0], tr->room[1], sizeof(tr->room[0]));
+	}
+	if (!comm->procs->strict && is_too_large(&tr->in.side, comm))
 		return LAYER_DECLINED;
-	if (!__builtin_mul_overflow(coll->len, gathered, &size) && size < SIZE_MAX - head)
+	result.len = tr->in.side.blocks ? tr->in.side.blocks[comm->group.rank].len : coll->len;
+	if (!__builtin_mul_overflow(result.len, gathered, &size) && size < SIZE_MAX - head)
 		deferred = malloc(head + size);
 	if (!deferred)
 		return error_set(MPI_ERR_NO_MEM, "no memory for the operands of %u ranks",
 				 gathered);
-	*deferred = (struct deferred){ tr->out.base, coll->len, count_operands(coll, comm),
+	*deferred = (struct deferred){ result, count_operands(coll, comm),
 				       (char *)((uintptr_t)((char *)deferred + head) &
 						~(uintptr_t)63) };
-	for (uint32_t i = 0; i < gathered; i++)
-		deferred->blocks[i] = (struct fisched_block){ (int64_t)(i * coll->len), coll->len };
-
-	if (coll->flags & FISCHED_COLL_IN_PLACE)
-		tr->in.base = tr->out.base;
-	tr->out.base = deferred->operands;
-	*coll = (struct fisched_coll){
-		.kind = kind,
-		.root = coll->root,
-		.len = coll->len,
-		.in_blocks = coll->out_blocks,
-		.out_blocks = coll->out_blocks ? deferred->blocks : NULL,
-	};
 	*out = deferred;
-	return MPI_SUCCESS;
+	*coll = (struct fisched_coll){ .kind = kind, .root = coll->root, .len = coll->len };
+	return place_operands(tr, deferred->operands, result.len);
 }
 
 LAYER_NOINLINE int deferred_reduce(const struct deferred *deferred, struct reduction *reduction)
 {
-	uint32_t left = deferred->len ? deferred->count : 0;
+	const struct fi_sched_region *out = &deferred->out;
+	uint32_t left = out->len ? deferred->count : 0;
 	int ret = 0;
 
 	/* From the right, because MPI's functions leave their result in the right operand. */
-	if (left)
-		memcpy(deferred->out, deferred->operands + --left * deferred->len, deferred->len);
-	while (left && !ret)
-		ret = reduction_apply(reduction, deferred->out,
-				      deferred->operands + --left * deferred->len, deferred->out,
-				      deferred->len);
+	for (bool is_first = true; left-- && !ret; is_first = false) {
+		struct fi_sched_region operand = { .buf = deferred->operands + left * out->len,
+						   .len = out->len };
+
+		ret = is_first ? fi_sched_copy_now(out, &operand) :
+				 reduction_apply(reduction, out, &operand, out);
+	}
 	return ret ? error_from_fabric("applying the op", ret) : MPI_SUCCESS;
 }

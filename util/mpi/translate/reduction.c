@@ -184,15 +184,15 @@ static bool library_allows(struct type *type, MPI_Op op, int number)
 static LAYER_NOINLINE int choose_function(struct type *type, MPI_Op op, int number,
 					  struct reduction *reduction, struct fisched_coll *coll)
 {
-	bool is_ours = number >= MINLOC && reduction_location_kernel(type);
+	location_fn locate = number >= MINLOC ? reduction_location_kernel(type) : NULL;
 	int commutes = true;
 
 	if (op == MPI_OP_NULL || op == MPI_REPLACE || op == MPI_NO_OP ||
 	    (number == USER_OP && PMPI_Op_commutative(op, &commutes)))
 		return error_set(MPI_ERR_OP, "the op is null or not a reduction");
-	if (number != USER_OP && !is_ours && !library_allows(type, op, number))
+	if (number != USER_OP && !locate && !library_allows(type, op, number))
 		return error_set(MPI_ERR_OP, "the op is not defined on the datatype");
-	*reduction = (struct reduction){ type, op, !is_ours };
+	*reduction = (struct reduction){ type, op, locate };
 	coll->flags |= FISCHED_COLL_USER_OP | (commutes ? 0 : FISCHED_COLL_ORDERED);
 	coll->element = type->size ? type->size : 1;
 	return MPI_SUCCESS;

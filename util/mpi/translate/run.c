@@ -6,69 +6,60 @@
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/refusal.h"
 
-static LAYER_NOINLINE int take_extras(struct run *run, struct translation *tr,
-				      struct deferred *deferred)
+/* The program cannot free a user's op during a blocking call, unless from another thread. */
+static inline int take_reduction(struct run *run, const struct translation *tr,
+				 struct deferred *deferred)
 {
-	int err = tr->reduction.type ? reduction_hold(&tr->reduction) : MPI_SUCCESS;
+	int err = MPI_SUCCESS;
 
-	run->has_extras = true;
-	run->reads_output = tr->reads_output;
-	run->writes_output = tr->writes_output;
-	run->in = tr->in.stage;
-	run->out = tr->out.stage;
-	tr->in.stage = tr->out.stage = NULL;
+	run->reduction = tr->reduction;
 	run->deferred = deferred;
-	if (!err)
-		run->reduction = tr->reduction;
+	if (!tr->reduction.locate && (run->form != BLOCKING || layer.threaded)) {
+		err = reduction_hold(&run->reduction);
+		run->holds_op = !err;
+		run->has_extras = true;
+	}
 	return err;
 }
 
 static LAYER_NOINLINE void drop_extras(struct run *run)
 {
-	if (run->in)
-		stage_free(run->in);
-	if (run->out)
-		stage_free(run->out);
-	if (run->reduction.type)
+	if (run->holds_op)
 		reduction_release(&run->reduction);
 	free(run->deferred);
-	run->in = run->out = NULL;
-	run->reduction.type = NULL;
 	run->deferred = NULL;
-	run->has_extras = false;
+	run->has_extras = run->holds_op = false;
 }
 
 void run_destroy(struct run *run)
 {
-	cached_plan_close(&run->cached);
+	reuse_close(&run->cached.reusable);
 	free(run);
 }
 
 /* A plan's variant says that its reductions are confined to the application's threads. */
-static LAYER_COLD int build(struct comm *comm, const struct plan_args *args, struct run **out)
+static LAYER_COLD int build(const struct plan_args *args, struct run **out)
 {
 	struct run *run = malloc(sizeof(*run));
-	struct fisched_plan_attr attr = { .reduce = reduction_apply,
-					  .reduce_flags =
+	struct fisched_plan_attr attr = { .reduce_flags =
 						  args->variant ? FI_SCHED_CALL_APP_THREAD : 0 };
 	int ret;
 
 	if (!run)
 		return error_no_memory();
-	*run = (struct run){ .comm = comm,
-			     .request = MPI_REQUEST_NULL,
+	*run = (struct run){ .request = MPI_REQUEST_NULL,
 			     .is_new = true,
 			     .cached.footprint = sizeof(*run) };
 	attr.context = &run->completion;
 	attr.reduce_arg = &run->reduction;
-	ret = cached_plan_build(&run->cached, &layer.cache, args, &attr);
+	ret = cached_plan_build(&run->cached, &layer.cache, args, &attr, reduction_apply);
 	if (!ret)
-		ret = progress_bind(run->cached.plan);
+		ret = progress_bind(run->cached.reusable.plan);
 	if (ret) {
 		run_destroy(run);
 		return error_from_fabric("building the schedule", ret);
 	}
-	run->sched = fisched_plan_sched(run->cached.plan);
+	run->sched = fisched_plan_sched(run->cached.reusable.plan);
 	*out = run;
 	return MPI_SUCCESS;
 }
@@ -87,16 +78,28 @@ static inline int take_or_build(struct comm *comm, const struct plan_args *args,
 		*out = container_of(entry, struct run, cached);
 		return MPI_SUCCESS;
 	}
-	err = build(comm, args, out);
+	err = build(args, out);
 	if (err)
 		comm_release(comm);
 	return err;
 }
 
+static LAYER_COLD int refuse_memory(int ret)
+{
+	return ret == -FI_EINVAL ? error_set(MPI_ERR_BUFFER, "the buffers overlap") :
+				   error_from_fabric("updating the schedule", ret);
+}
+
 static inline int take_schedule(struct comm *comm, enum form form, struct translation *tr,
 				struct run **out)
 {
-	bool by_library = tr->reduction.by_library;
+	bool by_library = tr->reduction.type && !tr->reduction.locate;
+	const struct plan_args args = { .group = &comm->members->group,
+					.coll = &tr->coll,
+					.in = &tr->in.side,
+					.out = &tr->out.side,
+					.space = comm->group.space,
+					.variant = by_library && form == BLOCKING };
 	struct deferred *deferred = NULL;
 	struct run *run;
 	int err = MPI_SUCCESS;
@@ -104,22 +107,17 @@ static inline int take_schedule(struct comm *comm, enum form form, struct transl
 
 	if (unlikely(by_library) && form != BLOCKING && !comm->procs->all_may_call_from_thread)
 		err = deferred_create(tr, comm, &deferred);
-	if (likely(!err))
-		err = take_or_build(comm,
-				    &(struct plan_args){ &comm->group, &tr->coll,
-							 by_library && form == BLOCKING,
-							 tr->in.base, tr->out.base },
-				    &run);
-	if (unlikely(err)) {
+	if (unlikely(err || (err = take_or_build(comm, &args, &run)))) {
 		free(deferred);
 		return err;
 	}
-	if (unlikely(tr->in.stage || tr->out.stage || tr->reduction.type))
-		err = take_extras(run, tr, deferred);
-	ret = cached_plan_set_buffers(&run->cached, tr->in.base, tr->out.base);
+	run->comm = comm;
+	run->form = form;
+	if (tr->reduction.type)
+		err = take_reduction(run, tr, deferred);
+	ret = cached_plan_bind(&run->cached, &args);
 	if (unlikely(ret))
-		err = ret == -FI_EINVAL ? error_set(MPI_ERR_BUFFER, "the buffers overlap") :
-					  error_from_fabric("updating the schedule", ret);
+		err = refuse_memory(ret);
 	if (unlikely(err))
 		run_release(run);
 	*out = run;
@@ -138,7 +136,6 @@ int run_prepare(struct comm *comm, const struct call *call, enum form form, uint
 	translation_free(&tr);
 	if (unlikely(err))
 		return err;
-	run->form = form;
 	run->collective = call->collective;
 	run->function = call->function;
 	run->turn = turn;
@@ -146,37 +143,18 @@ int run_prepare(struct comm *comm, const struct call *call, enum form form, uint
 	return MPI_SUCCESS;
 }
 
-static LAYER_NOINLINE int pack(const struct run *run)
-{
-	int err = run->in ? stage_pack(run->in) : MPI_SUCCESS;
-
-	return !err && run->out && run->reads_output ? stage_pack(run->out) : err;
-}
-
 int run_start(struct run *run)
 {
-	int err = unlikely(run->has_extras) ? pack(run) : MPI_SUCCESS;
 	int ret;
 
-	if (unlikely(err))
-		return err;
 	run->refuser = -1;
 	ret = progress_start(run->sched, &run->completion, comm_tag(run->comm, run->turn),
-			     run->form == BLOCKING ? FI_SCHED_RUN_ATTENDED : 0);
+			     run->form == BLOCKING ? FI_SCHED_RUN_ATTENDED | FI_SCHED_RUN_TRY : 0);
 	if (unlikely(ret))
 		return error_from_fabric("starting the schedule", ret);
 	run->state = RUN_STARTED;
 	progress_count_run();
 	return MPI_SUCCESS;
-}
-
-/* Each start has the same tags, so no message may be left over, as after a refusal. */
-LAYER_COLD void run_fail(struct run *run)
-{
-	run->refuser = -1;
-	if (!progress_start(run->sched, &run->completion, comm_tag(run->comm, run->turn),
-			    FI_SCHED_RUN_FAIL))
-		run_wait(run);
 }
 
 static LAYER_COLD void cancel_if_refused(struct run *run)
@@ -225,8 +203,6 @@ static LAYER_NOINLINE int finish_extras(struct run *run, int err)
 {
 	if (!err && run->deferred)
 		err = deferred_reduce(run->deferred, &run->reduction);
-	if (!err && run->out && run->writes_output)
-		err = stage_unpack(run->out);
 	if (run->continuation)
 		err = run->continuation->finish(run->continuation, run->comm, err);
 	run->continuation = NULL;

@@ -41,13 +41,10 @@ struct run {
 	uint64_t turn;
 	int err;
 	int refuser; /* the rank for whose sake it was cancelled, or -1 */
+	struct reduction reduction;
 	/* Set if any of the rest is, so that a plain call tests one field. */
 	bool has_extras;
-	bool reads_output;
-	bool writes_output;
-	struct stage *in;
-	struct stage *out;
-	struct reduction reduction;
+	bool holds_op;
 	struct deferred *deferred;
 	struct continuation *continuation;
 
@@ -61,8 +58,6 @@ struct run {
 int run_prepare(struct comm *comm, const struct call *call, enum form form, uint64_t turn,
 		struct run **run);
 int run_start(struct run *run);
-/* In place of a start that has failed: fails the peers' runs that depend on this one. */
-void run_fail(struct run *run);
 /* Whether a started run is over.  It makes no progress. */
 bool run_is_over(struct run *run);
 void run_wait(struct run *run);

@@ -1,7 +1,5 @@
 #include "util/mpi/translate/translation.h"
 
-#include <stdlib.h>
-
 #include "util/mpi/runtime/error.h"
 
 /* The libraries differ in what they make of these mistakes. */
@@ -62,7 +60,7 @@ static inline int find_roles(struct roles *roles, const struct call *call,
 }
 
 static inline int make_view(struct view *view, const struct side *side, enum spread spread,
-			    const struct comm *comm, struct fisched_block *room)
+			    const struct comm *comm, struct fi_sched_region *room)
 {
 	if (spread == NOTHING)
 		return MPI_SUCCESS;
@@ -73,7 +71,7 @@ static inline int make_view(struct view *view, const struct side *side, enum spr
 
 static inline uint64_t own_len(const struct view *view, const struct comm *comm)
 {
-	return view->blocks ? view->blocks[comm->group.rank].len : view->len;
+	return view->side.blocks ? view->side.blocks[comm->group.rank].len : view->side.whole.len;
 }
 
 static LAYER_COLD int own_block_differs(struct translation *tr, const struct comm *comm)
@@ -84,8 +82,8 @@ static LAYER_COLD int own_block_differs(struct translation *tr, const struct com
 	/* MPI wants them equal, but programs count on libraries that allow room to spare. */
 	if (sent < room &&
 	    (kind == FISCHED_GATHERV || kind == FISCHED_SCATTERV || kind == FISCHED_ALLTOALLV)) {
-		if (tr->out.blocks)
-			tr->out.blocks[comm->group.rank].len = sent;
+		if (tr->out.side.blocks)
+			tr->out.side.blocks[comm->group.rank].len = sent;
 		return MPI_SUCCESS;
 	}
 	return error_set(sent > room ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT,
@@ -102,6 +100,7 @@ static inline int translate_buffers(struct translation *tr, const struct call *c
 
 	if (unlikely(err))
 		return err;
+	tr->out.type = tr->in.type;
 	if (scatters_sums && !roles->in_place) {
 		struct side own = call->recv;
 
@@ -112,25 +111,12 @@ static inline int translate_buffers(struct translation *tr, const struct call *c
 	}
 	if (unlikely(err))
 		return err;
-	tr->coll.len = own_len(roles->send ? &tr->in : &tr->out, comm);
-	tr->coll.in_blocks = tr->in.blocks;
-	tr->coll.out_blocks = scatters_sums && roles->send ? tr->in.blocks : tr->out.blocks;
-	if (roles->send && roles->recv && unlikely(tr->coll.len != own_len(&tr->out, comm)))
+	if (!reuse_kind_has_blocks(shapes[collective].kind))
+		tr->coll.len = own_len(roles->send ? &tr->in : &tr->out, comm);
+	if (roles->send && roles->recv &&
+	    unlikely(own_len(&tr->in, comm) != own_len(&tr->out, comm)))
 		return own_block_differs(tr, comm);
 	return MPI_SUCCESS;
-}
-
-/* Returns how many of the neighbours exist. */
-static uint32_t list_transfers(struct fisched_neighbor *list, const struct fisched_neighbor *all,
-			       uint32_t count, const struct view *view)
-{
-	uint32_t listed = 0;
-
-	for (uint32_t i = 0; i < count; i++)
-		if (all[i].rank != (uint32_t)MPI_PROC_NULL)
-			list[listed++] = (struct fisched_neighbor){ all[i].rank, all[i].tag,
-								    view->blocks[i] };
-	return listed;
 }
 
 static LAYER_NOINLINE int translate_neighbors(struct translation *tr, const struct call *call,
@@ -139,47 +125,32 @@ static LAYER_NOINLINE int translate_neighbors(struct translation *tr, const stru
 	const struct shape *shape = &shapes[call->collective];
 	int err = comm->topology ? MPI_SUCCESS : comm_learn_topology(comm);
 	const struct topology *all = comm->topology;
-	struct fisched_coll *coll = &tr->coll;
-	struct fisched_neighbor *list;
 
-	if (!err)
-		err = view_blocks(&tr->in, &call->send, shape->send, all->num_destinations,
-				  all->destinations, tr->room[0]);
-	if (!err)
-		err = view_blocks(&tr->out, &call->recv, shape->recv, all->num_sources,
-				  all->sources, tr->room[1]);
 	if (err)
 		return err;
-	list = calloc((size_t)all->num_destinations + all->num_sources + 1, sizeof(*list));
-	if (!list)
-		return error_no_memory();
-	coll->destinations = tr->neighbors = list;
-	coll->num_destinations =
-		list_transfers(list, all->destinations, all->num_destinations, &tr->in);
-	list += coll->num_destinations;
-	coll->sources = list;
-	coll->num_sources = list_transfers(list, all->sources, all->num_sources, &tr->out);
-	return MPI_SUCCESS;
+	tr->coll.destinations = all->destinations;
+	tr->coll.sources = all->sources;
+	err = view_blocks(&tr->in, &call->send, shape->send, all->num_destinations,
+			  all->destinations, tr->room[0]);
+	return err ? err :
+		     view_blocks(&tr->out, &call->recv, shape->recv, all->num_sources, all->sources,
+				 tr->room[1]);
 }
 
 static inline int translate_as(enum collective collective, struct translation *tr,
 			       const struct call *call, struct comm *comm)
 {
 	const struct shape *shape = &shapes[collective];
-	bool is_bcast_root = collective == BCAST && (uint32_t)call->root == comm->group.rank;
 	struct roles roles = { 0 };
 	int err;
 
 	tr->coll = (struct fisched_coll){ .kind = shape->kind, .root = call->root };
 	tr->in = tr->out = (struct view){ 0 };
 	tr->reduction = (struct reduction){ 0 };
-	tr->neighbors = NULL;
 	err = find_roles(&roles, call, collective, comm);
 	if (unlikely(err))
 		return err;
 	tr->coll.flags = roles.in_place ? FISCHED_COLL_IN_PLACE : 0;
-	tr->reads_output = roles.in_place || is_bcast_root;
-	tr->writes_output = !is_bcast_root;
 	if (shape->kind == FISCHED_NEIGHBOR)
 		return translate_neighbors(tr, call, comm);
 	err = translate_buffers(tr, call, collective, &roles, comm);
@@ -205,6 +176,11 @@ LAYER_FLATTEN int translate(struct translation *tr, const struct call *call, str
 		SPECIALISED(SCATTER);
 		SPECIALISED(ALLGATHER);
 		SPECIALISED(ALLTOALL);
+		SPECIALISED(SCAN);
+		SPECIALISED(GATHERV);
+		SPECIALISED(SCATTERV);
+		SPECIALISED(ALLGATHERV);
+		SPECIALISED(ALLTOALLV);
 	default:
 		return translate_as(call->collective, tr, call, comm);
 	}
@@ -214,6 +190,4 @@ void translation_free(struct translation *tr)
 {
 	view_free(&tr->in, tr->room[0]);
 	view_free(&tr->out, tr->room[1]);
-	if (unlikely(tr->neighbors))
-		free(tr->neighbors);
 }

@@ -9,14 +9,11 @@
 struct deferred;
 
 struct translation {
-	struct fisched_coll coll;
+	struct fisched_coll coll; /* as struct plan_args wants it */
 	struct view in;
 	struct view out;
 	struct reduction reduction;
-	struct fisched_neighbor *neighbors; /* the memory of coll's two lists */
-	bool reads_output;
-	bool writes_output;
-	struct fisched_block room[2][VIEW_ROOM]; /* for the two views */
+	struct fi_sched_region room[2][VIEW_ROOM]; /* for the two views */
 };
 
 /* Returns an error class.  The translation must be freed either way. */

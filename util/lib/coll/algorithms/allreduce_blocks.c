@@ -14,7 +14,7 @@ static void by_blocks(const struct coll_call *call, coll_algorithm_fn *reduce_sc
 {
 	struct coll_call phase = *call;
 
-	phase.split = coll_split_evenly(call->len, call->element, call->group.size);
+	phase.split = coll_split_evenly(call, call->len, call->group.size);
 	phase.work = call->out;
 	phase.out = coll_own(&phase, call->out);
 	reduce_scatter(&phase);

@@ -13,7 +13,7 @@ void coll_bcast_scatter_allgather(const struct coll_call *call)
 {
 	struct coll_call phase = *call;
 
-	phase.split = coll_split_evenly(call->len, call->element, call->group.size);
+	phase.split = coll_split_evenly(call, call->len, call->group.size);
 	phase.radix = 2;
 	phase.in = call->out;
 	phase.out = coll_own(&phase, call->out);

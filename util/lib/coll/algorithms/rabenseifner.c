@@ -25,7 +25,7 @@ static void halve(const struct coll_call *call, const struct coll_fold *fold,
 	struct fisched_block share = { 0, call->len };
 
 	for (uint32_t i = 0; i < fold->rounds; i++) {
-		struct coll_split split = coll_split_evenly(share.len, call->element, 2);
+		struct coll_split split = coll_split_evenly(call, share.len, 2);
 		uint32_t upper = fold->player >> i & 1;
 		struct halves *round = &rounds[i];
 

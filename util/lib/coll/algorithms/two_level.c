@@ -93,7 +93,7 @@ void coll_allreduce_two_level_sliced(const struct coll_call *call)
 	struct coll_call host = *call, slice = *call;
 
 	host.group = coll_host_group(layout, call->group.me);
-	host.split = coll_split_evenly(call->len, call->element, layout->smallest_host);
+	host.split = coll_split_evenly(call, call->len, layout->smallest_host);
 	host.len = call->len / host.group.size;
 	host.work = call->out;
 	slice.in = slice.out = host.out = coll_own(&host, call->out);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/lib/graph/internal.h"
+#include "util/lib/graph/graph.h"
 
 #define MAX_BUFFERS 32
 

@@ -5,7 +5,7 @@
 
 #include "fabtests/common/basics.h"
 #include "util/lib/base/array.h"
-#include "util/lib/graph/internal.h"
+#include "util/lib/graph/graph.h"
 
 #define MILLION (1U << 20)
 
@@ -171,6 +171,82 @@ Test(shape, there_is_always_a_choice_and_in_place_does_not_change_it)
 			}
 		}
 	}
+}
+
+static bool are_in_proportion(const struct fisched_graph *a, uint64_t a_len,
+			      const struct fisched_graph *b, uint64_t b_len)
+{
+	if (a->num_ops != b->num_ops || a->num_edges != b->num_edges ||
+	    (a->num_edges && memcmp(a->edges, b->edges, a->num_edges * sizeof(*a->edges)) != 0))
+		return false;
+	for (const struct fisched_op *x = a->ops, *y = b->ops; x < a->ops + a->num_ops; x++, y++) {
+		const struct fisched_place *from[] = { &x->dst, &x->src, &x->left };
+		const struct fisched_place *to[] = { &y->dst, &y->src, &y->left };
+
+		if (x->kind != y->kind || x->flags != y->flags || x->peer != y->peer ||
+		    x->tag != y->tag || x->len % a_len || x->len / a_len * b_len != y->len)
+			return false;
+		for (size_t i = 0; i < countof(from); i++)
+			if (from[i]->buffer != to[i]->buffer || from[i]->offset % (int64_t)a_len ||
+			    from[i]->offset / (int64_t)a_len * (int64_t)b_len != to[i]->offset)
+				return false;
+	}
+	return true;
+}
+
+/* Returns whether the graph claims any other length. */
+static bool check_range(const struct fisched_layout *layout, uint32_t rank,
+			struct fisched_coll coll)
+{
+	struct fisched_graph *graph, *other;
+	uint64_t len = coll.len, ends[2];
+	bool scales;
+
+	cr_assert_eq(fisched_coll_build(layout, rank, &coll, NULL, &graph), 0);
+	scales = graph->least_len < graph->most_len;
+	ends[0] = graph->least_len ? (graph->least_len + 7) & -8 : 8;
+	ends[1] = (graph->most_len < 1 << 30 ? graph->most_len : 1 << 30) & -8;
+	for (size_t i = 0; scales && i < countof(ends); i++) {
+		coll.len = ends[i];
+		cr_assert_eq(fisched_coll_build(layout, rank, &coll, NULL, &other), 0);
+		if (!are_in_proportion(graph, len, other, coll.len))
+			cr_assert_fail("%s on rank %u, from %lu bytes to %lu",
+				       fisched_coll_name(coll.kind), rank, len, coll.len);
+		fisched_graph_free(other);
+	}
+	fisched_graph_free(graph);
+	return scales;
+}
+
+/* A rank that reuses a plan must send what a peer expects that has built a new one. */
+Test(shape, a_graph_is_the_same_throughout_its_range_of_lengths)
+{
+	static const enum fisched_coll_kind kinds[] = {
+		FISCHED_BCAST,	   FISCHED_REDUCE_TO_ROOT,
+		FISCHED_ALLREDUCE, FISCHED_GATHER,
+		FISCHED_SCATTER,   FISCHED_ALLGATHER,
+		FISCHED_ALLTOALL,  FISCHED_SCAN,
+		FISCHED_EXSCAN,	   FISCHED_REDUCE_SCATTER_BLOCK,
+	};
+	static const uint32_t flags[] = { 0, FISCHED_COLL_IN_PLACE, FISCHED_COLL_USER_OP,
+					  FISCHED_COLL_USER_OP | FISCHED_COLL_ORDERED };
+	int trials = test_is_quick() ? 2000 : 40000, scaling = 0;
+	uint64_t random = 1;
+
+	for (int trial = 0; trial < trials; trial++) {
+		uint32_t size = 1 + test_draw(&random, trial % 2 ? 9 : 80);
+		uint32_t hosts_of = 1 + test_draw(&random, size);
+		struct fisched_layout *layout = layout_of(size, hosts_of, test_draw(&random, 4));
+		struct fisched_coll coll = sum_of(kinds[test_draw(&random, countof(kinds))], 8);
+
+		coll.len *= 1 + test_draw(&random, 1U << test_draw(&random, 18));
+		coll.root = test_draw(&random, size);
+		coll.flags = flags[test_draw(&random, countof(flags))];
+		coll.element = 8;
+		scaling += check_range(layout, test_draw(&random, size), coll);
+		fisched_layout_free(layout);
+	}
+	cr_assert_gt(scaling, trials / 2);
 }
 
 Test(shape, only_leaders_cross_the_network)

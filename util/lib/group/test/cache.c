@@ -27,19 +27,20 @@ TestSuite(cache, .timeout = 10, .fini = empty_cache);
 /* Makes a call as an owner would.  True if that took a build. */
 static bool call(int group, uint64_t len, int buffer, size_t footprint)
 {
+	const struct plan_side in = { .whole.buf = &buffers[buffer] }, out = { 0 };
 	const struct plan_args args = { &groups[group], &(struct fisched_coll){ .len = len },
-					.input = &buffers[buffer] };
+					.in = &in, .out = &out };
 	struct cached_plan *entry = cache_take(&cache, &args);
 	bool builds = !entry;
 
 	if (builds) {
 		entry = calloc(1, sizeof(*entry));
 		cr_assert(entry);
-		entry->key = plan_key_of(&args);
-		entry->bucket = cache_bucket(&cache, plan_key_hash(entry->key));
+		entry->reusable.len = entry->reusable.least_len = entry->reusable.most_len = len;
+		cached_plan_file(entry, &cache, &args);
 		entry->footprint = footprint;
 	}
-	entry->input = args.input;
+	entry->reusable.input = in.whole;
 	if (cache_put(&cache, entry))
 		cache_destroy(&cache, cache_evict_excess(&cache));
 	return builds;

@@ -60,6 +60,20 @@ Test(survey, crowded_if_a_pool_has_more_ranks_than_cpus)
 	}
 }
 
+Test(survey, crowded_if_affinities_overlap)
+{
+	struct placement placements[RANKS] = {
+		{ .pools[POOL_AFFINITY] = { 1, 1 }, .first_cpu = 4, .end_cpu = 5 },
+		{ .pools[POOL_AFFINITY] = { 2, 1 }, .first_cpu = 5, .end_cpu = 6 },
+		{ .pools[POOL_AFFINITY] = { 3, 2 }, .first_cpu = 4, .end_cpu = 6 },
+		{ .pools[POOL_AFFINITY] = { 3, 2 }, .first_cpu = 4, .end_cpu = 6 },
+	};
+
+	cr_assert_eq(flags_of(placements), FISCHED_LAYOUT_CROWDED);
+	placements[2].host = placements[3].host = 1;
+	cr_assert_eq(flags_of(placements), 0);
+}
+
 static char root[] = "/tmp/fisched_cgroups.XXXXXX";
 
 static void make_root(void)

@@ -159,7 +159,7 @@ static void small_pieces_are_merged(struct test *t)
 	run_and_check(s);
 }
 
-static void large_pieces_are_pipelined(struct test *t)
+static void large_pieces_are_streamed(struct test *t)
 {
 	struct subject *s = open_subject(t, 3 * TEST_MIB, 0);
 	struct fisched_piece scattered = { { IN, 0, 128 }, { OUT, 0, 72 }, 64, TEST_MIB / 64 };
@@ -167,10 +167,10 @@ static void large_pieces_are_pipelined(struct test *t)
 	for (int rank = 0; rank < t->size; rank++)
 		put(s, rank, next_rank(t, rank), scattered);
 	COMMIT(s);
-	CHECK_EQ(s->stats->sends, 16);
+	CHECK_EQ(s->stats->sends, 1);
 	run_and_check(s);
 
-	/* Adjacent pieces become one, which goes in place and is streamed by the provider. */
+	/* Adjacent pieces become one, which is not packed. */
 	clear(s);
 	for (int rank = 0; rank < t->size; rank++) {
 		for (size_t at = s->len; at; at -= 4096)
@@ -351,7 +351,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(random_patterns, 3, TEST_QUICK),
 	{ .name = "random_reads", .run = random_patterns, .ranks = 2, .caps = FI_RMA, .arg = "" },
 	TEST_CASE(small_pieces_are_merged, 2, TEST_QUICK),
-	TEST_CASE(large_pieces_are_pipelined, 2, TEST_QUICK),
+	TEST_CASE(large_pieces_are_streamed, 2, TEST_QUICK),
 	TEST_CASE(empty_pieces_move_nothing, 2, 0),
 	TEST_CASE(recommit_tells_only_who_must_know, 6, TEST_QUICK),
 	TEST_CASE(commit_measures, 3, TEST_QUICK, .caps = FI_RMA),

@@ -202,20 +202,21 @@ static void absolute_and_negative_offsets(struct test *t)
 	CHECK_FILL(to, 50, 1);
 }
 
-static struct fi_ops_tagged *real_ops;
+static struct fi_ops_sched_ep real_ops;
 static int transfers_prepared;
 
-static ssize_t count_send(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
+static int count_send(struct fid_ep *ep, const struct fi_sched_msg *msg, uint64_t flags,
+		      struct fi_context *command)
 {
 	transfers_prepared++;
-	return real_ops->sendmsg(ep, msg, flags);
+	return real_ops.send_region(ep, msg, flags, command);
 }
 
 static void only_what_moved_is_updated(struct test *t)
 {
 	char *one = test_alloc_filled(t, 16, 1), *two = test_alloc_filled(t, 16, 2);
 	struct fisched_graph *graph = new_graph(t);
-	struct fi_ops_tagged counting;
+	struct fi_ops_sched_ep *ops = FI_SCHED_EP_OPS(t->fab.ep, send_region);
 	struct fisched_plan *plan;
 	char out[2][32];
 
@@ -226,10 +227,8 @@ static void only_what_moved_is_updated(struct test *t)
 	plan = new_plan(t, graph, attr_of(t), BUFFERS(one));
 	CHECK_EQ(fi_sched_run(fisched_plan_sched(plan)), -FI_EINVAL);
 
-	real_ops = t->fab.ep->tagged;
-	counting = *real_ops;
-	counting.sendmsg = count_send;
-	t->fab.ep->tagged = &counting;
+	real_ops = *ops;
+	ops->send_region = count_send;
 	CHECK_OK(fisched_plan_set_buffers(plan, BUFFERS(one, two, out[0])));
 	CHECK_EQ(transfers_prepared, 1);
 	CHECK_OK(fisched_plan_set_buffers(plan, BUFFERS(one, two, out[0])));
@@ -238,7 +237,7 @@ static void only_what_moved_is_updated(struct test *t)
 	CHECK_EQ(transfers_prepared, 1);
 	CHECK_OK(fisched_plan_set_buffers(plan, BUFFERS(two, one)));
 	CHECK_EQ(transfers_prepared, 3);
-	t->fab.ep->tagged = real_ops;
+	*ops = real_ops;
 
 	CHECK_OK(run(t, plan));
 	for (int i = 0; i < 4; i++)

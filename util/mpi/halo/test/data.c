@@ -255,9 +255,9 @@ static void datatypes_are_packed(void)
 		CHECK(holds(get(whole), SIDE, RIGHT, step));
 		OK(MPIX_Halo_exchange_release(ex));
 	}
-	/* Two ghosts with holes, two without, four packing buffers, and perhaps the whole row. */
+	/* Two ghosts with holes, two without, and perhaps the whole row. */
 	CHECK(ghost_size(ex) ==
-	      (2 * (LAST_ROW + 1) + (6 + !is_on_my_host(RIGHT)) * SIDE) * sizeof(int));
+	      (2 * (LAST_ROW + 1) + (2 + !is_on_my_host(RIGHT)) * SIDE) * sizeof(int));
 	finish(ex);
 	OK(MPIX_Halo_free(mesh));
 }

@@ -1,6 +1,6 @@
 /* A graph's arrays, for the rest of libfisched to read. */
-#ifndef GRAPH_INTERNAL_H
-#define GRAPH_INTERNAL_H
+#ifndef GRAPH_GRAPH_H
+#define GRAPH_GRAPH_H
 
 #include <fisched/graph.h>
 
@@ -19,6 +19,10 @@ struct fisched_graph {
 	uint32_t num_buffers, buffers_room;
 	/* The first so many finish even if every send waits for its receive. */
 	uint32_t collective_ops;
+	/* A collective of any length in this range has the same graph, in proportion. */
+	uint64_t least_len, most_len;
+	/* Unless 0, every offset and length is a multiple of this, which a plan can change. */
+	uint64_t unit;
 	int error;
 	struct graph_extras *extras; /* NULL unless a call of extras.h has been made */
 };

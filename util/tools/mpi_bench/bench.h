@@ -19,6 +19,7 @@ enum shape {
 	SHAPE_BCAST,
 	SHAPE_ALLGATHER,
 	SHAPE_ALLTOALL,
+	SHAPE_SPACED, /* as alltoall, with two blocks for each rank */
 	SHAPE_REDUCE_SCATTER,
 	SHAPE_SHIFT,  /* one block, from the rank before */
 	SHAPE_PIECES, /* PIECES blocks from that rank, scattered at both ends */
@@ -33,6 +34,8 @@ struct operation {
 	void (*call)(struct bench *bench);
 	/* What the caller does before it waits for the request that call left. */
 	void (*meanwhile)(struct bench *bench);
+	/* An element of the output, where the shape does not tell it.  NAN if it has no result. */
+	double (*expected)(const struct bench *bench, int block, int index);
 };
 
 struct bench {
@@ -41,17 +44,20 @@ struct bench {
 	double *in;
 	double *out;
 	size_t capacity; /* of each buffer, in doubles */
-	int *counts;
-	int generation; /* of the input: no two in a row have an element in common */
+	int *counts;	 /* room for three arrays by rank */
+	int generation;	 /* of the input: no two in a row have an element in common */
 	int root;
-	unsigned int calls; /* of the sums that move */
+	unsigned int calls; /* of those whose buffers or counts change */
 
 	/* The current case */
 	const struct operation *operation;
 	int count; /* doubles in a block */
 	bool rewrite;
 	double seconds;
+	double blocking_time; /* of its allreduce, once that is measured */
 	MPI_Request request;
+	MPI_Datatype type;
+	MPI_Op op;
 	void (*finish)(struct bench *bench); /* set by a first call that leaves more to free */
 };
 
@@ -69,6 +75,9 @@ void compute(size_t steps);
  * the plain MPI ones with the same names.  A NULL name ends it.
  */
 extern const struct operation sched_operations[] __attribute__((weak));
+
+/* A NULL name ends this too. */
+extern const struct operation application_operations[];
 
 void halo_in_place(struct bench *bench);
 void halo_copied(struct bench *bench);

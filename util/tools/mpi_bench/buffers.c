@@ -1,5 +1,6 @@
 /* Element i of a rank's input is (rank + 1) * (i + generation), so every sum is exact. */
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -23,6 +24,8 @@ static int input_blocks(const struct bench *b)
 
 	if (shape == SHAPE_PIECES)
 		return PIECES * PIECE_ROOM;
+	if (shape == SHAPE_SPACED)
+		return 2 * b->ranks;
 	return shape == SHAPE_ALLTOALL || shape == SHAPE_REDUCE_SCATTER ? b->ranks : places(b);
 }
 
@@ -34,6 +37,8 @@ int output_blocks(const struct bench *b)
 		return 0;
 	if (shape == SHAPE_PIECES)
 		return PIECES;
+	if (shape == SHAPE_SPACED)
+		return 2 * b->ranks;
 	return shape == SHAPE_ALLTOALL || shape == SHAPE_ALLGATHER ? b->ranks : 1;
 }
 
@@ -77,7 +82,7 @@ void reserve_buffers(struct bench *b)
 		b->out = allocate(b->out, need * sizeof(double));
 		b->capacity = need;
 	}
-	b->counts = allocate(b->counts, b->ranks * sizeof(int));
+	b->counts = allocate(b->counts, 3 * sizeof(int) * b->ranks);
 	for (int i = 0; i < b->ranks; i++)
 		b->counts[i] = b->count;
 }
@@ -107,10 +112,13 @@ static void check_range(const struct bench *b, int block, int first, int end)
 		factor = ring_neighbour(b, -1) + 1;
 
 	for (int i = first; i < end; i++) {
-		if (got[i] != factor * (i + offset))
+		double want = b->operation->expected ? b->operation->expected(b, block, i) :
+						       factor * (i + offset);
+
+		if (got[i] != want && !isnan(want))
 			fail("wrong result of %s on rank %d: element %d of block %d is %.17g, not "
 			     "%.17g",
-			     b->operation->name, b->rank, i, block, got[i], factor * (i + offset));
+			     b->operation->name, b->rank, i, block, got[i], want);
 	}
 }
 

@@ -66,7 +66,7 @@ run_job() {
 
 	[ "$link" != tcp ] || settings=(UCX_TLS='tcp,self') shm=0
 	if [ "$1" = mpich5 ]; then mpich_options; else openmpi_options "$1"; fi
-	[ "$ranks" -ne 8 ] || launch+=(taskset --cpu-list "$cpus")
+	((ranks == 2 || ranks != crowd)) || launch+=(taskset --cpu-list "$cpus")
 
 	case $1 in
 	sched)
@@ -164,7 +164,7 @@ check_link() {
 
 # Open MPI says nothing if it lacks UCC, or cannot start it.
 uses_ucc() {
-	local link=shm ranks=2
+	local link=shm ranks=2 crowd=0
 
 	(
 		trap kill_jobs EXIT
@@ -177,7 +177,7 @@ uses_ucc() {
 build() {
 	[ -e "$scratch/$2" ] ||
 		OMPI_CC=${CC:-cc} MPICH_CC=${CC:-cc} "$(tool "$1" mpicc)" -O3 -D_GNU_SOURCE \
-			-o "$scratch/$2" "$here"/{main,measure,operations,buffers,ring}.c \
+			-o "$scratch/$2" "$here"/{main,measure,operations,applications,buffers,ring}.c \
 			-Wl,-rpath,"${prefix[${home[$1]}]}/lib" "${@:3}"
 }
 

@@ -79,11 +79,11 @@ static struct timing run_batch(struct bench *b, int calls)
 	return (struct timing){ sum.in_mpi / calls, sum.total / calls };
 }
 
-/* Returns the number of calls for a batch.  The very first call may set things up. */
+/* Returns the number of calls for a batch.  The first from each root may set things up. */
 static int warm_up(struct bench *b)
 {
 	write_input(b);
-	run_batch(b, 1);
+	run_batch(b, b->ranks);
 	for (int calls = 1;; calls *= 2) {
 		double start = now();
 
@@ -127,6 +127,7 @@ struct timing time_operation(struct bench *b)
 	int calls, batches = 0;
 
 	reserve_buffers(b);
+	b->blocking_time = 0;
 	calls = warm_up(b);
 	/* So that what the warm-up left cannot pass for a result. */
 	write_input(b);

@@ -1,6 +1,7 @@
 /* The calls that are timed.  MPI's default error handler ends the job if one fails. */
 #include <stdint.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "bench.h"
 
@@ -115,41 +116,69 @@ static void sleep_meanwhile(struct bench *b)
 	nanosleep(&(struct timespec){ ns / 1000000000, ns % 1000000000 }, NULL);
 }
 
+static void start_timed_allreduce(struct bench *b)
+{
+	const int calls = 16;
+
+	for (int pass = 0; !b->blocking_time && pass < 2; pass++) {
+		double start = read_clock(CLOCK_MONOTONIC);
+
+		for (int i = 0; i < calls; i++)
+			allreduce(b);
+		if (pass)
+			b->blocking_time = largest(read_clock(CLOCK_MONOTONIC) - start) / calls;
+	}
+	start_allreduce(b);
+}
+
+/* Each contestant sleeps for twice its own blocking time, and 100 us. */
+static void nap_meanwhile(struct bench *b)
+{
+	long ns = 100000 + (long)(2e9 * b->blocking_time);
+	int slack = prctl(PR_GET_TIMERSLACK);
+
+	prctl(PR_SET_TIMERSLACK, 1);
+	nanosleep(&(struct timespec){ ns / 1000000000, ns % 1000000000 }, NULL);
+	prctl(PR_SET_TIMERSLACK, slack);
+}
+
 static void compute_meanwhile(struct bench *b)
 {
 	compute(500000 + 12UL * b->count);
 }
 
 static const struct operation operations[] = {
-	{ "barrier", SHAPE_NONE, barrier, NULL },
-	{ "allreduce", SHAPE_SUM, allreduce, NULL },
-	{ "iallreduce", SHAPE_SUM, iallreduce, NULL },
-	{ "persistent", SHAPE_SUM, persistent, NULL },
-	{ "alternating", SHAPE_TWO_SUMS, moving_allreduce, NULL },
-	{ "moving", SHAPE_MANY_SUMS, moving_allreduce, NULL },
-	{ "bcast", SHAPE_BCAST, bcast, NULL },
-	{ "allgather", SHAPE_ALLGATHER, allgather, NULL },
-	{ "alltoall", SHAPE_ALLTOALL, alltoall, NULL },
-	{ "reduce_scatter", SHAPE_REDUCE_SCATTER, reduce_scatter, NULL },
-	{ "pattern", SHAPE_SHIFT, shift_persistently, NULL },
-	{ "pieces", SHAPE_PIECES, shift_as_messages, NULL },
-	{ "halo", SHAPE_SHIFT, shift_as_messages, NULL },
-	{ "halo_copy", SHAPE_SHIFT, shift_persistently, NULL },
-	{ "sleep", SHAPE_SUM, start_allreduce, sleep_meanwhile },
-	{ "compute", SHAPE_SUM, start_allreduce, compute_meanwhile },
-	{ "dup", SHAPE_NONE, dup_and_free, NULL },
-	{ "dup_use", SHAPE_SUM, dup_and_use, NULL },
+	{ "barrier", SHAPE_NONE, .call = barrier },
+	{ "allreduce", SHAPE_SUM, .call = allreduce },
+	{ "iallreduce", SHAPE_SUM, .call = iallreduce },
+	{ "persistent", SHAPE_SUM, .call = persistent },
+	{ "alternating", SHAPE_TWO_SUMS, .call = moving_allreduce },
+	{ "moving", SHAPE_MANY_SUMS, .call = moving_allreduce },
+	{ "bcast", SHAPE_BCAST, .call = bcast },
+	{ "allgather", SHAPE_ALLGATHER, .call = allgather },
+	{ "alltoall", SHAPE_ALLTOALL, .call = alltoall },
+	{ "reduce_scatter", SHAPE_REDUCE_SCATTER, .call = reduce_scatter },
+	{ "pattern", SHAPE_SHIFT, .call = shift_persistently },
+	{ "pieces", SHAPE_PIECES, .call = shift_as_messages },
+	{ "halo", SHAPE_SHIFT, .call = shift_as_messages },
+	{ "halo_copy", SHAPE_SHIFT, .call = shift_persistently },
+	{ "sleep", SHAPE_SUM, start_allreduce, .meanwhile = sleep_meanwhile },
+	{ "nap", SHAPE_SUM, start_timed_allreduce, .meanwhile = nap_meanwhile },
+	{ "compute", SHAPE_SUM, start_allreduce, .meanwhile = compute_meanwhile },
+	{ "dup", SHAPE_NONE, .call = dup_and_free },
+	{ "dup_use", SHAPE_SUM, .call = dup_and_use },
+	{ 0 },
 };
 
 const struct operation *find_operation(const char *name)
 {
-	for (const struct operation *own = sched_operations; own && own->name; own++) {
-		if (!strcmp(own->name, name))
-			return own;
-	}
-	for (size_t i = 0; i < sizeof(operations) / sizeof(*operations); i++) {
-		if (!strcmp(operations[i].name, name))
-			return &operations[i];
+	const struct operation *tables[] = { sched_operations, operations, application_operations };
+
+	for (size_t i = 0; i < sizeof(tables) / sizeof(const struct operation *); i++) {
+		for (const struct operation *found = tables[i]; found && found->name; found++) {
+			if (!strcmp(found->name, name))
+				return found;
+		}
 	}
 	fail("there is no case '%s'", name);
 }

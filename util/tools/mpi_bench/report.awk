@@ -49,12 +49,24 @@ function fastest_peer(row,    i, ratio, worst, peer) {
 
 function ratio_target(link, ranks, name, bytes,    shm) {
 	shm = link == "shm"
-	if (ranks == 8)
-		return bytes != 8 && bytes != MIB ? "" : shm ? 0.8 : 1
-	if (name ~ /^(barrier|bcast|allgather|alltoall|reduce_scatter)$/)
-		return bytes <= 16 * MIB ? 1 : ""
-	if (name == "pattern" || name == "halo_copy")
+	if (ranks > 2)
+		return shm && name == "allreduce" && (bytes == 8 || bytes == MIB) ? 0.8 : 1
+	if (name ~ /^(barrier|bcast|allgather|alltoall|gather|scatter|pattern|halo_copy)$/)
+		return shm ? 1 : 1.07
+	if (name == "vector")
+		return !shm ? 1.07 : bytes == 4 * MIB ? 0.7 : 1
+	if (name == "alltoallv")
+		return shm ? 0.9 : 1.07
+	if (name == "maxloc" && bytes == 16 && shm)
+		return 0.9
+	if (name ~ /user_op$/ && bytes == MIB)
+		return 0.9
+	if (name == "split")
+		return 1.1
+	if (name ~ /^(reduce_scatter|reduce|scan|maxloc|i?user_op|resizing|beside)$/)
 		return 1
+	if (name == "nap")
+		return 0.1
 	if (name == "halo" && bytes == MIB)
 		return 0.1
 	if (name == "pieces" && bytes <= 64)
@@ -106,7 +118,7 @@ function print_case(row, part,    i, peer, ratio) {
 		ratio = median(row, peer, "/")
 		printf " %6.3f %-11s %-8s", ratio, sprintf("%.2f-%.2f", low, high), peer
 		printf "%s", verdict(ratio, ratio_target(part[1], part[2], part[3], part[4]))
-		if (part[2] == 2 && part[3] !~ /^(sleep|compute)/)
+		if (part[2] == 2 && part[3] !~ /^(sleep|nap|compute)/)
 			plot(part, ratio)
 	}
 	printf "\n"

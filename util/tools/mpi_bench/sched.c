@@ -86,9 +86,9 @@ static void run_pattern(struct bench *b)
 }
 
 const struct operation sched_operations[] = {
-	{ "pattern", SHAPE_SHIFT, run_pattern, NULL },
-	{ "pieces", SHAPE_PIECES, run_pattern, NULL },
-	{ "halo", SHAPE_SHIFT, halo_in_place, NULL },
-	{ "halo_copy", SHAPE_SHIFT, halo_copied, NULL },
-	{ NULL, SHAPE_NONE, NULL, NULL },
+	{ "pattern", SHAPE_SHIFT, .call = run_pattern },
+	{ "pieces", SHAPE_PIECES, .call = run_pattern },
+	{ "halo", SHAPE_SHIFT, .call = halo_in_place },
+	{ "halo_copy", SHAPE_SHIFT, .call = halo_copied },
+	{ NULL, SHAPE_NONE, .call = NULL },
 };

@@ -33,6 +33,7 @@ expect 2 'cpus takes a list' "$bench" --cpus first
 for cpus in 0 0,1,2,3 0-2,4-8:2; do
 	expect 0 '^1 of 2 targets met' "$bench" --cpus $cpus -i "$scratch/known"
 done
+expect 2 'ranks takes 2 to 64' "$bench" -n 1
 expect 2 'multiples of 8' "$bench" -s 8,12
 
 if command -v gnuplot >/dev/null; then
@@ -56,6 +57,10 @@ elif may_unshare jobs; then
 		-o "$scratch/raw"
 	expect 0 '^reduce_scatter +1K rewritten +[0-9.]+ +- +- +- +[0-9.]+ .* openmpi4 +1 ' \
 		"$bench" -i "$scratch/raw"
+	cases=gather,scatter,reduce,scan,vector,maxloc,user_op,iuser_op,alltoallv,resizing,split
+	expect 0 '^One host, 3 ranks' "$bench" --exec util/mpi/fi_sched_exec -r 1 -t 0 -s 1K -n 3 \
+		-l shm -c $cases,beside,nap
+	printed 28 '^[a-z_]+ +1K '
 	expect 0 '^libfabric +shm +4 ' "$bench" --exec util/mpi/fi_sched_exec -r 1 -c init
 
 	mpicc.openmpi -shared -fPIC -o "$scratch/wrong.so" "${0%/*}/wrong.c"

@@ -225,18 +225,22 @@ bool sched_engine_await(struct sched_engine *engine, struct sched_waiter *waiter
 	return has_event;
 }
 
-/* A caller that polls in a tight loop is a waiter, and yields as one.  `polls` have just passed. */
+/*
+ * A caller that polls in a tight loop is a waiter, and yields as one.  `polls` have just passed.
+ * One whose loop is slow may be losing the CPU in it, which only a yield of ours can show.
+ */
 static SCHED_NOINLINE void check_for_tight_loop(struct sched_engine *engine, unsigned int polls)
 {
 	uint64_t now = sched_now();
-	bool is_waiting = engine->empty_polls > polls &&
-			  (now - engine->last_poll < polls * TIGHT_POLL ||
-			   (engine->crowded && sched_engine_is_attended(engine)));
+	bool is_idle = engine->empty_polls > polls;
+	bool is_waiting = is_idle && (now - engine->last_poll < polls * TIGHT_POLL ||
+				      sched_engine_is_attended(engine));
 
 	if (!is_waiting)
 		engine->polling_since = now;
-	if ((is_waiting || sched_engine_is_attended(engine)) &&
-	    now - engine->polling_since >= spin_time(engine))
+	if (is_waiting || sched_engine_is_attended(engine) ?
+		    now - engine->polling_since >= spin_time(engine) :
+		    is_idle && !engine->crowded)
 		yield(engine, now);
 	engine->last_poll = sched_now();
 }

@@ -1,8 +1,9 @@
 # Draws the file "points" of report.awk: "link buffers x ratio size", and "label case x".
-set terminal svg size 1280, 600 font 'sans-serif,12' background 'white' noenhanced
 only(link, buffers) = strcol(1) eq link && strcol(2) eq buffers ? column(4) : NaN
 
 stats 'points' using 3 nooutput
+set terminal svg size (STATS_max > 64 ? 20 * STATS_max : 1280), 600 font 'sans-serif,12' \
+	background 'white' noenhanced
 set xrange [STATS_min - 1.2:STATS_max + 1.2]
 stats [*:*] 'points' using 4 nooutput
 top = STATS_max > 1.2 ? STATS_max * 1.15 : 1.4

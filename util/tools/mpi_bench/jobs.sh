@@ -77,7 +77,9 @@ run_job() {
 	core | libfabric) program=("$scratch/$1") ;&
 	*) unset FI_PROVIDER_PATH ;;
 	esac
-	exec env "${settings[@]}" "${launch[@]}" "${program[@]}" "$2" </dev/null
+	# Launchers that start together race to make the same folder.
+	mkdir -p "$scratch/$1.tmp"
+	exec env TMPDIR="$scratch/$1.tmp" "${settings[@]}" "${launch[@]}" "${program[@]}" "$2" </dev/null
 }
 
 # start_jobs CONTESTANT...: returns when all are asleep.

@@ -95,6 +95,8 @@ subset() {
 make_scratch() {
 	scratch=$(mktemp -d) || exit 1
 	trap 'rm -rf "$scratch"' EXIT
+	# Launchers of tests that run side by side would race to make the same folder.
+	export OMPI_MCA_orte_tmpdir_base="$scratch" PRTE_MCA_prte_tmpdir_base="$scratch"
 }
 
 # may_unshare NAME: skips that case unless namespaces can be made.

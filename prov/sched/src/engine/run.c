@@ -1,4 +1,6 @@
 /* Replaying a schedule: no allocation and no recursion, only counts and a queue. */
+#include <sys/param.h>
+
 #include "base/log.h"
 #include "engine/schedule.h"
 #include "engine/trace.h"
@@ -7,6 +9,8 @@
 #define BATCH 64
 /* A run that moves this much takes far longer than calling the thread. */
 #define LARGE_RUN ((size_t)64 * 1024)
+/* More than one, since places in a program that wait and that overlap may share a schedule. */
+#define AWAITED_RUNS 4
 
 static void make_ready(struct sched_schedule *schedule)
 {
@@ -37,11 +41,13 @@ static inline void end_run(struct sched_schedule *schedule)
 	schedule->running = false;
 	engine->running--;
 	if (sched_unlikely(schedule->is_large)) {
-		schedule->is_large = false;
 		/* On a crowded CPU, even a caller that only waits is often away. */
-		schedule->was_awaited =
-			schedule->absences == engine->absences ||
-			(engine->crowded && schedule->app_steps != engine->app_steps);
+		bool was_awaited = schedule->absences == engine->absences ||
+				   (engine->crowded && schedule->app_steps != engine->app_steps);
+
+		schedule->is_large = false;
+		schedule->awaited_runs =
+			was_awaited ? MIN(schedule->awaited_runs + 1, AWAITED_RUNS) : 0;
 		engine->large_runs--;
 	}
 	if (!sched_list_empty(&schedule->in_ready))
@@ -273,7 +279,7 @@ void sched_leave_run(struct sched_schedule *schedule)
 	schedule->absences = engine->absences;
 	schedule->app_steps = engine->app_steps;
 	engine->large_runs++;
-	if (!schedule->was_awaited)
+	if (schedule->awaited_runs < AWAITED_RUNS)
 		sched_thread_nudge(engine);
 	engine->app_left = sched_now();
 }

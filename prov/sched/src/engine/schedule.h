@@ -45,7 +45,7 @@ struct sched_schedule {
 
 	/* A large run needs the thread at once, unless the application waited for the last. */
 	bool is_large;
-	bool was_awaited;
+	uint8_t awaited_runs;		  /* the last large ones in a row whose caller stayed */
 	unsigned int absences, app_steps; /* the engine's, at the start */
 
 	bool running;

@@ -92,7 +92,6 @@ static uint64_t serve(struct thread *thread)
 	unsigned int steps = app_steps(engine);
 	uint64_t spin_until = 0;
 
-	engine->absences++;
 	while (!atomic_load(&engine->stopping) && !sched_lock_is_wanted(&engine->lock) &&
 	       app_steps(engine) == steps) {
 		unsigned int kicks = engine->kicks;
@@ -103,6 +102,7 @@ static uint64_t serve(struct thread *thread)
 			engine->thread_parked = true;
 			return SCHED_NEVER;
 		}
+		engine->absences++;
 		progress = sched_engine_step(engine, SCHED_IN_BACKGROUND);
 		now = sched_now();
 		visit = next_visit(thread, now);

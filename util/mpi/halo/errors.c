@@ -45,9 +45,7 @@ static int run_message(void *owner, struct fid_sched *sched)
 
 int halo_agree(struct comm *comm, int err)
 {
-	struct run run = { .comm = comm,
-			   .form = BLOCKING,
-			   .turn = comm_next_turn(comm, false) };
+	struct run run = { .comm = comm, .form = BLOCKING, .turn = comm_next_turn(comm, false) };
 	struct agreement agreement = {
 		.channel = { .group = &comm->group, .run = run_message, .owner = &run.completion },
 		.fan_out = AGREE_FAN_OUT

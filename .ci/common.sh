@@ -37,8 +37,15 @@ make_says() {
 	make --silent --no-print-directory --eval "says: ; @echo $1" says
 }
 
+# quick_tests BUILD_DIR [MAKE_ARGUMENT]...
 quick_tests() {
-	FI_SCHED_TEST_QUICK=1 "${alone[@]}" "$top/util/run_tests.sh" "$1"
+	FI_SCHED_TEST_QUICK=1 "${alone[@]}" "$top/util/run_tests.sh" "$@"
+}
+
+# tests_matching BUILD_DIR GREP_ARGUMENT...: prints the argument that makes make run only those.
+tests_matching() {
+	# shellcheck disable=SC2016 # make expands it
+	echo "TESTS=$(cd "$1" && make_says '$(TESTS)' | xargs -n 1 | grep -E "${@:2}" | xargs)"
 }
 
 # mpi_tests BUILD_DIR TESTS [MAKE_ARGUMENT]...: runs those of util/mpi/test, and builds nothing.

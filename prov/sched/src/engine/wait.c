@@ -74,12 +74,13 @@ unsigned int sched_engine_wait_for(struct sched_engine *engine, unsigned int cau
 unsigned int sched_engine_sleep(struct sched_engine *engine, enum sched_driver driver,
 				uint64_t deadline)
 {
-	uint64_t due = arm(engine, driver);
+	/* Arming reads the poller, which would take a sleeper's kick from it. */
+	uint64_t due = engine->has_sleeper ? 0 : arm(engine, driver);
 	uint64_t timeout = sched_time_until(MIN(due, deadline));
 	bool is_app = driver != SCHED_IN_BACKGROUND;
 	unsigned int causes = 0, kicks = engine->kicks;
 
-	/* If arming ran a call, another thread may have become the sleeper meanwhile. */
+	/* Another thread may have become the sleeper while a call ran, before arming or in it. */
 	if (engine->has_sleeper)
 		return 0;
 	if (timeout) {

@@ -72,6 +72,7 @@ static void list_places(struct shape *shape, const struct fi_sched_blocks *entry
 {
 	CHECK(array_reserve(shape->places.items, shape->places.room,
 			    shape->places.count + entry->count * entry->len + 1));
+	CHECK(shape->places.items);
 	for (size_t block = 0; block < entry->count; block++)
 		for (size_t at = 0; at < entry->len; at++)
 			shape->places.items[shape->places.count++] =

@@ -142,6 +142,7 @@ static void move_stream(struct mover *mover, const struct sched_layout *layout, 
 			size_t at, size_t size)
 {
 	if (at >= layout->size) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): one in use is not empty */
 		base += at / layout->size * (uintptr_t)layout->extent;
 		at %= layout->size;
 	}

@@ -95,7 +95,7 @@ int coll_set_copy(const struct fid_av_set *fid, struct fid_av **av, struct coll_
 
 /* Groups: group.c */
 
-int coll_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc **mc,
+int coll_join(struct fid_ep *fid, const void *addr, uint64_t flags, struct fid_mc **out,
 	      void *context);
 /* Under the lock.  Refuses a group on which no collective can start. */
 int coll_mc_get(struct coll_ep *ep, fi_addr_t addr, struct coll_mc **out);

@@ -84,13 +84,13 @@ static void judge(struct comm *comm)
 {
 	if (comm->procs && comm->procs->failed)
 		comm->foreign = "the provider did not start";
-	if (comm->foreign)
+	if (comm->foreign || !comm->procs)
 		comm->declined = comm->foreign;
 	else if (comm->members->has_faster_network)
 		comm->declined = "its hosts have an RDMA network; see FI_SCHED_MPI_OVER_TCP";
 	else
 		comm->declined = comm->procs->declined;
-	comm->is_plain = comm->id && !comm->declined && !comm->procs->checks_buffers;
+	comm->is_plain = comm->id && !comm->declined && comm->procs && !comm->procs->checks_buffers;
 }
 
 static int describe(struct comm *comm, const struct comm *twin, bool is_first)

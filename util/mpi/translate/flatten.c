@@ -28,7 +28,7 @@ struct element {
 };
 
 struct flattening {
-	ARRAY_OF(struct fid *) opened;
+	ARRAY_OF(struct opened { struct fid_sched_layout *layout; }) opened;
 	size_t entries; /* in those */
 	int ret;	/* the first failure */
 };
@@ -121,8 +121,8 @@ static struct fid_sched_layout *layout_of(struct flattening *f, struct element *
 			fi_sched_layout_open(layer.ep, element->blocks.items, element->blocks.count,
 					     element->extent, &element->layout) :
 			-FI_ENOMEM;
-	if (!f->ret)
-		f->opened.items[f->opened.count++] = &element->layout->fid;
+	if (!f->ret && element->layout)
+		f->opened.items[f->opened.count++].layout = element->layout;
 	return element->layout;
 }
 
@@ -310,8 +310,8 @@ int type_flatten(struct type *type)
 		type->layout = layout_of(&f, &element);
 	type->is_intricate = f.entries > INTRICATE_ENTRIES;
 	array_for_each (opened, &f.opened)
-		if (!type->layout || *opened != &type->layout->fid)
-			fi_close(*opened);
+		if (opened->layout != type->layout)
+			fi_close(&opened->layout->fid);
 	array_free(&f.opened);
 	array_free(&element.blocks);
 	if (f.ret == -FI_ENOMEM)

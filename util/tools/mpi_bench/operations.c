@@ -129,7 +129,7 @@ static void start_timed_allreduce(struct bench *b)
 			b->blocking_time = largest(read_clock(CLOCK_MONOTONIC) - start) / calls;
 	}
 	start_allreduce(b);
-}
+} /* NOLINT(*MPI-Checker): the caller waits */
 
 /* Each contestant sleeps for twice its own blocking time, and 100 us. */
 static void nap_meanwhile(struct bench *b)

@@ -180,15 +180,15 @@ static bool are_in_proportion(const struct fisched_graph *a, uint64_t a_len,
 	    (a->num_edges && memcmp(a->edges, b->edges, a->num_edges * sizeof(*a->edges)) != 0))
 		return false;
 	for (const struct fisched_op *x = a->ops, *y = b->ops; x < a->ops + a->num_ops; x++, y++) {
-		const struct fisched_place *from[] = { &x->dst, &x->src, &x->left };
-		const struct fisched_place *to[] = { &y->dst, &y->src, &y->left };
+		const struct fisched_place from[] = { x->dst, x->src, x->left };
+		const struct fisched_place to[] = { y->dst, y->src, y->left };
 
 		if (x->kind != y->kind || x->flags != y->flags || x->peer != y->peer ||
 		    x->tag != y->tag || x->len % a_len || x->len / a_len * b_len != y->len)
 			return false;
 		for (size_t i = 0; i < countof(from); i++)
-			if (from[i]->buffer != to[i]->buffer || from[i]->offset % (int64_t)a_len ||
-			    from[i]->offset / (int64_t)a_len * (int64_t)b_len != to[i]->offset)
+			if (from[i].buffer != to[i].buffer || from[i].offset % (int64_t)a_len ||
+			    from[i].offset / (int64_t)a_len * (int64_t)b_len != to[i].offset)
 				return false;
 	}
 	return true;

@@ -1,11 +1,8 @@
 /* Ranks of an ordinary user at the limit on open files. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "hosts.h"
@@ -15,16 +12,6 @@
 #define NAMES_LIMIT "limit on open files (ulimit -n)"
 /* One more than a meeting can take, even with a connection each way. */
 #define MOST_NEEDED 7
-
-/* Root may have any number of descriptors in flight. */
-static void limit_files(rlim_t count)
-{
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ count, count }));
-	CHECK_OK(syscall(SYS_capset, &header, none));
-}
 
 struct hoard {
 	int fds[LIMIT];

@@ -1,4 +1,5 @@
 #include <dirent.h>
+#include <linux/capability.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
@@ -8,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -121,6 +124,16 @@ void usage_check_returned(const struct usage *before)
 		shell("ls -l /proc/%1$d/fd >&2; ss -atxnp | grep pid=%1$d, >&2", getpid());
 	CHECK_EQ(now.descriptors, before->descriptors);
 	CHECK_EQ(now.shared_maps, before->shared_maps);
+}
+
+/* Root may have any number of descriptors in flight. */
+void limit_files(unsigned int count)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	CHECK_OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ count, count }));
+	CHECK_OK(syscall(SYS_capset, &header, none));
 }
 
 void rank_stop(struct test *t, int rank)

@@ -26,6 +26,9 @@ void usage_check_returned(const struct usage *before);
 int count_lines(const char *path, const char *text);
 int count_entries(const char *path);
 
+/* Sets the limit on open files, as it binds an ordinary user. */
+void limit_files(unsigned int count);
+
 /* These return once the rank has stopped, or has been told to go on. */
 void rank_stop(struct test *t, int rank);
 void rank_resume(struct test *t, int rank);

@@ -11,6 +11,8 @@
 #define LATEST_FAULT_NS (30 * NS_PER_MS)
 #define FRESH_ROUND (1U << 30)
 #define MESHES 2
+/* So many that some pairs keep no socket. */
+#define CROWD 12
 #define NEVER UINT64_MAX
 
 enum fault {
@@ -151,6 +153,7 @@ static void run_trial(struct test *t)
 	trial.victim = (int)below(&trial, (uint64_t)t->size);
 	trial.count = below(&trial, 3) ? any_scale(&trial, 64 * TEST_KIB) :
 					 1 + below(&trial, OP_LARGE / sizeof(uint64_t));
+	trial.count = 1 + (trial.count - 1) / (t->size == CROWD ? 16 : 1);
 
 	/* A victim that nobody had met yet is given up after this, instead of after 5 s. */
 	setting("PEER_TIMEOUT", "1");
@@ -197,7 +200,7 @@ struct test_suite trials_suite(size_t count)
 		cases[i] = (struct test_case){
 			.name = labels[i].name,
 			.run = run_trial,
-			.ranks = 3 + (int)(i / FAULTS % 2),
+			.ranks = i / FAULTS % 8 == 2 ? CROWD : 3 + (int)(i / FAULTS % 2),
 			.flags = TEST_NO_ENDPOINT | TEST_OFI_SCHED | (i < FAULTS ? TEST_QUICK : 0),
 			.arg = &labels[i].number,
 		};

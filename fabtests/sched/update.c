@@ -117,10 +117,46 @@ static void receive_sized_by_an_earlier_message(struct test *t)
 	CHECK_FILL(in.buf, lens[partner(t)], partner(t));
 }
 
+/* A provider may copy once for sends of the same memory, but not if that changes between them. */
+static void one_buffer_is_sent_with_changing_bytes(struct test *t)
+{
+	enum {
+		SENDS = 4,
+		LEN = 20000
+	};
+	struct test_sched *s = test_sched_open(t, 3 * SENDS);
+	char *out = test_alloc(t, LEN), *in = test_alloc(t, (size_t)SENDS * LEN);
+	struct fi_context *last = NULL;
+
+	for (size_t i = 0; i < SENDS; i++) {
+		struct fi_context *copy =
+			i % 2 ? NULL : test_sched_copy(s, out, test_alloc_filled(t, LEN, i), LEN);
+
+		if (copy)
+			last = last ? test_sched_edge(s, last, copy, 0) : copy;
+		last = test_sched_edge(s, last, test_sched_send(s, out, LEN, partner(t), i), 0);
+		test_sched_recv(s, in + i * LEN, LEN, partner(t), i);
+	}
+	run_once(s, 0);
+	for (size_t i = 0; i < SENDS; i++)
+		CHECK_FILL(in + i * LEN, LEN, i / 2 * 2);
+
+	s = test_sched_open(t, 2);
+	test_sched_send(s, out, LEN, partner(t), 0);
+	test_sched_recv(s, in, LEN, partner(t), 0);
+	CHECK_OK(test_sched_setup(s, 0));
+	for (uint64_t run = 0; run < SENDS; run++) {
+		test_fill(out, LEN, run);
+		CHECK_OK(test_sched_run(s));
+		CHECK_FILL(in, LEN, run);
+	}
+}
+
 static const struct test_case cases[] = {
 	TEST_CASE(contexts_may_hold_garbage, 2, 0),
 	TEST_CASE(update_between_runs, 3, 0),
 	TEST_CASE(update_during_a_run, 2, TEST_QUICK),
+	TEST_CASE(one_buffer_is_sent_with_changing_bytes, 2, TEST_QUICK),
 	TEST_CASE(receive_sized_by_an_earlier_message, 2, 0),
 };
 

@@ -121,20 +121,19 @@ static void await_readable(struct sched_socket *sock)
 
 static void say_on_socket(struct meeting *meeting)
 {
-	assert_ok(sched_socket_send(&meeting->socket, &meeting->said.hello, meeting->hello_size,
-				    NULL));
+	assert_ok(
+		sched_socket_send(&meeting->socket, &meeting->said.hello, meeting->hello_size, -1));
 }
 
 static void hear_on_socket(struct meeting *meeting)
 {
 	struct sched_hello *hello = &meeting->heard.hello;
-	int fds[SCHED_SOCKET_FDS];
+	int fd;
 
 	await_readable(&meeting->socket);
-	cr_assert_eq(sched_socket_recv(&meeting->socket, hello, sizeof(*hello), fds),
+	cr_assert_eq(sched_socket_recv(&meeting->socket, hello, sizeof(*hello), &fd),
 		     sizeof(*hello));
-	for (int i = 0; i < SCHED_SOCKET_FDS; i++)
-		sched_fd_close(fds[i]);
+	cr_assert_eq(fd, -1);
 }
 
 static void mock_calls_on_socket(struct meeting *meeting)

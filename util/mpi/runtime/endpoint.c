@@ -16,8 +16,9 @@
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/refusal.h"
 
-/* What the provider takes for a peer on the host, and a few for its passing needs. */
+/* What the provider takes for peers on the host, and a few for its passing needs. */
 #define DESCRIPTORS_PER_PEER 2
+#define MOST_WITH_SHM 16
 #define SPARE_DESCRIPTORS 8
 
 #define API_VERSION FI_VERSION(1, 17)
@@ -164,9 +165,10 @@ int endpoint_open(struct fi_info *offer, union address *address)
 	return is_open ? TRY(fi_getname, &layer.ep->fid, address, &len) : MPI_ERR_OTHER;
 }
 
-int endpoint_check_descriptors(uint32_t local_peers)
+int endpoint_check_descriptors(uint32_t local_peers, bool uses_shm)
 {
-	size_t needed = DESCRIPTORS_PER_PEER * local_peers + SPARE_DESCRIPTORS, opened = 0;
+	size_t for_peers = DESCRIPTORS_PER_PEER * (size_t)local_peers, opened = 0;
+	size_t needed = (uses_shm ? MIN(for_peers, MOST_WITH_SHM) : for_peers) + SPARE_DESCRIPTORS;
 	int *fds = calloc(needed, sizeof(*fds));
 	struct rlimit limit;
 

@@ -21,7 +21,7 @@ int endpoint_find_offers(struct fi_info **offers);
 /* Opens it unless it is open, and gives its address. */
 int endpoint_open(struct fi_info *offer, union address *address);
 /* Whether the process may open what that many peers on its host will take. */
-int endpoint_check_descriptors(uint32_t local_peers);
+int endpoint_check_descriptors(uint32_t local_peers, bool uses_shm);
 int endpoint_add_peer(const union address *address, fi_addr_t *addr);
 void endpoint_close(void);
 

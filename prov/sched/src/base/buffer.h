@@ -16,6 +16,8 @@
 /* No part is empty.  With a layout there is none, and then the first is zeroed. */
 struct sched_buffer {
 	size_t len;
+	/* Unless 0, sends of the same memory with the same edition have the same bytes. */
+	uint64_t edition;
 	uint32_t count;
 	bool missing; /* a part is NULL */
 	bool has_layout;
@@ -25,8 +27,7 @@ struct sched_buffer {
 			struct iovec no_part;
 			const struct sched_layout *layout;
 			uintptr_t base;
-			size_t skip; /* bytes of the element at `base` that come before the buffer
-				      */
+			size_t skip; /* in the element at `base`, before the buffer */
 		};
 	};
 };

@@ -62,6 +62,7 @@ struct sched_summary {
 struct sched_kind {
 	const char *name;
 	size_t size;
+	bool is_send;
 	bool is_receive;
 	/* Leads to one sched_command_done, now or later. */
 	void (*start)(struct sched_command *command);

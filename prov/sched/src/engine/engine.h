@@ -71,6 +71,8 @@ struct sched_engine {
 	atomic_bool is_yielding; /* a driver has let go of the lock only for that */
 	unsigned int running;	 /* schedules */
 	unsigned int kicks;
+	/* Grows whenever memory may have changed between the starts of two scheduled sends. */
+	uint64_t edition;
 	uint64_t events; /* completions, and all else that a waiter may be waiting for */
 
 	struct sched_list ports;

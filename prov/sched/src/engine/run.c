@@ -81,6 +81,7 @@ void sched_command_done(struct sched_command *command, int err)
 
 	command->state = err ? SCHED_STOPPED : SCHED_SUCCEEDED;
 	schedule->active--;
+	schedule->port->engine->edition += !command->kind->is_send;
 	if (sched_unlikely(trace))
 		sched_trace_command(trace, command, SCHED_TRACE_END);
 	if (sched_unlikely(err))
@@ -163,6 +164,7 @@ static inline const struct sched_vertex *next_vertex(struct sched_schedule *sche
 
 SCHED_NOINLINE void sched_advance(struct sched_schedule *schedule)
 {
+	schedule->port->engine->edition++;
 	for (int i = 0; i < BATCH && can_start(schedule); i++)
 		start_vertex(schedule, next_vertex(schedule));
 	sched_list_remove(&schedule->in_ready);
@@ -233,6 +235,7 @@ static inline void begin_run(struct sched_schedule *schedule, uint64_t tag_offse
 
 	schedule->running = true;
 	schedule->port->engine->running++;
+	schedule->port->engine->edition++;
 	schedule->aborted = false;
 	schedule->error.err = 0;
 	schedule->run++;

@@ -32,6 +32,7 @@ static struct sched_send *send_in_run(struct sched_command *command)
 	send->frame.tag = tag_in_run(command, send->frame.flags & SCHED_TAGGED, self->tag);
 	send->frame.space = command->schedule->space;
 	send->remote_ready = command->schedule->remote_ready;
+	send->buffer.edition = command->schedule->port->engine->edition;
 	return send;
 }
 
@@ -74,7 +75,8 @@ static void summarize_send(const struct sched_command *command, struct sched_sum
 #define SEND_KIND(text)                                                                   \
 	{                                                                                 \
 		.name = (text), .size = sizeof(struct send_command), .start = start_send, \
-		.abort = abort_send, .skip = skip_send, .summarize = summarize_send       \
+		.is_send = true, .abort = abort_send, .skip = skip_send,                  \
+		.summarize = summarize_send                                               \
 	}
 
 int sched_prepare_send(struct sched_port *port, void *context, const struct sched_send *send,

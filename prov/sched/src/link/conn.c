@@ -27,6 +27,7 @@ void sched_conn_reset(struct sched_conn *conn)
 	conn->state = SCHED_CONN_IDLE;
 	conn->deaf = false;
 	conn->untimed = false;
+	conn->is_unwatched = false;
 	conn->direct = false;
 	conn->silent = false;
 	conn->at_limit = SCHED_NO_LIMIT;

@@ -28,11 +28,12 @@ enum sched_file_limit {
 
 struct sched_conn {
 	enum sched_conn_state state;
-	bool heard;   /* set by each arrival, for the layer above to clear */
-	bool deaf;    /* the peer broke the protocol: drop what it sends */
-	bool untimed; /* silence does not mean that the peer is lost */
-	bool direct;  /* the peer knows direct placement */
-	bool silent;  /* it is lost because it answered no probe */
+	bool heard;	   /* set by each arrival, for the layer above to clear */
+	bool deaf;	   /* the peer broke the protocol: drop what it sends */
+	bool untimed;	   /* silence does not mean that the peer is lost */
+	bool is_unwatched; /* its link would not notice a death, unless it is asked */
+	bool direct;	   /* the peer knows direct placement */
+	bool silent;	   /* it is lost because it answered no probe */
 	/* The link of each direction.  Until it is up, tx is the one that is trying. */
 	struct sched_link *tx;
 	struct sched_link *rx;
@@ -73,7 +74,8 @@ static inline const struct sched_link_limits *sched_conn_limits(const struct sch
 /*
  * Sends a frame with up to size bytes of buffer from offset.  Returns how many it
  * took, which is all or a multiple of SCHED_CUT, or -FI_EAGAIN.  If it goes on
- * reading the buffer, it adds to the loan.  sched_links_flush must follow.
+ * reading the buffer, it adds to the loan.  With no loan, it takes all or
+ * nothing.  sched_links_flush must follow.
  */
 ssize_t sched_conn_send(struct sched_conn *conn, const struct sched_frame *frame,
 			const struct sched_buffer *buffer, size_t offset, size_t size,

@@ -25,7 +25,7 @@ enum sched_link_role {
 };
 
 struct sched_link_limits {
-	size_t inline_size;  /* the largest payload that a send takes whole, and with no loan */
+	size_t inline_size;  /* the largest payload that a send may take with no loan */
 	size_t frame_size;   /* the payload that bulk data is best cut into */
 	size_t window;	     /* bytes worth sending before the receiver has answered */
 	size_t direct_piece; /* the size of a piece that it places directly; 0 if it places none */

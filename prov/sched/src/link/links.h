@@ -38,6 +38,7 @@ struct sched_links {
 	uint32_t count;
 	uint32_t last_key;
 	bool told_of_limit;
+	bool has_unwatched; /* connections, now or before */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `at` is a name to declare. */

@@ -1,6 +1,6 @@
 /*
  * What peers say to each other, in the host's byte order.  Any change here, in
- * shm/ring.h or in the protocol's limits takes a new SCHED_WIRE_VERSION, unless it is
+ * the shared memory or in the protocol's limits takes a new SCHED_WIRE_VERSION, unless it is
  * used only with a peer whose hello asks for it.
  */
 #ifndef SCHED_WIRE_H
@@ -12,7 +12,7 @@
 #include "link/address.h"
 
 #define SCHED_WIRE_MAGIC 0x73636864U
-#define SCHED_WIRE_VERSION 3
+#define SCHED_WIRE_VERSION 4
 
 /* A message is cut into frames only at multiples of this, so never inside an element. */
 #define SCHED_CUT ((size_t)64)

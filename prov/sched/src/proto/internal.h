@@ -107,7 +107,7 @@ void sched_peer_watch(struct sched_peer *peer);
 static inline void sched_peer_await(struct sched_peer *peer)
 {
 	peer->waiting++;
-	if (!peer->conn.untimed && sched_list_empty(&peer->in_watched))
+	if ((!peer->conn.untimed || peer->conn.is_unwatched) && sched_list_empty(&peer->in_watched))
 		sched_peer_watch(peer);
 }
 

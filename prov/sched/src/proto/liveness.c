@@ -1,4 +1,4 @@
-/* Finding out that a peer on another host is gone, which no core provider reports. */
+/* Finding out that a peer is gone, where its link does not tell: no core provider does. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -12,6 +12,10 @@
 
 /* The host of a peer that is kept is asked after this long, which spares one that is only slow. */
 #define ASK_HOST_AFTER (3 * SCHED_SECOND)
+
+/* Asking this host takes a system call for each peer, so they take turns. */
+#define ASKING_PERIOD (20 * SCHED_MS)
+#define ASKED_AT_ONCE 8
 
 SCHED_NOINLINE void sched_peer_watch(struct sched_peer *peer)
 {
@@ -99,6 +103,45 @@ static void check(struct sched_peer *peer, uint64_t elapsed, uint64_t timeout)
 		sched_conn_suspect(&peer->conn);
 }
 
+static bool needs_watch(const struct sched_peer *peer)
+{
+	return peer->waiting && peer->conn.state <= SCHED_CONN_UP &&
+	       (!peer->conn.untimed || peer->conn.is_unwatched);
+}
+
+static void stop_watching(struct sched_peer *peer)
+{
+	sched_list_remove(&peer->in_watched);
+	sched_conn_trust(&peer->conn);
+}
+
+static uint64_t ask_after_unwatched(struct sched_proto *proto, uint64_t now)
+{
+	if (!proto->links.has_unwatched || sched_list_empty(&proto->watched))
+		return SCHED_NEVER;
+	if (now - proto->last_asking < ASKING_PERIOD)
+		return proto->last_asking + ASKING_PERIOD;
+
+	proto->last_asking = now;
+	for (int asked = 0; asked < ASKED_AT_ONCE && !sched_list_empty(&proto->watched);) {
+		struct sched_peer *peer =
+			sched_list_first(&proto->watched, struct sched_peer, in_watched);
+		bool is_last = peer->in_watched.next == &proto->watched;
+
+		if (!needs_watch(peer)) {
+			stop_watching(peer);
+			continue;
+		}
+		sched_list_remove(&peer->in_watched);
+		sched_list_append(&proto->watched, &peer->in_watched);
+		if (peer->conn.is_unwatched && sched_conn_is_gone(&peer->conn))
+			sched_conn_fail(&peer->conn, FI_EHOSTUNREACH,
+					"its endpoint or its process is gone");
+		asked = is_last ? ASKED_AT_ONCE : asked + 1;
+	}
+	return now + ASKING_PERIOD;
+}
+
 static uint64_t sweep(struct sched_proto *proto, uint64_t now)
 {
 	uint64_t timeout = proto->links.settings->peer_timeout;
@@ -115,12 +158,10 @@ static uint64_t sweep(struct sched_proto *proto, uint64_t now)
 	sched_list_for_each_safe (at, &proto->watched) {
 		struct sched_peer *peer = container_of(at, struct sched_peer, in_watched);
 
-		if (!peer->waiting || peer->conn.untimed || peer->conn.state > SCHED_CONN_UP) {
-			sched_list_remove(at);
-			sched_conn_trust(&peer->conn);
-		} else if (peer->conn.state >= SCHED_CONN_CALLING) {
+		if (!needs_watch(peer))
+			stop_watching(peer);
+		else if (peer->conn.state >= SCHED_CONN_CALLING && !peer->conn.untimed)
 			check(peer, elapsed, timeout);
-		}
 	}
 	return now + interval;
 }
@@ -128,7 +169,8 @@ static uint64_t sweep(struct sched_proto *proto, uint64_t now)
 uint64_t sched_proto_tick(struct sched_proto *proto, uint64_t now)
 {
 	uint64_t sweep_due = sweep(proto, now);
+	uint64_t asking_due = ask_after_unwatched(proto, now);
 	uint64_t links_due = sched_links_tick(&proto->links, now);
 
-	return MIN(sweep_due, links_due);
+	return MIN(MIN(sweep_due, asking_due), links_due);
 }

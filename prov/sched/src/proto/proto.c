@@ -30,7 +30,11 @@ static void destroy_peer(struct sched_conn *conn)
 
 static void conn_up(struct sched_conn *conn)
 {
-	sched_peer_make_busy(sched_peer_of(conn));
+	struct sched_peer *peer = sched_peer_of(conn);
+
+	sched_peer_make_busy(peer);
+	if (conn->is_unwatched && peer->waiting)
+		sched_list_join(&peer->proto->watched, &peer->in_watched);
 }
 
 static void conn_down(struct sched_conn *conn)

@@ -134,6 +134,7 @@ struct sched_proto {
 
 	struct sched_list watched;
 	uint64_t last_sweep;
+	uint64_t last_asking;
 	bool keeps_silent_peers; /* unless the user has set a timeout */
 
 	/* Supplied by the layer above. */

@@ -124,10 +124,13 @@ void mock_core_complete_send(unsigned int index, int err);
 /* The host, instead of socket.c, memory.c, poller.c and quirks.c: mock_host.c */
 
 extern uint64_t mock_now;
-/* What connecting to the local peer returns. */
+/* What connecting to the local peer returns.  With -FI_EAGAIN, no descriptor can be sent either. */
 extern int mock_connect_answer;
+/* Its bell, that is. */
+extern bool mock_peer_is_gone;
 
 void mock_host_reset(void);
+/* And mappings. */
 int mock_open_descriptors(void);
 /* The local peer connects.  Its socket is then the newest. */
 void mock_socket_call(void);

@@ -28,19 +28,23 @@ static struct {
 	bool with_memory;
 } said;
 
-static char own_slots[SCHED_SLOTS_SIZE], peer_slots[SCHED_SLOTS_SIZE];
-static void *rings[2 * MAX_SOCKETS];
+bool mock_peer_is_gone;
+
+/* The endpoint's and the local peer's.  Only a few lanes are ever used. */
+static struct sched_segment *segments[2];
+static unsigned int maps[2];
 
 void mock_host_reset(void)
 {
 	mock_now = SCHED_SECOND;
 	mock_connect_answer = 0;
+	mock_peer_is_gone = false;
 	sched_list_init(&sockets);
 }
 
 int mock_open_descriptors(void)
 {
-	return descriptors;
+	return descriptors + (int)(maps[0] + maps[1]);
 }
 
 static int open_descriptor(void)
@@ -97,36 +101,35 @@ void sched_socket_close(struct sched_socket *sock)
 	num_sockets--;
 }
 
-ssize_t sched_socket_recv(struct sched_socket *sock, void *message, size_t size,
-			  int fds[SCHED_SOCKET_FDS])
+ssize_t sched_socket_recv(struct sched_socket *sock, void *message, size_t size, int *fd)
 {
 	if (said.sock != sock)
 		return -FI_EAGAIN;
 	said.sock = NULL;
-	for (int i = 0; i < SCHED_SOCKET_FDS; i++)
-		fds[i] = said.with_memory ? open_descriptor() : -1;
+	*fd = said.with_memory ? open_descriptor() : -1;
 	size = MIN(size, said.size);
 	sched_copy(message, said.bytes, size);
 	return (ssize_t)size;
 }
 
-/* A ring is on the heap, so that AddressSanitizer guards its ends and its lifetime. */
-static void *new_memory(size_t size, char *slots)
+void *__real_aligned_alloc(size_t alignment, size_t size);
+
+/* On the heap, so that AddressSanitizer guards its ends. */
+static void *map_segment(unsigned int which, size_t size)
 {
-	if (size == SCHED_SLOTS_SIZE)
-		return allocation_fails() ? NULL : slots;
-	for (size_t i = 0; i < LENGTH(rings); i++) {
-		if (!rings[i]) {
-			rings[i] = aligned_alloc(alignof(struct sched_ring), size);
-			return rings[i] ? memset(rings[i], 0, size) : NULL;
-		}
-	}
-	return NULL;
+	if (allocation_fails())
+		return NULL;
+	if (!segments[which])
+		segments[which] = __real_aligned_alloc(4096, roundup(size, 4096));
+	require(segments[which]);
+	memset(segments[which], 0, offsetof(struct sched_segment, slots));
+	maps[which]++;
+	return segments[which];
 }
 
 void *sched_memory_create(size_t size, int *fd)
 {
-	void *memory = new_memory(size, own_slots);
+	void *memory = map_segment(0, size);
 
 	*fd = memory ? open_descriptor() : -1;
 	return memory;
@@ -134,15 +137,14 @@ void *sched_memory_create(size_t size, int *fd)
 
 void sched_memory_unmap(const void *memory, size_t size)
 {
-	for (size_t i = 0; memory && i < LENGTH(rings); i++) {
-		if (rings[i] == memory) {
-			free(rings[i]);
-			rings[i] = NULL;
+	for (size_t i = 0; memory && i < LENGTH(segments); i++) {
+		if (segments[i] == memory) {
+			require(maps[i]--);
 			return;
 		}
 	}
 	/* A connection to oneself maps its memory for itself. */
-	if (memory && memory != own_slots && memory != peer_slots)
+	if (memory)
 		require(!munmap((void *)memory, size));
 }
 
@@ -152,7 +154,42 @@ void sched_memory_unmap(const void *memory, size_t size)
 
 void *sched_memory_map(int fd, size_t size)
 {
-	return fd < 0 ? NULL : new_memory(size, peer_slots);
+	struct sched_segment *segment = fd < 0 ? NULL : map_segment(1, size);
+	struct sched_segment_offer offer;
+
+	/* The peer clears its lane before it offers that. */
+	if (segment) {
+		memcpy(&offer, said.bytes, sizeof(offer));
+		memset(sched_lane_of(segment, offer.lane).ring, 0,
+		       sched_lane_offset(offer.lane + 1) - sched_lane_offset(offer.lane));
+	}
+	return segment;
+}
+
+bool sched_memory_reserve(int fd, size_t from, size_t to)
+{
+	return !allocation_fails();
+}
+
+int sched_bell_open(struct sched_bell *bell)
+{
+	bell->own.watch.fd = open_descriptor();
+	return 0;
+}
+
+void sched_bell_close(struct sched_bell *bell)
+{
+	sched_fd_close(bell->own.watch.fd);
+}
+
+void sched_bell_ring(struct sched_bell *bell, uint64_t name)
+{
+	require(bell->own.watch.fd == DESCRIPTOR);
+}
+
+bool sched_bell_is_gone(struct sched_bell *bell, uint64_t name)
+{
+	return mock_peer_is_gone;
 }
 
 int sched_socket_listen(struct sched_socket *sock, const struct sched_address *name)
@@ -179,10 +216,10 @@ int sched_socket_accept(struct sched_socket *sock, struct sched_socket *listener
 	return was_calling ? open_socket(sock) : -FI_EAGAIN;
 }
 
-int sched_socket_send(struct sched_socket *sock, const void *message, size_t size, const int *fds)
+int sched_socket_send(struct sched_socket *sock, const void *message, size_t size, int fd)
 {
 	require(sock->watch.fd == DESCRIPTOR);
-	return 0;
+	return fd >= 0 && mock_connect_answer == -FI_EAGAIN ? -ETOOMANYREFS : 0;
 }
 
 int sched_poller_add(struct sched_poller *poller, struct sched_watch *watch)

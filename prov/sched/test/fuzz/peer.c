@@ -66,17 +66,27 @@ static void send_packet(struct head *head, size_t head_size, const char *payload
 	poll_link(SCHED_NETWORK_LINK);
 }
 
+/* In a lane of any length. */
+static void offer_memory(struct script *script, bool with_memory)
+{
+	static const uint32_t lanes[] = { 0, 0, 0, 4, 8, 32, SCHED_LANES - 1, SCHED_LANES };
+	uint8_t choice = take_byte(script);
+	struct sched_segment_offer offer = { .lane = lanes[choice % LENGTH(lanes)],
+					     .keeps_socket = !(choice & 8) };
+
+	mock_socket_say(0, &offer, sizeof(offer), with_memory);
+}
+
 void peer_meet(struct script *script, enum role role)
 {
 	struct head head = { .hello = make_hello(role, false) };
 
-	(void)script;
 	if (role < LOCAL) {
 		send_packet(&head, sizeof(head), NULL, 0);
 	} else if (role == LOCAL) {
 		mock_socket_call();
-		mock_socket_say(0, &head.hello, sizeof(head.hello), true);
-		mock_socket_say(0, &(uint8_t){ SCHED_SIGNAL_MAPPED }, 1, false);
+		mock_socket_say(0, &head.hello, sizeof(head.hello), false);
+		offer_memory(script, true);
 	}
 }
 
@@ -109,8 +119,10 @@ void peer_signal(struct script *script, enum role role)
 {
 	uint8_t signal = take_byte(script);
 
-	if (signal < 128)
-		mock_socket_say(role, &signal, 1, false);
+	if (signal < 96)
+		mock_socket_say(role, &(uint8_t){ signal % 16 }, 1, false);
+	else if (signal < 128)
+		offer_memory(script, signal % 4);
 	else if (signal < 192)
 		mock_socket_say(role, NULL, 0, false);
 	else
@@ -138,41 +150,48 @@ static struct sched_ring *outbound_ring(void);
 static void seize_slot(const struct sched_writer *writer, unsigned int index, const char *payload,
 		       size_t size)
 {
-	writer->ring->tickets[index].value = 0;
-	memcpy(writer->slots->memory + index * SCHED_SLOT_SIZE, payload,
-	       MIN(size, SCHED_SLOT_SIZE));
+	writer->slots->segment->tickets[index].value = 0;
+	memcpy(writer->slots->segment->slots[index], payload, MIN(size, SCHED_SLOT_SIZE));
 	outbound_ring();
 	outbound.has_lied = true;
+}
+
+static void post_in_inbox(const struct sched_shm_peer *peer)
+{
+	sched_inbox_post(&peer->shm->segment->inbox, peer->lane);
 }
 
 static void send_in_ring(struct script *script, struct sched_frame *frame, size_t size,
 			 enum twist twist)
 {
-	const struct sched_reader *reader = &sched_shm_peer(&peers[LOCAL]->conn)->reader;
-	size_t at = reader->position % SCHED_RING_CELLS * sizeof(struct sched_cell);
-	char *cell = (char *)reader->ring->cells + at;
-	uint32_t slot = size > SCHED_RING_INLINE ? reader->position % SCHED_SLOTS + 1 : 0;
-	uint32_t extent = (uint32_t)size | slot << SCHED_EXTENT_BITS;
+	const struct sched_shm_peer *peer = sched_shm_peer(&peers[LOCAL]->conn);
+	const struct sched_reader *reader = &peer->reader;
+	struct sched_cell *cell = sched_lane_cell(&reader->lane, reader->position);
+	uint32_t slot = size > reader->lane.inline_size ? reader->position % SCHED_SLOTS + 1 : 0;
+	uint32_t extent = (uint32_t)size | slot << SCHED_EXTENT_BITS, offset = 0;
 	const char *payload = payload_for(frame);
 
-	if (twist == CORRUPT_FRAMING)
+	if (twist == CORRUPT_FRAMING) {
 		corrupt(script, &extent, sizeof(extent));
+		corrupt(script, &offset, sizeof(offset));
+	}
 	if (twist >= WRONG_SLOT)
 		extent = (uint32_t)size | (uint32_t)take_byte(script) << SCHED_EXTENT_BITS;
 	slot = extent >> SCHED_EXTENT_BITS;
 	size = extent & ((1U << SCHED_EXTENT_BITS) - 1);
+	cell->in_slot = (struct sched_in_slot){ 0, slot <= SCHED_SLOTS ? offset : 0 };
 	if (!slot)
-		memcpy(cell + offsetof(struct sched_cell, payload), payload,
-		       MIN(size, SCHED_RING_INLINE));
-	else if (slot <= SCHED_SLOTS)
-		memcpy(reader->slots + (slot - 1) * SCHED_SLOT_SIZE, payload,
-		       MIN(size, SCHED_SLOT_SIZE));
-	else if (slot < SCHED_PLACES && reader->back &&
-		 reader->back->slots->slot[slot - SCHED_READERS_SLOT].writer == reader->back)
+		memcpy((char *)cell + offsetof(struct sched_cell, payload), payload,
+		       MIN(size, reader->lane.inline_size));
+	else if (slot <= SCHED_SLOTS && offset + size <= SCHED_SLOT_SIZE)
+		memcpy(reader->segment->slots[slot - 1] + offset, payload, size);
+	else if (slot >= SCHED_READERS_SLOT && slot < SCHED_PLACES &&
+		 reader->back->slots->slot[slot - SCHED_READERS_SLOT].offered_to == reader->back)
 		seize_slot(reader->back, slot - SCHED_READERS_SLOT, payload, size);
-	((struct sched_cell *)cell)->frame = *frame;
-	((struct sched_cell *)cell)->extent = extent;
-	((struct sched_cell *)cell)->stamp = sched_ring_stamp(reader->position);
+	cell->frame = *frame;
+	cell->extent = extent;
+	cell->stamp = sched_ring_stamp(reader->position);
+	post_in_inbox(peer);
 	if (twist != DELAY)
 		poll_link(SCHED_LOCAL_LINK);
 }
@@ -210,7 +229,7 @@ static size_t send_frame(struct script *script, enum role role, struct sched_fra
 	const struct sched_conn *conn = &peers[role]->conn;
 	uint8_t choice = take_byte(script);
 	enum twist twist = choice < 128 ? 0 : choice % 8;
-	bool in_ring = sched_shm_peer(conn) && sched_shm_peer(conn)->reader.ring && !(choice & 8);
+	bool in_ring = sched_shm_peer(conn) && sched_shm_peer(conn)->is_read && !(choice & 8);
 
 	/* The endpoint writes this connection's ring itself. */
 	if (role == SELF)
@@ -328,13 +347,13 @@ static struct sched_ring *outbound_ring(void)
 			 peer->conn.tx == endpoint.links.link[SCHED_LOCAL_LINK];
 	const struct sched_writer *writer = is_shared ? &sched_shm_peer(&peer->conn)->writer : NULL;
 
-	if (writer && (!outbound.reader.ring || outbound.generation != peer->generation)) {
-		outbound.reader = (struct sched_reader){ .ring = writer->ring,
-							 .slots = writer->slots->memory };
+	if (writer && (!outbound.reader.lane.ring || outbound.generation != peer->generation)) {
+		outbound.reader =
+			(struct sched_reader){ writer->lane, .segment = writer->slots->segment };
 		outbound.generation = peer->generation;
 		outbound.has_lied = false;
 	}
-	return writer ? writer->ring : NULL;
+	return writer ? writer->lane.ring : NULL;
 }
 
 void peer_read_ring(struct script *script, enum role role)
@@ -354,13 +373,21 @@ void peer_read_ring(struct script *script, enum role role)
 void peer_lie_about_ring(struct script *script, enum role role)
 {
 	struct sched_ring *ring = outbound_ring();
-	struct sched_ring *inbound = ring ? sched_shm_peer(&peers[LOCAL]->conn)->reader.ring : NULL;
+	const struct sched_shm_peer *peer = sched_shm_peer(&peers[LOCAL]->conn);
 	uint64_t consumed = outbound.reader.position;
 
-	if (role % 2 && inbound) {
-		ring->reader_asleep = true;
-		inbound->writer_asleep = true;
-	} else if (ring) {
+	if (!ring)
+		return;
+	if (role == OTHER_REMOTE) {
+		ring->reader_is_away = peer->reader.lane.ring->writer_is_asleep = true;
+		peer->reader.segment->inbox.is_asleep = true;
+	} else if (role == LOCAL) {
+		corrupt(script, &peer->shm->segment->inbox, sizeof(struct sched_inbox));
+	} else if (role == SELF) {
+		peer->reader.lane.ring->signal = take_byte(script) % 16;
+		mock_peer_is_gone = take_byte(script) & 1;
+		post_in_inbox(peer);
+	} else {
 		corrupt(script, &consumed, sizeof(consumed));
 		ring->consumed = consumed;
 		outbound.has_lied = true;

@@ -159,8 +159,11 @@ static void open_endpoint(struct script *script, uint8_t choice)
 	/* So that short messages have many pieces. */
 	endpoint.links.link[SCHED_NETWORK_LINK]->limits.direct_piece =
 		choice & 64 ? SCHED_SLOT_SIZE : SCHED_CUT;
-	/* That warning heeds no log level. */
-	endpoint.links.told_of_limit = true;
+	/* Those warnings heed no log level. */
+	endpoint.links.told_of_limit = sched_shm_of(&endpoint.links)->told_of_backlog = true;
+	/* Or its short lanes would never be reached. */
+	for (unsigned int i = 0, taken = take_byte(script) % 64; taken < 40 && i < taken; i++)
+		sched_shm_of(&endpoint.links)->lanes[i].is_retired = true;
 	require(!sched_links_enable(&endpoint.links));
 	check_arrivals();
 	for (enum role role = 0; role < ROLES; role++) {

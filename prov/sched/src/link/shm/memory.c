@@ -34,23 +34,34 @@ static bool fits_in_a_file(size_t size)
 	return false;
 }
 
+static void warn_of_no_memory(void)
+{
+	sched_warn(FI_LOG_EP_CTRL, "no shared memory, so using the core provider: %s",
+		   strerror(errno));
+}
+
 void *sched_memory_create(size_t size, int *fd)
 {
 	void *memory = NULL;
 
-	/* The pages are allocated now, because a shortage later would be a SIGBUS. */
 	*fd = fits_in_a_file(size) ? memfd_create(SCHED_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;
-	if (*fd >= 0 && !fchmod(*fd, S_IRUSR | S_IWUSR) &&
-	    !TEMP_FAILURE_RETRY(fallocate(*fd, 0, 0, (off_t)size)) &&
+	if (*fd >= 0 && !fchmod(*fd, S_IRUSR | S_IWUSR) && !ftruncate(*fd, (off_t)size) &&
 	    !fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
 		memory = sched_memory_map(*fd, size);
 	if (!memory) {
-		sched_warn(FI_LOG_EP_CTRL, "no shared memory, so using the core provider: %s",
-			   strerror(errno));
+		warn_of_no_memory();
 		sched_fd_close(*fd);
 		*fd = -1;
 	}
 	return memory;
+}
+
+bool sched_memory_reserve(int fd, size_t from, size_t to)
+{
+	if (!TEMP_FAILURE_RETRY(fallocate(fd, 0, (off_t)from, (off_t)(to - from))))
+		return true;
+	warn_of_no_memory();
+	return false;
 }
 
 void sched_memory_unmap(const void *memory, size_t size)

@@ -1,33 +1,19 @@
 /*
  * Frames from one process to another through shared memory, with no system call.
  *
- * Each direction of a pair has a small ring of cache lines, which its writer
- * makes.  A payload too large for the ring goes in a slot: see slots.h.  A reader
- * trusts nothing that it reads.
+ * Each direction of a pair has a ring of cache lines, in a lane of its writer's segment.  A payload
+ * too large for the ring goes in a slot: see slots.h.  A reader trusts nothing that it reads.
  */
 #ifndef SCHED_RING_H
 #define SCHED_RING_H
 
-#include <stdalign.h>
-#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
 #include "link/shm/slots.h"
-#include "link/wire.h"
 
-#define SCHED_RING_CELLS 512U
-#define SCHED_RING_INLINE ((size_t)4096)
 /* A reader that stops cannot hold more of the pool than this. */
 #define SCHED_RING_SLOTS 4U
-
-/* A frame starts in a cell.  An inline payload runs on through the cells that follow. */
-struct sched_cell {
-	alignas(SCHED_CACHE_LINE) _Atomic uint32_t stamp; /* written last */
-	_Atomic uint32_t extent; /* the payload's size, and above it a sched_place */
-	struct sched_frame frame;
-	char payload[16];
-};
 
 #define SCHED_EXTENT_BITS 24
 
@@ -39,38 +25,31 @@ enum sched_place {
 	SCHED_PLACES = SCHED_READERS_SLOT + SCHED_SLOTS,
 };
 
-/* Adjacent lines are fetched in pairs, so what changes often stands two lines apart. */
-struct sched_ring {
-	alignas(2 * SCHED_CACHE_LINE) _Atomic uint64_t consumed;
-	alignas(2 * SCHED_CACHE_LINE) _Atomic bool reader_asleep;
-	_Atomic bool writer_asleep;
-	struct sched_ticket tickets[SCHED_SLOTS];
-	/* A frame that starts near the end spills into the extra cells, so none is split. */
-	alignas(2 * SCHED_CACHE_LINE) struct sched_cell
-		cells[SCHED_RING_CELLS + SCHED_RING_INLINE / sizeof(struct sched_cell)];
-};
-
 struct sched_writer {
-	struct sched_ring *ring;
+	struct sched_lane lane;
 	uint64_t position;
 	uint64_t consumed; /* as last read */
 	bool full;
 	unsigned int last_cells; /* of the last inline frame */
 	struct sched_slots *slots;
 	struct sched_reader *back; /* of the ring the other way, or NULL */
-	/* The positions after the last frames that had slots, the oldest at next_bulk. */
-	uint64_t bulk[SCHED_RING_SLOTS];
-	unsigned int next_bulk;
+	/* The frames in slots that may be unread. */
+	struct sched_hold {
+		uint64_t until; /* the position after it */
+		int slot;	/* -1 for one of the reader's */
+	} holds[SCHED_RING_SLOTS];
+	unsigned int first_hold, next_hold;
+	struct sched_list in_holders;
 	/* Cells whose first word is payload, which could pass for a stamp. */
 	bool overwritten[SCHED_RING_CELLS];
 };
 
 struct sched_reader {
-	struct sched_ring *ring;
-	char *slots;
+	struct sched_lane lane;
 	uint64_t position;
 	uint64_t published;
-	struct sched_writer *back; /* of the ring the other way, or NULL */
+	struct sched_segment *segment; /* the writer's */
+	struct sched_writer *back;     /* of the ring the other way, or NULL */
 	/* The writer's slots that were read last, the latest before next_offer. */
 	struct sched_offer {
 		uint64_t ticket; /* 0 if none */
@@ -85,10 +64,18 @@ struct sched_arrival {
 	const void *payload;
 	size_t size;
 	unsigned int place;
+	uint64_t ticket;
 };
 
-void sched_writer_init(struct sched_writer *writer, struct sched_ring *ring,
-		       struct sched_slots *slots);
+/* Clears that lane of the slots' segment. */
+void sched_writer_init(struct sched_writer *writer, struct sched_slots *slots, unsigned int lane);
+/* Frees the slots that it holds, but for one that a living reader has borrowed. */
+void sched_writer_close(struct sched_writer *writer, bool reader_is_gone);
+
+static inline struct sched_reader sched_reader_of(struct sched_segment *segment, unsigned int lane)
+{
+	return (struct sched_reader){ .lane = sched_lane_of(segment, lane), .segment = segment };
+}
 
 /* Lets the two directions of a pair send in each other's slots. */
 static inline void sched_ring_pair(struct sched_writer *writer, struct sched_reader *reader)
@@ -97,9 +84,11 @@ static inline void sched_ring_pair(struct sched_writer *writer, struct sched_rea
 	reader->back = writer;
 }
 
-/* Writes a frame with up to size bytes of buffer.  Returns how many, or -FI_EAGAIN. */
+/* Writes a frame with size bytes of buffer, or fewer if it may.  Returns how many, or -FI_EAGAIN.
+ */
 ssize_t sched_writer_put(struct sched_writer *writer, const struct sched_frame *frame,
-			 const struct sched_buffer *buffer, size_t offset, size_t size);
+			 const struct sched_buffer *buffer, size_t offset, size_t size,
+			 bool may_cut);
 
 /* Takes the cells for another frame like the last, but for the one that the reader polls. */
 void sched_writer_look_ahead(struct sched_writer *writer);
@@ -112,9 +101,14 @@ static inline uint32_t sched_ring_stamp(uint64_t position)
 	return (uint32_t)position << 1 | 1;
 }
 
+static inline struct sched_cell *sched_lane_cell(const struct sched_lane *lane, uint64_t position)
+{
+	return &lane->ring->cells[position & (lane->cells - 1)];
+}
+
 static inline bool sched_reader_ready(const struct sched_reader *reader)
 {
-	const struct sched_cell *cell = &reader->ring->cells[reader->position % SCHED_RING_CELLS];
+	const struct sched_cell *cell = sched_lane_cell(&reader->lane, reader->position);
 
 	/* Pairs with the release of the stamp in sched_writer_put. */
 	return atomic_load_explicit(&cell->stamp, memory_order_acquire) ==

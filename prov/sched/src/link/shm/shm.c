@@ -1,12 +1,17 @@
 /*
- * Frames to and from peers on this host, and the doorbells that wake them.
+ * Frames to and from peers on this host, and how they learn of them.
  *
- * A sleeper sets its flag, fences, and looks at the ring again.  The other side
+ * Whoever stops looking at a ring sets its flag, fences, and looks once more.  The other side
  * changes the ring, fences, and looks at the flag.  So one of them sees the other.
  */
 #include "link/shm/shm.h"
 
 #include "base/clock.h"
+
+/* A frame that the inbox has to announce costs some cache misses more, so a few rings are spared.
+ */
+#define MOST_POLLED 8
+#define MOST_IDLE_POLLS 16384
 
 static struct sched_shm *shm_of(struct sched_link *link)
 {
@@ -22,11 +27,12 @@ static int open_shm(struct sched_link *link, const struct sched_core_domain *dom
 						   .frame_size = SCHED_SLOT_SIZE,
 						   .window = SCHED_RING_SLOTS * SCHED_SLOT_SIZE };
 	link->in_use = true;
-	shm->slots_fd = shm->spare_fd = shm->listener.watch.fd = -1;
-	sched_list_init(&shm->readers);
+	shm->segment_fd = shm->spare_fd = shm->listener.watch.fd = -1;
+	sched_list_init(&shm->polled);
 	sched_list_init(&shm->unrung);
-	sched_list_init(&shm->all);
-	sched_list_init(&shm->controls);
+	sched_list_init(&shm->blocked);
+	for (int kind = 0; kind < SCHED_CONTROL_KINDS; kind++)
+		sched_list_init(&shm->controls[kind]);
 	return 0;
 }
 
@@ -36,29 +42,41 @@ static __attribute__((no_sanitize("thread"))) void fence(void)
 	atomic_thread_fence(memory_order_seq_cst);
 }
 
-static SCHED_NOINLINE void ring_bell(struct sched_shm_peer *peer, _Atomic bool *asleep)
+static inline void set_flag(_Atomic bool *flag, bool value)
 {
-	/* If the socket is full, the peer has bells enough; if it is closed, we will hear. */
-	if (atomic_exchange(asleep, false))
-		sched_shm_signal(peer, SCHED_SIGNAL_BELL);
+	atomic_store_explicit(flag, value, memory_order_relaxed);
 }
 
-static inline void wake_if_asleep(struct sched_shm_peer *peer, _Atomic bool *asleep)
+static inline bool take_flag(_Atomic bool *flag)
 {
-	if (sched_unlikely(atomic_load_explicit(asleep, memory_order_relaxed)))
-		ring_bell(peer, asleep);
+	return sched_unlikely(atomic_load_explicit(flag, memory_order_relaxed)) &&
+	       atomic_exchange(flag, false);
+}
+
+static SCHED_NOINLINE void ring_bell(struct sched_shm_peer *peer)
+{
+	if (!peer->is_self)
+		sched_bell_ring(&peer->shm->bell, peer->offer.bell);
+}
+
+SCHED_NOINLINE void sched_shm_post(struct sched_shm_peer *peer)
+{
+	if (sched_inbox_post(&peer->reader.segment->inbox, peer->offer.lane))
+		ring_bell(peer);
 }
 
 ssize_t sched_shm_send(struct sched_conn *conn, const struct sched_frame *frame,
 		       const struct sched_buffer *buffer, size_t offset, size_t size,
-		       struct sched_loan *loan SCHED_UNUSED)
+		       struct sched_loan *loan)
 {
 	struct sched_shm_peer *peer = sched_shm_peer(conn);
-	ssize_t taken = sched_writer_put(&peer->writer, frame, buffer, offset, size);
+	ssize_t taken = sched_writer_put(&peer->writer, frame, buffer, offset, size, loan);
 
-	if (taken >= 0) {
+	if (sched_likely(taken >= 0)) {
 		sched_list_join(&peer->shm->unrung, &peer->in_unrung);
 		peer->shm->link.unflushed = true;
+	} else {
+		sched_list_join(&peer->shm->blocked, &peer->in_blocked);
 	}
 	return taken;
 }
@@ -68,16 +86,32 @@ void sched_shm_flush(struct sched_link *link)
 	struct sched_list *unrung = &shm_of(link)->unrung;
 
 	link->unflushed = false;
-	/* Pairs with the fence in the reader's arm. */
 	fence();
 	sched_list_for_each_safe (at, unrung) {
 		struct sched_shm_peer *peer = container_of(at, struct sched_shm_peer, in_unrung);
 
 		sched_list_init(at);
-		wake_if_asleep(peer, &peer->writer.ring->reader_asleep);
+		if (take_flag(&peer->writer.lane.ring->reader_is_away))
+			sched_shm_post(peer);
 		sched_writer_look_ahead(&peer->writer);
 	}
 	sched_list_init(unrung);
+}
+
+void sched_shm_start_polling(struct sched_shm_peer *peer)
+{
+	peer->idle_polls = 0;
+	if (!sched_list_empty(&peer->in_polled))
+		return;
+	sched_list_append(&peer->shm->polled, &peer->in_polled);
+	peer->shm->num_polled++;
+	peer->shm->link.active = true;
+}
+
+SCHED_NOINLINE void sched_shm_stop_polling(struct sched_shm_peer *peer)
+{
+	peer->shm->num_polled -= !sched_list_empty(&peer->in_polled);
+	sched_list_remove(&peer->in_polled);
 }
 
 void sched_shm_read(struct sched_shm_peer *peer)
@@ -88,28 +122,61 @@ void sched_shm_read(struct sched_shm_peer *peer)
 	if (sched_unlikely(!sched_reader_get(&peer->reader, &arrival)))
 		sched_conn_reject(conn, "a frame lies outside the shared memory");
 	if (sched_unlikely(conn->deaf)) {
-		sched_list_remove(&peer->in_readers);
+		sched_shm_stop_polling(peer);
 		return;
 	}
 	conn->links->upcalls->frame(conn, &arrival.frame, arrival.payload, arrival.size);
 	if (sched_reader_release(&peer->reader, &arrival)) {
-		/* Pairs with the fence in the writer's arm. */
 		fence();
-		wake_if_asleep(peer, &peer->reader.ring->writer_asleep);
+		if (take_flag(&peer->reader.lane.ring->writer_is_asleep))
+			ring_bell(peer);
 	}
+}
+
+static void hear_caller(void *shm, unsigned int lane)
+{
+	struct sched_shm_peer *peer = ((struct sched_shm *)shm)->lanes[lane].peer;
+
+	if (peer && peer->is_read) {
+		sched_shm_start_polling(peer);
+		sched_shm_read_signal(peer);
+	}
+}
+
+/* Unless a frame has come just now. */
+static SCHED_NOINLINE void leave_to_inbox(struct sched_shm_peer *peer)
+{
+	if (peer->is_self)
+		return;
+	set_flag(&peer->reader.lane.ring->reader_is_away, true);
+	fence();
+	if (!sched_reader_ready(&peer->reader))
+		sched_shm_stop_polling(peer);
+}
+
+static inline bool has_news(const struct sched_shm *shm)
+{
+	return shm->segment && sched_inbox_has_news(&shm->segment->inbox);
 }
 
 /* One frame from each, so that a caller whose run has ended leaves the next run's unread. */
 bool sched_shm_poll(struct sched_link *link)
 {
+	struct sched_shm *shm = shm_of(link);
 	bool progress = false;
 
-	sched_list_for_each_safe (at, &shm_of(link)->readers) {
-		struct sched_shm_peer *peer = container_of(at, struct sched_shm_peer, in_readers);
+	if (sched_unlikely(has_news(shm)))
+		sched_inbox_take(&shm->segment->inbox, hear_caller, shm);
+	sched_list_for_each_safe (at, &shm->polled) {
+		struct sched_shm_peer *peer = container_of(at, struct sched_shm_peer, in_polled);
 
 		if (sched_reader_ready(&peer->reader)) {
+			peer->idle_polls = 0;
 			sched_shm_read(peer);
 			progress = true;
+		} else if (shm->num_polled > 1 && (shm->num_polled > MOST_POLLED ||
+						   ++peer->idle_polls > MOST_IDLE_POLLS)) {
+			leave_to_inbox(peer);
 		}
 	}
 	return progress;
@@ -117,15 +184,20 @@ bool sched_shm_poll(struct sched_link *link)
 
 static void set_asleep(struct sched_shm *shm, bool asleep)
 {
-	sched_list_for_each (at, &shm->all) {
-		struct sched_shm_peer *peer = container_of(at, struct sched_shm_peer, in_all);
+	if (shm->segment)
+		set_flag(&shm->segment->inbox.is_asleep, asleep);
+	sched_list_for_each (at, &shm->polled) {
+		struct sched_shm_peer *peer = container_of(at, struct sched_shm_peer, in_polled);
 
-		if (peer->reader.ring)
-			atomic_store_explicit(&peer->reader.ring->reader_asleep, asleep,
-					      memory_order_relaxed);
-		if (peer->writer.full)
-			atomic_store_explicit(&peer->writer.ring->writer_asleep, asleep,
-					      memory_order_relaxed);
+		set_flag(&peer->reader.lane.ring->reader_is_away, asleep);
+	}
+	sched_list_for_each_safe (at, &shm->blocked) {
+		struct sched_writer *writer =
+			&container_of(at, struct sched_shm_peer, in_blocked)->writer;
+
+		set_flag(&writer->lane.ring->writer_is_asleep, asleep && writer->full);
+		if (!writer->full)
+			sched_list_remove(at);
 	}
 }
 
@@ -134,16 +206,15 @@ static uint64_t arm(struct sched_link *link, uint64_t now SCHED_UNUSED)
 	struct sched_shm *shm = shm_of(link);
 
 	set_asleep(shm, true);
-	/* Pairs with the fences in sched_shm_flush and sched_shm_read. */
 	fence();
-	sched_list_for_each (at, &shm->all) {
-		struct sched_shm_peer *peer = container_of(at, struct sched_shm_peer, in_all);
-
-		if (sched_writer_may_retry(&peer->writer) ||
-		    (!sched_list_empty(&peer->in_readers) && sched_reader_ready(&peer->reader)))
+	sched_list_for_each (at, &shm->polled)
+		if (sched_reader_ready(&container_of(at, struct sched_shm_peer, in_polled)->reader))
 			return 0;
-	}
-	return SCHED_NEVER;
+	sched_list_for_each (at, &shm->blocked)
+		if (sched_writer_may_retry(
+			    &container_of(at, struct sched_shm_peer, in_blocked)->writer))
+			return 0;
+	return has_news(shm) ? 0 : SCHED_NEVER;
 }
 
 static void disarm(struct sched_link *link)
@@ -169,6 +240,8 @@ const struct sched_link_ops sched_shm_ops = {
 	.poll = sched_shm_poll,
 	.arm = arm,
 	.flush = sched_shm_flush,
+	.tick = sched_shm_tick,
 	.disarm = disarm,
 	.ask_of_limit = ask_of_limit,
+	.is_gone = sched_shm_is_gone,
 };

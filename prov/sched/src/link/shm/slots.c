@@ -1,12 +1,50 @@
 #include "link/shm/slots.h"
 
-#include "link/shm/ring.h"
+#include <string.h>
+#include <sys/param.h>
 
-#define OUT_OF_REACH UINT64_MAX
-
-void sched_slots_init(struct sched_slots *slots, void *memory)
+void sched_slots_init(struct sched_slots *slots, struct sched_segment *segment)
 {
-	*slots = (struct sched_slots){ .memory = memory };
+	*slots = (struct sched_slots){ .segment = segment, .shared = -1 };
+	sched_list_init(&slots->holders);
+}
+
+/* False if the reader has borrowed it. */
+static bool withdraw(struct sched_slots *slots, unsigned int index)
+{
+	struct sched_slot *slot = &slots->slot[index];
+
+	if (slot->offered_to && !slot->is_lent)
+		slot->is_lent = !sched_ticket_take(&slots->segment->tickets[index], slot->ticket);
+	if (slot->is_lent)
+		return false;
+	slot->offered_to = NULL;
+	slot->ticket = 0;
+	return true;
+}
+
+int sched_slots_find_copy(struct sched_slots *slots, const struct sched_source *source)
+{
+	for (unsigned int i = 0; source->edition && i < SCHED_SLOTS; i++) {
+		const struct sched_source *had = &slots->slot[i].source;
+
+		if (had->edition == source->edition && !memcmp(had, source, sizeof(*had)) &&
+		    withdraw(slots, i))
+			return (int)i;
+	}
+	return -1;
+}
+
+int sched_slots_append(struct sched_slots *slots, const struct sched_source *source)
+{
+	struct sched_slot *slot = &slots->slot[MAX(slots->shared, 0)];
+	size_t offset = roundup(slot->offset + slot->source.size, SCHED_APART);
+
+	if (slots->shared < 0 || offset + source->size > SCHED_SLOT_SIZE)
+		return -1;
+	slot->source = *source;
+	slot->offset = (uint32_t)offset;
+	return slots->shared;
 }
 
 int sched_slots_find_warm(const struct sched_slots *slots)
@@ -23,24 +61,6 @@ int sched_slots_find_warm(const struct sched_slots *slots)
 	return best;
 }
 
-static bool is_read(const struct sched_slot *slot)
-{
-	return slot->until <= (slot->writer ? slot->writer->consumed : 0);
-}
-
-/* False if the reader has borrowed it. */
-static bool withdraw(struct sched_slots *slots, unsigned int index)
-{
-	struct sched_slot *slot = &slots->slot[index];
-
-	if (slot->writer && !sched_ticket_take(&slot->writer->ring->tickets[index], slot->until)) {
-		slot->until = OUT_OF_REACH;
-		return false;
-	}
-	*slot = (struct sched_slot){ .turn = slot->turn };
-	return true;
-}
-
 /* The oldest, because writing a slot that is still in its last reader's cache is slower yet. */
 int sched_slots_find_free(struct sched_slots *slots)
 {
@@ -49,32 +69,48 @@ int sched_slots_find_free(struct sched_slots *slots)
 	do {
 		best = -1;
 		for (unsigned int i = 0; i < SCHED_SLOTS; i++)
-			if (is_read(&slots->slot[i]) &&
+			if (!slots->slot[i].holds && !slots->slot[i].is_lent &&
 			    (best < 0 || slots->slot[i].turn < slots->slot[best].turn))
 				best = (int)i;
 	} while (best >= 0 && !withdraw(slots, best));
 	return best;
 }
 
-void sched_slots_send(struct sched_slots *slots, unsigned int index, struct sched_writer *writer)
+void sched_slots_begin(struct sched_slots *slots, unsigned int index,
+		       const struct sched_source *source, const struct sched_writer *writer)
 {
-	slots->slot[index] = (struct sched_slot){ writer, writer->position + 1, ++slots->clock };
+	struct sched_slot *slot = &slots->slot[index];
+
+	slot->turn = ++slots->clock;
+	slot->source = *source;
+	slot->offset = 0;
+	slot->offered_to = writer;
+	slot->ticket = writer ? (uint64_t)slot->turn : 0;
 	/* The release of the frame's stamp publishes it. */
-	atomic_store_explicit(&writer->ring->tickets[index].value, writer->position + 1,
+	atomic_store_explicit(&slots->segment->tickets[index].value, slot->ticket,
 			      memory_order_relaxed);
+	if (!writer)
+		slots->shared = (int)index;
+	else if (slots->shared == (int)index)
+		slots->shared = -1;
 }
 
+/* The frame that lent it is read, though its writer may not know yet, and so still hold it. */
 void sched_slots_return(struct sched_slots *slots, unsigned int index)
 {
-	slots->slot[index] = (struct sched_slot){ .turn = -++slots->clock };
+	struct sched_slot *slot = &slots->slot[index];
+
+	*slot = (struct sched_slot){ .holds = slot->holds, .turn = -++slots->clock };
 }
 
-void sched_slots_forget(struct sched_slots *slots, struct sched_writer *writer, bool reader_is_gone)
+void sched_slots_forget(struct sched_slots *slots, const struct sched_writer *writer,
+			bool reader_is_gone)
 {
 	for (unsigned int i = 0; i < SCHED_SLOTS; i++) {
 		struct sched_slot *slot = &slots->slot[i];
 
-		if (slot->writer == writer && !withdraw(slots, i))
-			*slot = (struct sched_slot){ .until = reader_is_gone ? 0 : OUT_OF_REACH };
+		if (slot->offered_to == writer && !withdraw(slots, i))
+			*slot = (struct sched_slot){ .holds = slot->holds,
+						     .is_lent = !reader_is_gone };
 	}
 }

@@ -1,7 +1,9 @@
 /*
- * The control socket to a process on this host.  It carries the hello and the
- * descriptors of shared memory, wakes the peer, and ends when the peer does.
- * It is a Unix socket with an abstract name, so it leaves nothing behind.
+ * The sockets to processes on this host.  They are Unix sockets with abstract names, so they leave
+ * nothing behind.
+ *
+ * A control socket carries the meeting of one pair, and ends when either of them does.  An
+ * endpoint's bell wakes it, and shows that it is there, for any number of peers.
  */
 #ifndef SCHED_SOCKET_H
 #define SCHED_SOCKET_H
@@ -11,8 +13,6 @@
 #include "base/list.h"
 #include "base/poller.h"
 #include "link/address.h"
-
-#define SCHED_SOCKET_FDS 2
 
 struct sched_socket {
 	struct sched_watch watch;
@@ -29,11 +29,22 @@ int sched_socket_accept(struct sched_socket *sock, struct sched_socket *listener
 
 void sched_socket_close(struct sched_socket *sock);
 
-/* fds is NULL, or holds SCHED_SOCKET_FDS descriptors. */
-int sched_socket_send(struct sched_socket *sock, const void *message, size_t size, const int *fds);
+/* With that descriptor, unless it is -1. */
+int sched_socket_send(struct sched_socket *sock, const void *message, size_t size, int fd);
 
-/* The size, 0 at the end, or -FI_EAGAIN.  Descriptors that did not come are -1. */
-ssize_t sched_socket_recv(struct sched_socket *sock, void *message, size_t size,
-			  int fds[SCHED_SOCKET_FDS]);
+/* The size, 0 at the end, or -FI_EAGAIN.  If no descriptor came, *fd is -1. */
+ssize_t sched_socket_recv(struct sched_socket *sock, void *message, size_t size, int *fd);
+
+struct sched_bell {
+	uint64_t name;
+	struct sched_socket own;    /* for the caller to watch */
+	struct sched_socket ringer; /* of other bells */
+};
+
+int sched_bell_open(struct sched_bell *bell);
+void sched_bell_close(struct sched_bell *bell);
+/* These two use our bell to reach the one with that name. */
+void sched_bell_ring(struct sched_bell *bell, uint64_t name);
+bool sched_bell_is_gone(struct sched_bell *bell, uint64_t name);
 
 #endif

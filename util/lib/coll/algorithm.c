@@ -49,8 +49,15 @@ static const struct coll_algorithm allreduce[] = {
 	{ "two_level_sliced", coll_allreduce_two_level_sliced, COLL_BY_HOST, 0 },
 };
 
-static const struct coll_algorithm gather[] = { TREES(coll_gather_knomial, 0) };
-static const struct coll_algorithm scatter[] = { TREES(coll_scatter_knomial, 0) };
+static const struct coll_algorithm gather[] = {
+	TREES(coll_gather_knomial, 0),
+	ROW("two_level", coll_gather_two_level),
+};
+
+static const struct coll_algorithm scatter[] = {
+	TREES(coll_scatter_knomial, 0),
+	ROW("two_level", coll_scatter_two_level),
+};
 
 /* Only the root knows the lengths, so nobody else can forward a block. */
 static const struct coll_algorithm gatherv[] = { { "linear", coll_gather_knomial, COLL_BY_BLOCK,
@@ -71,6 +78,7 @@ static const struct coll_algorithm alltoall[] = {
 	ROW("direct", coll_alltoall_direct),
 	ROW("pairwise", coll_alltoall_pairwise),
 	ROW("bruck", coll_alltoall_bruck),
+	ROW("two_level", coll_alltoall_two_level),
 };
 
 static const struct coll_algorithm alltoallv[] = {
@@ -83,6 +91,7 @@ static const struct coll_algorithm reduce_scatter[] = {
 	{ "ring", coll_reduce_scatter_ring, COLL_COMMUTES, 0 },
 	{ "recursive_halving", coll_reduce_scatter_recursive_halving, COLL_COMMUTES, 0 },
 	TREES(coll_reduce_scatter_knomial, 0),
+	{ "two_level", coll_reduce_scatter_two_level, COLL_BY_HOST, 0 },
 };
 
 static const struct coll_algorithm scan[] = {

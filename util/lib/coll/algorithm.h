@@ -62,7 +62,9 @@ coll_algorithm_fn coll_allreduce_two_level;
 coll_algorithm_fn coll_allreduce_two_level_sliced;
 
 coll_algorithm_fn coll_gather_knomial;
+coll_algorithm_fn coll_gather_two_level;
 coll_algorithm_fn coll_scatter_knomial;
+coll_algorithm_fn coll_scatter_two_level;
 
 coll_algorithm_fn coll_allgather_bruck;
 coll_algorithm_fn coll_allgather_direct;
@@ -74,11 +76,13 @@ coll_algorithm_fn coll_allgather_two_level;
 coll_algorithm_fn coll_alltoall_bruck;
 coll_algorithm_fn coll_alltoall_direct;
 coll_algorithm_fn coll_alltoall_pairwise;
+coll_algorithm_fn coll_alltoall_two_level;
 
 coll_algorithm_fn coll_reduce_scatter_direct;
 coll_algorithm_fn coll_reduce_scatter_knomial;
 coll_algorithm_fn coll_reduce_scatter_recursive_halving;
 coll_algorithm_fn coll_reduce_scatter_ring;
+coll_algorithm_fn coll_reduce_scatter_two_level;
 
 coll_algorithm_fn coll_scan_pipeline;
 coll_algorithm_fn coll_scan_recursive_doubling;

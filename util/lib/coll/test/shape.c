@@ -249,24 +249,32 @@ Test(shape, a_graph_is_the_same_throughout_its_range_of_lengths)
 	cr_assert_gt(scaling, trials / 2);
 }
 
-Test(shape, only_leaders_cross_the_network)
+Test(shape, few_messages_cross_the_network)
 {
 	static const uint32_t hosts[] = { 9, 4, 9, 4, 4, 7, 9, 7 };
-	struct fisched_coll coll = sum_of(FISCHED_BCAST, 8);
+	static const uint32_t crossings[][2] = {
+		{ FISCHED_BCAST, 2 },	 { FISCHED_GATHER, 2 },
+		{ FISCHED_SCATTER, 2 },	 { FISCHED_REDUCE_SCATTER_BLOCK, 6 },
+		{ FISCHED_ALLTOALL, 6 },
+	};
 	struct fisched_layout *layout;
-	uint32_t crossings = 0;
 
-	coll.root = 3;
 	cr_assert_eq(fisched_layout_create(countof(hosts), hosts, 0, &layout), 0);
-	for (uint32_t rank = 0; rank < countof(hosts); rank++) {
-		struct fisched_graph *graph;
+	for (size_t i = 0; i < countof(crossings); i++) {
+		struct fisched_coll coll = sum_of(crossings[i][0], 8);
+		uint32_t count = 0;
 
-		cr_assert_eq(fisched_coll_build(layout, rank, &coll, NULL, &graph), 0);
-		for (const struct fisched_op *op = graph->ops; op < graph->ops + graph->num_ops;
-		     op++)
-			crossings += op->kind == FISCHED_SEND && hosts[op->peer] != hosts[rank];
-		fisched_graph_free(graph);
+		coll.root = 3;
+		for (uint32_t rank = 0; rank < countof(hosts); rank++) {
+			struct fisched_graph *graph;
+
+			cr_assert_eq(fisched_coll_build(layout, rank, &coll, NULL, &graph), 0);
+			for (const struct fisched_op *op = graph->ops;
+			     op < graph->ops + graph->num_ops; op++)
+				count += op->kind == FISCHED_SEND && hosts[op->peer] != hosts[rank];
+			fisched_graph_free(graph);
+		}
+		cr_assert_eq(count, crossings[i][1], "%s", fisched_coll_name(coll.kind));
 	}
-	cr_assert_eq(crossings, 2);
 	fisched_layout_free(layout);
 }

@@ -12,6 +12,15 @@ enum kinship {
 	OTHER_CALLERS, /* not all of the parent's members make the call */
 };
 
+/* With fault tolerance on, which is one reason to decline all, a collective of ours could fail. */
+static enum comm_search search_for(const struct comm *parent, enum kinship kinship)
+{
+	return kinship == OTHER_MEMBERS && parent && !parent->foreign &&
+			       comm_procs_for(parent) == parent->procs && !parent->procs->declined ?
+		       COMM_MAY_ASK :
+		       COMM_ALONE;
+}
+
 static int made(int err, const char *function, MPI_Comm from, enum kinship kinship,
 		const MPI_Comm *handle)
 {
@@ -33,7 +42,8 @@ static int made(int err, const char *function, MPI_Comm from, enum kinship kinsh
 		bootstrap(*handle, function);
 		return MPI_SUCCESS;
 	}
-	err = comm_adopt(*handle, procs, kinship == SAME_MEMBERS ? parent : NULL, &comm);
+	err = comm_adopt(*handle, procs, kinship == SAME_MEMBERS ? parent : NULL,
+			 search_for(parent, kinship), &comm);
 	if (!err && !comm->declined && id)
 		comm_set_id(comm, id);
 	else if (!err && !comm->declined)
@@ -97,7 +107,7 @@ static int duplicated(struct continuation *continuation, const struct comm *pare
 	struct comm *comm;
 
 	if (!err)
-		err = comm_adopt(duplication->handle, parent->procs, parent, &comm);
+		err = comm_adopt(duplication->handle, parent->procs, parent, COMM_ALONE, &comm);
 	if (!err)
 		comm_set_id(comm, duplication->id);
 	free(duplication);

@@ -175,7 +175,8 @@ static int exchange_addresses(const struct bootstrap *boot, struct fi_info *offe
 	if (!err && chooses)
 		err = check_interface(offer, &addresses[boot->rank]);
 	if (!err)
-		err = endpoint_check_descriptors(count_local_peers(procs, boot->rank));
+		err = endpoint_check_descriptors(count_local_peers(procs, boot->rank),
+						 !(procs->survey.flags & FISCHED_LAYOUT_NO_SHM));
 	culprit = lowest_failed(boot, err);
 	if (culprit < 0)
 		library.Allgather(MPI_IN_PLACE, 0, MPI_BYTE, addresses, sizeof(*addresses),
@@ -251,7 +252,8 @@ struct comm *bootstrap(MPI_Comm handle, const char *function)
 		spare_offer_cpus(handle, procs, boot.rank);
 
 	procs->failed = culprit >= 0;
-	if (comm_adopt_first(handle, procs, &comm) || (!comm->declined && comm_agree_id(comm)))
+	if (comm_adopt(handle, procs, NULL, COMM_IS_TABLE, &comm) ||
+	    (!comm->declined && comm_agree_id(comm)))
 		give_up(&boot);
 	procs_release(procs);
 	if (!comm->declined)

@@ -10,6 +10,8 @@
 
 #define FIRST_BATCH 4
 #define LARGEST_BATCH 256
+/* To translate ranks, Open MPI compares each member with each process of the table. */
+#define MOST_SEARCHED 1024
 
 struct handles comms;
 
@@ -50,30 +52,36 @@ uint64_t comm_propose_id(void)
 	return propose_ids(1);
 }
 
-/* `ranks` has room for twice the communicator's size.  Returns those in its table. */
-static const int *find_in_procs(const struct comm *comm, bool is_first, int *ranks)
+/* Fills in its members' places in its table.  `ranks` has room for twice its size. */
+static int find_in_procs(const struct comm *comm, enum comm_search search, int *ranks)
 {
+	int size = (int)comm->group.size, *own = search == COMM_IS_TABLE ? ranks : ranks + size;
 	MPI_Group group;
 
-	for (uint32_t i = 0; i < comm->group.size; i++)
-		ranks[i] = (int)i;
-	/* The search can be quadratic. */
-	if (is_first)
-		return ranks;
+	if (search == COMM_MAY_ASK && (uint64_t)size * comm->procs->size > MOST_SEARCHED) {
+		if (library.Allgather(&comm->procs->rank, 1, MPI_INT, ranks, 1, MPI_INT,
+				      comm->handle))
+			return error_set(MPI_ERR_OTHER, "the MPI library's allgather failed");
+		return MPI_SUCCESS;
+	}
+	for (int i = 0; i < size; i++)
+		own[i] = i;
+	if (search == COMM_IS_TABLE)
+		return MPI_SUCCESS;
 	PMPI_Comm_group(comm->handle, &group);
-	PMPI_Group_translate_ranks(group, (int)comm->group.size, ranks, comm->procs->group,
-				   ranks + comm->group.size);
+	PMPI_Group_translate_ranks(group, size, own, comm->procs->group, ranks);
 	PMPI_Group_free(&group);
-	return ranks + comm->group.size;
+	return MPI_SUCCESS;
 }
 
-static int list_members(struct comm *comm, bool is_first)
+static int list_members(struct comm *comm, enum comm_search search)
 {
 	int *ranks = malloc(2 * sizeof(*ranks) * comm->group.size);
-	int err = ranks ? members_get(comm->procs, find_in_procs(comm, is_first, ranks),
-				      comm->group.size, comm->group.rank, &comm->members) :
-			  error_no_memory();
+	int err = ranks ? find_in_procs(comm, search, ranks) : error_no_memory();
 
+	if (!err)
+		err = members_get(comm->procs, ranks, comm->group.size, comm->group.rank,
+				  &comm->members);
 	if (!err && !comm->members)
 		comm->foreign = "it has a process from outside MPI_COMM_WORLD";
 	free(ranks);
@@ -93,7 +101,7 @@ static void judge(struct comm *comm)
 	comm->is_plain = comm->id && !comm->declined && comm->procs && !comm->procs->checks_buffers;
 }
 
-static int describe(struct comm *comm, const struct comm *twin, bool is_first)
+static int describe(struct comm *comm, const struct comm *twin, enum comm_search search)
 {
 	int inter, rank, size;
 
@@ -110,7 +118,7 @@ static int describe(struct comm *comm, const struct comm *twin, bool is_first)
 	if (comm->foreign || comm->procs->failed)
 		return MPI_SUCCESS;
 	if (!twin || !twin->members)
-		return list_members(comm, is_first);
+		return list_members(comm, search);
 	comm->members = twin->members;
 	members_hold(comm->members);
 	return MPI_SUCCESS;
@@ -134,8 +142,8 @@ static int enrol(struct comm *comm)
 	return MPI_SUCCESS;
 }
 
-static int adopt(MPI_Comm handle, struct proc_table *procs, const struct comm *twin, bool is_first,
-		 struct comm **out)
+int comm_adopt(MPI_Comm handle, struct proc_table *procs, const struct comm *twin,
+	       enum comm_search search, struct comm **out)
 {
 	struct comm *comm = malloc(sizeof(*comm));
 	int err;
@@ -145,7 +153,7 @@ static int adopt(MPI_Comm handle, struct proc_table *procs, const struct comm *t
 	*comm = (struct comm){ .handle = handle, .refs = 1, .procs = procs };
 	if (procs)
 		procs_hold(procs);
-	err = describe(comm, twin, is_first);
+	err = describe(comm, twin, search);
 	if (comm->members) {
 		comm->group.ep = layer.ep;
 		comm->group.addrs = comm->members->addrs;
@@ -160,17 +168,6 @@ static int adopt(MPI_Comm handle, struct proc_table *procs, const struct comm *t
 	else
 		*out = comm;
 	return err;
-}
-
-int comm_adopt(MPI_Comm handle, struct proc_table *procs, const struct comm *twin,
-	       struct comm **comm)
-{
-	return adopt(handle, procs, twin, false, comm);
-}
-
-int comm_adopt_first(MPI_Comm handle, struct proc_table *procs, struct comm **comm)
-{
-	return adopt(handle, procs, NULL, true, comm);
 }
 
 void comm_fail_procs(struct comm *comm)
@@ -241,7 +238,7 @@ int comm_get(MPI_Comm handle, struct comm **comm)
 	*comm = handles_get(&comms, (uintptr_t)handle);
 	if (!*comm && freeing)
 		*comm = freeing->comm;
-	return *comm ? MPI_SUCCESS : comm_adopt(handle, layer.world, NULL, comm);
+	return *comm ? MPI_SUCCESS : comm_adopt(handle, layer.world, NULL, COMM_ALONE, comm);
 }
 
 static LAYER_COLD void destroy(struct comm *comm)

@@ -60,11 +60,16 @@ uint64_t comm_propose_id(void);
 /* The table for a communicator that is made from `parent`, which may be NULL.  NULL if none. */
 struct proc_table *comm_procs_for(const struct comm *parent);
 
+/* How a communicator's members are found in its table. */
+enum comm_search {
+	COMM_ALONE,
+	COMM_MAY_ASK,  /* all of them are in that table, and adopt it now */
+	COMM_IS_TABLE, /* that was made for it */
+};
+
 /* Takes on a communicator, with no id.  `twin` has the same members, or is NULL. */
 int comm_adopt(MPI_Comm handle, struct proc_table *procs, const struct comm *twin,
-	       struct comm **comm);
-/* The same for the one that the table was made for. */
-int comm_adopt_first(MPI_Comm handle, struct proc_table *procs, struct comm **comm);
+	       enum comm_search search, struct comm **comm);
 /* Schedules have turned out not to work on that one. */
 void comm_fail_procs(struct comm *comm);
 

@@ -23,6 +23,7 @@ struct proc_table *procs_create(MPI_Comm handle)
 	}
 	procs->refs = 1;
 	procs->size = size;
+	PMPI_Comm_rank(handle, &procs->rank);
 	PMPI_Comm_group(handle, &procs->group);
 	return procs;
 }

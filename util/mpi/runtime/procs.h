@@ -36,6 +36,7 @@ struct proc_table {
 	unsigned int refs;
 	MPI_Group group; /* MPI_GROUP_NULL in the world's, once that has ended */
 	uint32_t size;
+	int rank; /* of this process, and so not the same */
 	struct survey survey;
 	const char *declined; /* why all its collectives go to the MPI library, or NULL */
 	bool failed;	      /* schedules did not start on some rank */

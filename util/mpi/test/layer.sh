@@ -84,21 +84,22 @@ gpus() {
 	} </dev/null
 }
 
-# limited PATTERN RANKS FILES TEST: with that limit, and as a user who is not root.
+# limited PATTERN RANKS FILES TESTS [SHM]: with that limit, and as a user who is not root.
+# shellcheck disable=SC2086 # one word for each test
 limited() {
 	expect 0 "$1" unshare --map-user=1000 --map-group=1000 "$mpiexec" -n "$2" \
-		env FI_SCHED_MPI_STRICT=0 prlimit --nofile="$3" "$wrapper" "$program" "$4" </dev/null
+		env FI_SCHED_MPI_STRICT=0 FI_OFI_SCHED_SHM="${5:-1}" prlimit --nofile="$3" "$wrapper" "$program" $4 </dev/null
 }
 
 limits() {
 	is_full && may_unshare "limits under $mpi" || return
-	limited 'warning: .*limit on open files \(ulimit -n\) of 64' 32 64 alltoall
+	limited 'warning: .*limit on open files \(ulimit -n\) of 64' 32 64 alltoall 0
 	printed 1 '^PASS'
 	fails 'MPI_Alltoall: .*limit on open files' unshare --map-user=1000 --map-group=1000 \
 		"$mpiexec" -n 8 prlimit --nofile=1024 "$wrapper" "$program" alltoall_with_few_files
 	printed 0 'is gone'
 	[ "$mpi" = openmpi ] || return
-	limited "$(report 64 64 0)" 64 1024 alltoall_without_tcp
+	limited "$(report 192 192 0)" 64 64 'alltoall_without_tcp split_many_ranks'
 }
 
 # Open MPI 5's.

@@ -291,6 +291,20 @@ static void alltoall(void)
 	CHECK(!exchange_with_all());
 }
 
+/* With so many ranks, the members of a new communicator tell each other who they are. */
+static void split_many_ranks(void)
+{
+	int last = size - 1 - (size - 1 - rank) % 2, first = rank, sum, members;
+	MPI_Comm half;
+
+	MPI_Comm_split(MPI_COMM_WORLD, rank % 2, -rank, &half);
+	MPI_Comm_size(half, &members);
+	MPI_Bcast(&first, 1, MPI_INT, 0, half);
+	MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, half);
+	CHECK(first == last && sum == members * (last + rank % 2) / 2);
+	MPI_Comm_free(&half);
+}
+
 static int count_ip_sockets(void)
 {
 	int count = 0;
@@ -374,6 +388,7 @@ const struct test scenarios[] = {
 	TEST(stopped),
 	TEST(many_early_broadcasts),
 	TEST(alltoall),
+	TEST(split_many_ranks),
 	TEST(alltoall_without_tcp),
 	TEST(alltoall_with_few_files),
 #ifdef OMPI_HAVE_MPI_EXT_FTMPI

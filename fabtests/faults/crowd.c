@@ -63,6 +63,20 @@ static void crowd_takes_few_descriptors(struct test *t)
 	CHECK(usage_now().descriptors - before.descriptors <= MOST_DESCRIPTORS);
 }
 
+static void probe_until_lost(struct test *t, int peer)
+{
+	int err;
+
+	do {
+		struct op *op = RECV(t, peer, .tag = TAG, .flags = FI_PEEK);
+
+		err = op_wait(op);
+		op_free(op);
+		test_sleep_ms(1);
+	} while (err == FI_ENOMSG);
+	CHECK_EQ(err, FI_EHOSTUNREACH);
+}
+
 /* One rank is killed and another closes.  Most of the rest have no socket to either. */
 static void crowd_misses_the_dead(struct test *t)
 {
@@ -74,7 +88,8 @@ static void crowd_misses_the_dead(struct test *t)
 	test_sched_close(first.sched);
 	test_barrier(t);
 	for (int victim = 0; victim < 2; victim++) {
-		struct op *op = t->rank > 1 ? RECV(t, victim, .len = 8, .tag = TAG) : NULL;
+		bool waits = t->rank > 1 && t->rank % 2;
+		struct op *op = waits ? RECV(t, victim, .len = 8, .tag = TAG) : NULL;
 
 		test_barrier(t);
 		if (t->rank == 0)
@@ -83,6 +98,8 @@ static void crowd_misses_the_dead(struct test *t)
 			CHECK_OK(launch_fabric_close(&t->fab));
 		if (op)
 			op_failed(op, FI_EHOSTUNREACH);
+		else if (t->rank > 1)
+			probe_until_lost(t, victim);
 	}
 	if (t->rank > 1)
 		finish_alltoall(start_alltoall(t, 2, 20000, 1));

@@ -35,6 +35,7 @@ void sched_conn_reset(struct sched_conn *conn)
 
 void sched_conn_revive(struct sched_conn *conn)
 {
+	sched_conn_ask_after(conn);
 	if (conn->state >= SCHED_CONN_DRAINING) {
 		sched_conn_down(conn);
 		sched_conn_reset(conn);
@@ -208,6 +209,22 @@ void sched_conn_suspect(struct sched_conn *conn)
 bool sched_conn_is_gone(struct sched_conn *conn)
 {
 	return conn->tx->ops->is_gone && conn->tx->ops->is_gone(conn);
+}
+
+void sched_conn_ask_after(struct sched_conn *conn)
+{
+	if (conn->is_unwatched && conn->state == SCHED_CONN_UP && sched_conn_is_gone(conn))
+		sched_conn_fail(conn, FI_EHOSTUNREACH, "its endpoint or its process is gone");
+}
+
+SCHED_NOINLINE void sched_conn_doubt(struct sched_conn *conn)
+{
+	uint64_t now = conn->is_unwatched ? sched_coarse_now() : conn->last_asked;
+
+	if (now - conn->last_asked < SCHED_ASKING_PERIOD)
+		return;
+	conn->last_asked = now;
+	sched_conn_ask_after(conn);
 }
 
 void sched_conn_trust(struct sched_conn *conn)

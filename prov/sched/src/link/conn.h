@@ -5,8 +5,12 @@
 #ifndef SCHED_CONN_H
 #define SCHED_CONN_H
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "link/link.h"
+
+/* For an unwatched peer.  Asking takes a system call. */
+#define SCHED_ASKING_PERIOD (20 * SCHED_MS)
 
 #define SCHED_FILE_LIMIT "limit on open files (ulimit -n)"
 
@@ -48,6 +52,7 @@ struct sched_conn {
 	struct sched_list pending; /* in links->pending, until due */
 	uint64_t since;
 	uint64_t due;
+	uint64_t last_asked;
 
 	int err; /* positive, once draining or down */
 	enum sched_file_limit at_limit;
@@ -104,6 +109,10 @@ void sched_conn_stop_placing(struct sched_conn *conn, uint32_t id);
 void sched_conn_suspect(struct sched_conn *conn);
 /* Whether its host says that its endpoint is gone.  The answer may take several calls. */
 bool sched_conn_is_gone(struct sched_conn *conn);
+/* Fails an unwatched connection whose peer is gone. */
+void sched_conn_ask_after(struct sched_conn *conn);
+/* The same, unless that was done a moment ago: for a caller that keeps trying in vain. */
+void sched_conn_doubt(struct sched_conn *conn);
 /* It is no longer in doubt: frees what asking that has taken. */
 void sched_conn_trust(struct sched_conn *conn);
 

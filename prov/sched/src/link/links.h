@@ -38,6 +38,7 @@ struct sched_links {
 	uint32_t count;
 	uint32_t last_key;
 	bool told_of_limit;
+	bool is_leaving;
 	bool has_unwatched; /* connections, now or before */
 };
 

@@ -113,6 +113,8 @@ static int peek(struct sched_ep *ep, struct sched_message_op *op, uint64_t flags
 		sched_recv_claim(&ep->port.proto, msg, op->op.event.entry.op_context);
 	report_message(&op->op, &info);
 	/* A caller that probes until a lost peer's message comes would never stop. */
+	if (!msg && peer)
+		sched_conn_doubt(&peer->conn);
 	sched_op_complete(&op->op, SCHED_COUNTERS,
 			  msg				   ? 0 :
 			  peer && sched_peer_is_lost(peer) ? peer->conn.err :

@@ -13,8 +13,7 @@
 /* The host of a peer that is kept is asked after this long, which spares one that is only slow. */
 #define ASK_HOST_AFTER (3 * SCHED_SECOND)
 
-/* Asking this host takes a system call for each peer, so they take turns. */
-#define ASKING_PERIOD (20 * SCHED_MS)
+/* Unwatched peers take turns, so that waiting for hundreds costs no more. */
 #define ASKED_AT_ONCE 8
 
 SCHED_NOINLINE void sched_peer_watch(struct sched_peer *peer)
@@ -117,29 +116,32 @@ static void stop_watching(struct sched_peer *peer)
 
 static uint64_t ask_after_unwatched(struct sched_proto *proto, uint64_t now)
 {
+	struct sched_list asked;
+	int count = 0;
+
 	if (!proto->links.has_unwatched || sched_list_empty(&proto->watched))
 		return SCHED_NEVER;
-	if (now - proto->last_asking < ASKING_PERIOD)
-		return proto->last_asking + ASKING_PERIOD;
+	if (now - proto->last_asking < SCHED_ASKING_PERIOD)
+		return proto->last_asking + SCHED_ASKING_PERIOD;
 
 	proto->last_asking = now;
-	for (int asked = 0; asked < ASKED_AT_ONCE && !sched_list_empty(&proto->watched);) {
-		struct sched_peer *peer =
-			sched_list_first(&proto->watched, struct sched_peer, in_watched);
-		bool is_last = peer->in_watched.next == &proto->watched;
+	sched_list_init(&asked);
+	sched_list_for_each_safe (at, &proto->watched) {
+		struct sched_peer *peer = container_of(at, struct sched_peer, in_watched);
 
 		if (!needs_watch(peer)) {
 			stop_watching(peer);
-			continue;
+		} else if (peer->conn.is_unwatched && count++ < ASKED_AT_ONCE) {
+			sched_conn_ask_after(&peer->conn);
+			sched_list_remove(at);
+			sched_list_append(&asked, at);
 		}
-		sched_list_remove(&peer->in_watched);
-		sched_list_append(&proto->watched, &peer->in_watched);
-		if (peer->conn.is_unwatched && sched_conn_is_gone(&peer->conn))
-			sched_conn_fail(&peer->conn, FI_EHOSTUNREACH,
-					"its endpoint or its process is gone");
-		asked = is_last ? ASKED_AT_ONCE : asked + 1;
 	}
-	return now + ASKING_PERIOD;
+	sched_list_for_each_safe (at, &asked) {
+		sched_list_remove(at);
+		sched_list_append(&proto->watched, at);
+	}
+	return now + SCHED_ASKING_PERIOD;
 }
 
 static uint64_t sweep(struct sched_proto *proto, uint64_t now)

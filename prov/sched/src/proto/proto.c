@@ -150,6 +150,7 @@ int sched_proto_init(struct sched_proto *proto, const struct sched_settings *set
 
 void sched_proto_leave(struct sched_proto *proto)
 {
+	proto->links.is_leaving = true;
 	sched_recv_fail_posted(proto, NULL, FI_ECANCELED);
 }
 

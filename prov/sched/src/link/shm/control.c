@@ -87,9 +87,7 @@ void sched_control_close(struct sched_control *control)
 
 	/* Or the peer would take us for dead. */
 	if (control->conn && control->conn->at_limit)
-		sched_control_signal(control, control->conn->at_limit == SCHED_OUR_LIMIT ?
-						      SCHED_SIGNAL_MY_LIMIT :
-						      SCHED_SIGNAL_YOUR_LIMIT);
+		sched_control_signal(control, sched_shm_farewell(control->conn));
 	sched_poller_remove(shm->link.links->poller, &control->socket.watch);
 	sched_socket_close(&control->socket);
 	sched_list_remove(&control->entry);
@@ -161,7 +159,8 @@ int sched_control_call(struct sched_conn *conn, struct sched_control **out)
 	struct sched_control *control;
 	int ret;
 
-	if (next_room(shm, SCHED_CONTROL_CALLING) > sched_now())
+	/* An endpoint that leaves has only so long to hand over what it was given. */
+	if (!conn->links->is_leaving && next_room(shm, SCHED_CONTROL_CALLING) > sched_now())
 		return -FI_EAGAIN;
 	control = calloc(1, sizeof(*control));
 	if (!control)

@@ -84,8 +84,8 @@ static void check_on_some_peers(struct sched_shm *shm)
 	for (int i = 0; shm->num_lanes && i < CHECKS_PER_MEETING; i++) {
 		struct sched_shm_peer *peer = shm->lanes[shm->next_check++ % shm->num_lanes].peer;
 
-		if (peer && peer->conn->is_unwatched && sched_shm_is_gone(peer->conn))
-			sched_shm_obey(peer->conn, SCHED_SIGNAL_LEAVING);
+		if (peer)
+			sched_conn_ask_after(peer->conn);
 	}
 }
 
@@ -140,14 +140,18 @@ void sched_shm_unshare(struct sched_shm_peer *peer, bool peer_is_done)
 	peer->reader.segment = NULL;
 }
 
+static void signal_in_ring(struct sched_shm_peer *peer, enum sched_signal signal)
+{
+	atomic_store(&peer->writer.lane.ring->signal, signal);
+	sched_shm_post(peer);
+}
+
 void sched_shm_signal(struct sched_shm_peer *peer, enum sched_signal signal)
 {
-	if (peer->control) {
+	if (peer->control)
 		sched_control_signal(peer->control, signal);
-	} else if (peer->conn->is_unwatched) {
-		atomic_store(&peer->writer.lane.ring->signal, signal);
-		sched_shm_post(peer);
-	}
+	else if (peer->conn->is_unwatched)
+		signal_in_ring(peer, signal);
 }
 
 void sched_shm_obey(struct sched_conn *conn, uint8_t signal)
@@ -198,10 +202,9 @@ void sched_shm_disconnect(struct sched_conn *conn)
 	sched_shm_flush(&peer->shm->link);
 	if (peer->control)
 		sched_control_close(peer->control);
-	else if (!is_gone)
-		sched_shm_signal(peer, !conn->at_limit			 ? SCHED_SIGNAL_LEAVING :
-				       conn->at_limit == SCHED_OUR_LIMIT ? SCHED_SIGNAL_MY_LIMIT :
-									   SCHED_SIGNAL_YOUR_LIMIT);
+	/* Even if we have a socket, the peer may have let its end go. */
+	if (!is_gone && peer->reader.segment && !peer->is_self)
+		signal_in_ring(peer, sched_shm_farewell(conn));
 	sched_shm_stop_polling(peer);
 	sched_list_remove(&peer->in_blocked);
 	sched_shm_unshare(peer, is_gone);

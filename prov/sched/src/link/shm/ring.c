@@ -46,12 +46,6 @@ static void end_holds(struct sched_writer *writer, uint64_t consumed)
 	sched_list_remove(&writer->in_holders);
 }
 
-void sched_writer_close(struct sched_writer *writer, bool reader_is_gone)
-{
-	end_holds(writer, UINT64_MAX);
-	sched_slots_forget(writer->slots, writer, reader_is_gone);
-}
-
 static uint64_t read_consumed(const struct sched_writer *writer)
 {
 	/* Pairs with the release in sched_reader_release. */
@@ -59,6 +53,13 @@ static uint64_t read_consumed(const struct sched_writer *writer)
 		atomic_load_explicit(&writer->lane.ring->consumed, memory_order_acquire);
 
 	return MAX(writer->consumed, MIN(consumed, writer->position));
+}
+
+void sched_writer_close(struct sched_writer *writer, bool reader_is_gone)
+{
+	end_holds(writer, reader_is_gone ? UINT64_MAX : read_consumed(writer));
+	sched_list_remove(&writer->in_holders);
+	sched_slots_forget(writer->slots, writer, reader_is_gone);
 }
 
 static SCHED_NOINLINE void catch_up(struct sched_writer *writer)

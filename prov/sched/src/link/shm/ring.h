@@ -69,7 +69,7 @@ struct sched_arrival {
 
 /* Clears that lane of the slots' segment. */
 void sched_writer_init(struct sched_writer *writer, struct sched_slots *slots, unsigned int lane);
-/* Frees the slots that it holds, but for one that a living reader has borrowed. */
+/* Frees the slots that it holds, but for those that a living reader has borrowed or not read. */
 void sched_writer_close(struct sched_writer *writer, bool reader_is_gone);
 
 static inline struct sched_reader sched_reader_of(struct sched_segment *segment, unsigned int lane)

@@ -6,12 +6,15 @@
  */
 #include "link/shm/shm.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
 
 /* A frame that the inbox has to announce costs some cache misses more, so a few rings are spared.
  */
 #define MOST_POLLED 8
 #define MOST_IDLE_POLLS 16384
+#define HOLDERS_PERIOD (200 * SCHED_MS)
 
 static struct sched_shm *shm_of(struct sched_link *link)
 {
@@ -65,6 +68,18 @@ SCHED_NOINLINE void sched_shm_post(struct sched_shm_peer *peer)
 		ring_bell(peer);
 }
 
+/* The dead would keep their slots until something waited for them. */
+static SCHED_NOINLINE void doubt_holders(struct sched_shm *shm)
+{
+	uint64_t now = sched_coarse_now();
+
+	if (!shm->segment || now - shm->last_doubt < HOLDERS_PERIOD)
+		return;
+	shm->last_doubt = now;
+	sched_list_for_each (at, &shm->slots.holders)
+		sched_conn_doubt(container_of(at, struct sched_shm_peer, writer.in_holders)->conn);
+}
+
 ssize_t sched_shm_send(struct sched_conn *conn, const struct sched_frame *frame,
 		       const struct sched_buffer *buffer, size_t offset, size_t size,
 		       struct sched_loan *loan)
@@ -77,7 +92,10 @@ ssize_t sched_shm_send(struct sched_conn *conn, const struct sched_frame *frame,
 		peer->shm->link.unflushed = true;
 	} else {
 		sched_list_join(&peer->shm->blocked, &peer->in_blocked);
+		sched_conn_doubt(conn);
 	}
+	if (sched_unlikely((size_t)taken < MIN(size, SCHED_SLOT_SIZE)))
+		doubt_holders(peer->shm);
 	return taken;
 }
 

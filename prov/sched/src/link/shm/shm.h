@@ -57,6 +57,7 @@ struct sched_shm {
 	struct sched_list unrung;  /* those written to since the last flush */
 	struct sched_list blocked; /* those whose ring was full */
 	struct sched_slots slots;
+	uint64_t last_doubt; /* in those that hold them */
 	int segment_fd;
 	struct sched_bell bell;
 
@@ -107,6 +108,13 @@ static inline struct sched_shm *sched_shm_of(const struct sched_links *links)
 static inline struct sched_shm_peer *sched_shm_peer(const struct sched_conn *conn)
 {
 	return conn->link_state[SCHED_LOCAL_LINK];
+}
+
+static inline enum sched_signal sched_shm_farewell(const struct sched_conn *conn)
+{
+	if (!conn->at_limit)
+		return SCHED_SIGNAL_LEAVING;
+	return conn->at_limit == SCHED_OUR_LIMIT ? SCHED_SIGNAL_MY_LIMIT : SCHED_SIGNAL_YOUR_LIMIT;
 }
 
 /* The control sockets, and their bounds: control.c */

@@ -15,10 +15,10 @@ enum kinship {
 /* With fault tolerance on, which is one reason to decline all, a collective of ours could fail. */
 static enum comm_search search_for(const struct comm *parent, enum kinship kinship)
 {
-	return kinship == OTHER_MEMBERS && parent && !parent->foreign &&
-			       comm_procs_for(parent) == parent->procs && !parent->procs->declined ?
-		       COMM_MAY_ASK :
-		       COMM_ALONE;
+	if (kinship != OTHER_MEMBERS || !parent || !(parent->id || parent->is_common) ||
+	    parent->foreign || comm_procs_for(parent) != parent->procs || parent->procs->declined)
+		return COMM_ALONE;
+	return COMM_MAY_ASK;
 }
 
 static int made(int err, const char *function, MPI_Comm from, enum kinship kinship,

@@ -151,6 +151,7 @@ int comm_adopt(MPI_Comm handle, struct proc_table *procs, const struct comm *twi
 	if (!comm)
 		return error_no_memory();
 	*comm = (struct comm){ .handle = handle, .refs = 1, .procs = procs };
+	comm->is_common = search != COMM_ALONE || (twin && twin->is_common);
 	if (procs)
 		procs_hold(procs);
 	err = describe(comm, twin, search);

@@ -39,6 +39,7 @@ struct comm {
 	struct group group;	  /* only its rank and size, if it is foreign */
 	uint64_t id;		  /* 0 until agreed */
 	uint64_t turns[2];	  /* calls so far: ordinary, and persistent */
+	bool is_common;		  /* every member has adopted it */
 	bool is_plain;		  /* it has an id, and its calls need no further look */
 	const char *foreign;	  /* why it cannot have schedules, or NULL */
 	const char *declined;	  /* that, or else why its collectives go to the library even so */

@@ -22,6 +22,7 @@
 #define CROWDED COLL_CROWDED
 #define HOSTS COLL_SHARED_HOSTS
 #define BLOCKS COLL_HOST_BLOCKS
+#define NARROW COLL_NARROW_HOSTS
 /* A trait of the call: its op costs far more than a copy, and cannot work as data arrives. */
 #define USER_OP (1U << 31)
 
@@ -98,7 +99,7 @@ static const struct choice {
 	{ ALLGATHERS,		0,		64,	ANY,		"ring" },
 	{ ALLGATHERS,		0,		ANY,	ANY,		"bruck" },
 
-	{ ALLTOALL,		HOSTS,		4096,	1 * KIB,	"two_level" },
+	{ ALLTOALL,		HOSTS | NARROW,	4096,	1 * KIB,	"two_level" },
 	{ ALLTOALL,		0,		8,	ANY,		"direct" },
 	{ ALLTOALL,		CROWDED,	1024,	ANY,		"direct" },
 	{ ALLTOALL,		NETWORK,	ANY,	512,		"bruck" },

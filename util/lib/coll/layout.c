@@ -55,6 +55,17 @@ static uint32_t host_traits(const struct fisched_layout *layout)
 	       (layout->flags & FISCHED_LAYOUT_CROWDED ? COLL_CROWDED : 0);
 }
 
+static bool has_narrow_hosts(const struct fisched_layout *layout)
+{
+	for (uint32_t h = 0; h < layout->num_hosts; h++) {
+		uint64_t ranks = layout->first[h + 1] - layout->first[h];
+
+		if (ranks * ranks > 4 * (uint64_t)layout->size)
+			return false;
+	}
+	return true;
+}
+
 static uint32_t job_traits(const struct fisched_layout *layout)
 {
 	uint32_t traits = host_traits(layout);
@@ -63,6 +74,8 @@ static uint32_t job_traits(const struct fisched_layout *layout)
 		traits |= COLL_NETWORK;
 	if (layout->num_hosts > 1 && layout->num_hosts < layout->size)
 		traits |= COLL_SHARED_HOSTS;
+	if (has_narrow_hosts(layout))
+		traits |= COLL_NARROW_HOSTS;
 	for (uint32_t rank = 0; rank < layout->size; rank++)
 		if (layout->ranks[rank] != rank)
 			return traits;

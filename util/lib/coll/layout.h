@@ -14,6 +14,8 @@ enum coll_trait {
 	COLL_CROWDED = 1 << 1,	    /* ranks take turns on the cores */
 	COLL_SHARED_HOSTS = 1 << 2, /* there are several hosts, and more ranks than hosts */
 	COLL_HOST_BLOCKS = 1 << 3,  /* the ranks of each host are consecutive */
+	COLL_NARROW_HOSTS =
+		1 << 4, /* a pair of hosts has not many more pairs than there are ranks */
 };
 
 /* Hosts are numbered in the order of their lowest ranks. */

@@ -4,9 +4,9 @@
  * host's agent, and deals out what comes.  The ranks share this work evenly.
  *
  * Source:  none; it joins the leaders of two_level.c with a direct exchange.
- * Suits:   short blocks, on several hosts with several ranks each.
- * Scratch: 3 n if the hosts are at least as many as their ranks; 2 n more in place,
- *          or unless each host's ranks are consecutive.
+ * Suits:   short blocks, on about as many hosts as each has ranks, or more.
+ * Scratch: 3 n, or with fewer hosts three times the blocks of a pair of them; 2 n
+ *          more in place, or unless each host's ranks are consecutive.
  * Cost:    three hops, and for H hosts H (H - 1) messages between them in all.
  */
 #include "util/lib/coll/levels.h"

@@ -32,6 +32,7 @@ static struct alltoall start_alltoall(struct test *t, int first, size_t len, uin
 
 static void finish_alltoall(struct alltoall a)
 {
+	CHECK(a.sched);
 	CHECK_OK(-test_sched_wait(a.sched));
 	for (int peer = a.first; peer < a.sched->t->size; peer++)
 		CHECK_FILL(a.in + peer * a.len, a.len, a.len + peer);

@@ -123,7 +123,7 @@ int sched_shm_listen(struct sched_link *link);
 void sched_shm_stop_listening(struct sched_shm *shm);
 uint64_t sched_shm_tick(struct sched_link *link, uint64_t now);
 /* Fails as sched_socket_connect does, with -FI_EAGAIN too while many calls are under way. */
-int sched_control_call(struct sched_conn *conn, struct sched_control **control);
+int sched_control_call(struct sched_conn *conn, struct sched_control **out);
 void sched_control_signal(struct sched_control *control, enum sched_signal signal);
 /* True if the endpoint has room to keep it beside shared memory. */
 bool sched_control_count(struct sched_control *control);

@@ -33,6 +33,7 @@ struct fisched_block *coll_split_levels(struct coll_levels *levels, const struct
 	for (uint32_t i = 0; i < levels->host.group.size; i++)
 		table[layout->num_hosts + i] = coll_block(by_host, first + i);
 	levels->leaders.split.table = table;
+	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): there is always a host */
 	levels->leaders.len = coll_total_len(call) / layout->num_hosts;
 	levels->host.split.table = table + layout->num_hosts;
 	return table;

@@ -137,7 +137,7 @@ void *sched_memory_create(size_t size, int *fd)
 
 void sched_memory_unmap(const void *memory, size_t size)
 {
-	for (size_t i = 0; memory && i < LENGTH(segments); i++) {
+	for (size_t i = 0; memory && i < LENGTH(maps); i++) {
 		if (segments[i] == memory) {
 			require(maps[i]--);
 			return;

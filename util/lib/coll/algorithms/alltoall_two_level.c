@@ -129,8 +129,8 @@ void coll_alltoall_two_level(const struct coll_call *call)
 	for (uint32_t step = 1; step < layout->num_hosts; step++)
 		send_to_host(&x, (x.home + step) % layout->num_hosts);
 	exchange_at_home(&x);
-	for (uint32_t step = layout->num_hosts - 1; step; step--)
-		receive_from_host(&x, (x.home + step) % layout->num_hosts);
+	for (uint32_t step = 1; step < layout->num_hosts; step++)
+		receive_from_host(&x, (x.home + layout->num_hosts - step) % layout->num_hosts);
 	if (!coll_is_sorted_by_host(call))
 		coll_sort_by_rank(call, call->out, x.out);
 }

@@ -43,8 +43,8 @@ struct sched_cell {
 
 struct sched_ring {
 	alignas(SCHED_APART) _Atomic uint64_t consumed;
-	alignas(SCHED_APART) _Atomic bool reader_is_away; /* it looks only at its inbox */
-	_Atomic bool writer_is_asleep;
+	alignas(SCHED_APART) _Atomic uint8_t reader_is_away; /* it looks only at its inbox */
+	_Atomic uint8_t writer_is_asleep;
 	_Atomic uint8_t signal; /* the writer's, once the pair has no socket */
 	/* A frame that starts near the end spills into extra cells, so none is split. */
 	alignas(SCHED_APART) struct sched_cell cells[];
@@ -62,7 +62,7 @@ struct sched_ticket {
 
 struct sched_inbox {
 	alignas(SCHED_APART) _Atomic uint64_t news; /* a bit for each word below */
-	_Atomic bool is_asleep;
+	_Atomic uint8_t is_asleep;
 	/* A bit for each peer, by the number of our lane to it. */
 	alignas(SCHED_APART) _Atomic uint64_t callers[SCHED_LANES / 64];
 };

@@ -45,12 +45,12 @@ static __attribute__((no_sanitize("thread"))) void fence(void)
 	atomic_thread_fence(memory_order_seq_cst);
 }
 
-static inline void set_flag(_Atomic bool *flag, bool value)
+static inline void set_flag(_Atomic uint8_t *flag, bool value)
 {
 	atomic_store_explicit(flag, value, memory_order_relaxed);
 }
 
-static inline bool take_flag(_Atomic bool *flag)
+static inline bool take_flag(_Atomic uint8_t *flag)
 {
 	return sched_unlikely(atomic_load_explicit(flag, memory_order_relaxed)) &&
 	       atomic_exchange(flag, false);

@@ -101,7 +101,7 @@ sessions() {
 	done
 	# MPICH 4.0 needs MPI_Init for a communicator of several processes.
 	! "$mpiexec" --version | grep -q 'Version: *4\.0' || return
-	job 0 "$(report 8 8 0)" 3 "$wrapper" "$scratch/sessions"
+	job 0 "$(report 8 2 0)" 3 "$wrapper" "$scratch/sessions"
 	printed 3 '^PASS'
 }
 

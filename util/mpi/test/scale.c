@@ -114,7 +114,7 @@ static void ever_new_types_and_ops(void)
 	check_flat(use_new_type_and_op, 200, quick ? 1000 : 10000);
 }
 
-/* Each needs 2 MiB of scratch memory, so even the quick test is well past the cache's 64 MiB. */
+/* Each needs 2 MiB of scratch at the root, so even the quick test is past the cache's 64 MiB. */
 static void ever_new_large_sizes(void)
 {
 	const int count = 1 << 19;
@@ -124,7 +124,8 @@ static void ever_new_large_sizes(void)
 	long before = heap_bytes();
 
 	for (int i = 0; i < (quick ? 56 : 128); i++)
-		MPI_Scan(in, out, count / LAYOUT_VALUES - i, type, op, MPI_COMM_WORLD);
+		MPI_Reduce(rank ? in : MPI_IN_PLACE, out, count / LAYOUT_VALUES - i, type, op, 0,
+			   MPI_COMM_WORLD);
 	CHECK(heap_bytes() - before < 80 << 20);
 	MPI_Type_free(&type);
 	MPI_Op_free(&op);

@@ -12,8 +12,7 @@
  * enter it as they start, unless they follow each other closely.
  */
 #define POLLS_BEFORE_LIBRARY 64
-/* With more ranks than CPUs an idle poll yields, and the library may yield even after a busy one.
- */
+/* With more ranks than CPUs an idle poll yields, but the library may yield after a busy one. */
 #define POLLS_BETWEEN_IF_CROWDED 16
 
 enum run_event {

@@ -43,7 +43,7 @@ struct sched_schedule {
 	uint32_t space;
 	uint32_t num_missing; /* among the commands that start at once */
 
-	/* A large run needs the thread at once, unless the application waited for the last. */
+	/* A large run needs the thread at once, unless the caller stayed through the last few. */
 	bool is_large;
 	uint8_t awaited_runs;		  /* the last large ones in a row whose caller stayed */
 	unsigned int absences, app_steps; /* the engine's, at the start */

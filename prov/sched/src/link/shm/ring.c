@@ -355,7 +355,7 @@ bool sched_reader_release(struct sched_reader *reader, const struct sched_arriva
 			return false;
 	}
 	reader->published = reader->position;
-	/* Pairs with the acquire in catch_up. */
+	/* Pairs with the acquire in read_consumed. */
 	atomic_store_explicit(&reader->lane.ring->consumed, reader->position, memory_order_release);
 	return true;
 }

@@ -145,7 +145,7 @@ bool sched_shm_hear_signal(struct sched_control *control, uint8_t signal);
 /* NULL without memory. */
 struct sched_shm_peer *sched_shm_new_peer(struct sched_conn *conn);
 int sched_shm_meet_self(struct sched_conn *conn);
-/* Each is false, with a warning, if memory cannot be shared. */
+/* Each is false if memory cannot be shared. */
 bool sched_shm_take_lane(struct sched_shm_peer *peer);
 bool sched_shm_map_peer(struct sched_shm_peer *peer, const struct sched_segment_offer *offer,
 			int fd);

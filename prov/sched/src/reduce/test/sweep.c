@@ -10,7 +10,7 @@
 
 TestSuite(reduce_sweep, .timeout = 120);
 
-/* Several of the best vectors, and a tail, even of one-byte elements. */
+/* Several of the widest vectors, and a tail, even of one-byte elements. */
 #define COUNT 1021
 #define MAX_LEN (COUNT * SCHED_MAX_ELEMENT)
 #define LINE 64

@@ -16,6 +16,17 @@
 
 #define SCHED_CACHE_LINE 64
 
+/* For each turn of a loop that waits for memory.  It leaves the core to its other threads. */
+static inline void sched_cpu_relax(void)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	/* YIELD does nothing on cores with one thread, and this takes about as long as PAUSE. */
+	__asm__ volatile("isb");
+#endif
+}
+
 static inline void sched_prefetch_for_write(const void *address)
 {
 #ifdef __x86_64__

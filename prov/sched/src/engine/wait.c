@@ -204,6 +204,8 @@ static bool await(struct sched_engine *engine, struct sched_waiter *waiter)
 
 		if (progress)
 			waiter->idle_since = 0;
+		else
+			sched_cpu_relax();
 		if (engine->events != events && waiter->timeout_ms < 0)
 			break;
 		if (sched_unlikely(sched_lock_is_wanted(&engine->lock)))
@@ -279,6 +281,7 @@ void sched_engine_try(struct sched_engine *engine, const bool *running)
 			steps -= STEPS_PER_TRY / STEPS_PER_POLL;
 		} else {
 			steps--;
+			sched_cpu_relax();
 		}
 	}
 	note_leaving(engine);

@@ -128,8 +128,40 @@ static void crowd_passes_the_stopped(struct test *t)
 	}
 }
 
+/* Each alone could leave 2 MiB with the receiver.  The nth may leave 16 MiB / n. */
+static void crowd_shares_a_bound_on_early_data(struct test *t)
+{
+	const size_t count = 32, len = 64 * TEST_KIB;
+	struct fi_context *contexts = test_alloc(t, count * sizeof(*contexts));
+	char *buf = test_alloc_filled(t, len, t->rank);
+	struct fi_cq_err_entry entry;
+	uint64_t done = 0, early = 0;
+
+	open_crowd(t);
+	for (size_t i = 0; t->rank && i < count; i++)
+		CHECK_POSTED(t, test_post_send(t, buf, len, 0, TAG, &contexts[i], 0));
+	while (t->rank && !test_cq_quiet(t->fab.cq, 1000))
+		done++;
+	test_barrier(t);
+	early = done;
+	for (; t->rank && done < count; done++)
+		CHECK_OK(-test_cq_next(t->fab.cq, &entry));
+	if (t->rank)
+		test_send(t, &early, sizeof(early), 0, TAG + 1);
+	for (int peer = 1; !t->rank && peer < t->size; peer++) {
+		for (size_t i = 0; i < count; i++) {
+			CHECK_EQ(test_recv(t, buf, len, peer, TAG), len);
+			CHECK_FILL(buf, len, peer);
+		}
+		test_recv(t, &done, sizeof(done), peer, TAG + 1);
+		early += done;
+	}
+	CHECK(t->rank || (early && early * len <= 41 * TEST_MIB));
+}
+
 static const struct test_case cases[] = {
 	TEST_CASE(crowd_takes_few_descriptors, RANKS, HOSTS_CASE | TEST_QUICK),
+	TEST_CASE(crowd_shares_a_bound_on_early_data, RANKS, HOSTS_CASE),
 	TEST_CASE(crowd_misses_the_dead, RANKS, HOSTS_CASE),
 	TEST_CASE(crowd_passes_the_stopped, RANKS / 2, HOSTS_CASE),
 };

@@ -21,9 +21,9 @@ fi_addr_t sched_addon_next_addr(struct fid_av *fid, fi_addr_t from)
 	struct sched_av *av = sched_av_of(&fid->fid);
 
 	sched_engine_lock(&av->domain->engine);
-	while (from < av->capacity && !av->entries[from])
+	while (from < av->table.capacity && !sched_av_has(&av->table, from))
 		from++;
-	if (from >= av->capacity)
+	if (from >= av->table.capacity)
 		from = FI_ADDR_NOTAVAIL;
 	sched_engine_unlock(&av->domain->engine);
 	return from;
@@ -90,11 +90,12 @@ static int identify(struct sched_ep *ep, const struct sched_address *address,
 int sched_addon_identify(struct fid_ep *fid, fi_addr_t addr, struct sched_identity *identity)
 {
 	struct sched_ep *ep = sched_ep_lock(fid);
-	const struct sched_av_entry *entry = sched_av_at(ep->av, addr);
+	struct sched_address address;
 
 	return (int)sched_ep_unlock(
 		ep,
-		entry ? identify(ep, &entry->address, identity) :
+		sched_av_get(&ep->av->table, addr, &address) ?
+			identify(ep, &address, identity) :
 			sched_refuse_ctrl(FI_EINVAL, "member %" PRIu64 " is not in the AV", addr));
 }
 

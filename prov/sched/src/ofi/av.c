@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "base/table.h"
 #include "ofi/addon.h"
 #include "ofi/ep.h"
 #include "ofi/eq.h"
@@ -14,77 +13,40 @@ static struct sched_av *av_of(struct fid_av *fid)
 	return container_of(fid, struct sched_av, fid);
 }
 
-struct sched_av_entry *sched_av_find(struct sched_av *av, const struct sched_address *address)
-{
-	sched_list_for_each (at, sched_hash_bucket(&av->by_address, sched_address_hash(address))) {
-		struct sched_av_entry *entry =
-			container_of(at, struct sched_av_entry, by_address.entry);
-
-		if (sched_address_equal(&entry->address, address))
-			return entry;
-	}
-	return NULL;
-}
-
-static void tell_endpoints(struct sched_av *av, const struct sched_av_entry *entry,
-			   void (*tell)(struct sched_ep *ep, const struct sched_av_entry *entry))
+static void tell_endpoints(struct sched_av *av, const struct sched_address *address, fi_addr_t addr,
+			   sched_address_news *tell)
 {
 	sched_list_for_each (at, &av->domain->endpoints) {
 		struct sched_ep *ep = container_of(at, struct sched_ep, in_domain);
 
 		if (ep->av == av)
-			tell(ep, entry);
+			tell(ep, address, addr);
 	}
 }
 
-static struct sched_av_entry *add_entry(struct sched_av *av, const struct sched_address *address)
-{
-	struct sched_av_entry *entry;
-
-	while (sched_av_at(av, av->lowest_free))
-		av->lowest_free++;
-	if (!sched_grow_table(&av->entries, &av->capacity, av->lowest_free))
-		return NULL;
-	entry = malloc(sizeof(*entry));
-	if (!entry)
-		return NULL;
-	*entry = (struct sched_av_entry){ .address = *address, .index = (uint32_t)av->lowest_free };
-	av->entries[entry->index] = entry;
-	sched_hash_insert(&av->by_address, &entry->by_address, sched_address_hash(address));
-	return entry;
-}
-
-/* An address that is there already keeps its index, as in the core providers. */
 static int insert_one(struct sched_av *av, const void *name, fi_addr_t *fi_addr)
 {
 	struct sched_address address;
-	struct sched_av_entry *entry;
 
 	if (!sched_address_read(&address, name))
 		return sched_refuse(FI_LOG_AV, FI_EADDRNOTAVAIL, "an address is not IPv4 or IPv6");
+	if (address.len > av->table.name_size)
+		return sched_refuse(FI_LOG_AV, FI_EADDRNOTAVAIL,
+				    "an address is IPv6, and the domain is IPv4");
 	if (sched_address_is_blank(&address))
 		return sched_refuse(FI_LOG_AV, FI_EADDRNOTAVAIL,
 				    "an address names no host and no port");
-	entry = sched_av_find(av, &address);
-	if (!entry)
-		entry = add_entry(av, &address);
-	if (!entry)
-		return sched_refuse(FI_LOG_AV, FI_ENOMEM, "no memory for an address");
-	entry->insertions++;
-	tell_endpoints(av, entry, sched_ep_address_inserted);
-	*fi_addr = entry->index;
+	*fi_addr = sched_av_add(&av->table, &address);
+	tell_endpoints(av, &address, *fi_addr, sched_ep_address_inserted);
 	return 0;
 }
 
-static void remove_one(struct sched_av *av, struct sched_av_entry *entry)
+static void remove_one(struct sched_av *av, fi_addr_t addr)
 {
-	if (--entry->insertions)
-		return;
-	tell_endpoints(av, entry, sched_ep_address_removed);
-	sched_hash_remove(&av->by_address, &entry->by_address);
-	av->entries[entry->index] = NULL;
-	av->lowest_free = MIN(av->lowest_free, entry->index);
-	free(entry);
+	struct sched_address address;
+
+	if (sched_av_get(&av->table, addr, &address) && sched_av_drop(&av->table, addr))
+		tell_endpoints(av, &address, addr, sched_ep_address_removed);
 }
 
 static int insert_all(struct sched_av *av, const char *addrs, size_t count, fi_addr_t *fi_addrs,
@@ -92,12 +54,13 @@ static int insert_all(struct sched_av *av, const char *addrs, size_t count, fi_a
 {
 	struct fi_eq_entry event = { .fid = &av->fid.fid, .context = context };
 	int inserted = 0;
-	int ret = 0;
 
+	if (!sched_av_reserve(&av->table, count))
+		return sched_refuse(FI_LOG_AV, FI_ENOMEM, "no memory for %zu addresses", count);
 	for (size_t i = 0; i < count; i++) {
 		fi_addr_t addr = FI_ADDR_NOTAVAIL;
+		int ret = insert_one(av, addrs + i * av->table.name_size, &addr);
 
-		ret = insert_one(av, addrs + i * av->address_size, &addr);
 		inserted += !ret;
 		if (fi_addrs)
 			fi_addrs[i] = addr;
@@ -108,7 +71,7 @@ static int insert_all(struct sched_av *av, const char *addrs, size_t count, fi_a
 			sched_eq_report(av->eq, FI_AV_COMPLETE, &event, -ret);
 	}
 	if (!av->is_async)
-		return !inserted && ret == -FI_ENOMEM ? ret : inserted;
+		return inserted;
 	event.data = (uint64_t)inserted;
 	return sched_eq_report(av->eq, FI_AV_COMPLETE, &event, 0);
 }
@@ -125,7 +88,7 @@ static int av_insert(struct fid_av *fid, const void *addrs, size_t count, fi_add
 		return sched_refuse(FI_LOG_AV, FI_EINVAL,
 				    "no addresses, or no array for FI_SYNC_ERR");
 	sched_engine_lock(&av->domain->engine);
-	if (count > SCHED_MAX_PEERS - av->by_address.count)
+	if (count > SCHED_MAX_PEERS - av->table.count)
 		ret = sched_refuse(FI_LOG_AV, FI_E2BIG,
 				   "%zu more addresses would pass the limit, %zu", count,
 				   SCHED_MAX_PEERS);
@@ -146,14 +109,12 @@ static int av_remove(struct fid_av *fid, fi_addr_t *fi_addrs, size_t count, uint
 
 	sched_engine_lock(&av->domain->engine);
 	for (size_t i = 0; i < count && !ret; i++) {
-		if (!sched_av_at(av, fi_addrs[i]))
+		if (!sched_av_has(&av->table, fi_addrs[i]))
 			ret = sched_refuse(FI_LOG_AV, FI_EINVAL,
 					   "address %" PRIu64 " is not in the AV", fi_addrs[i]);
 	}
-	for (size_t i = 0; i < count && !ret; i++) {
-		if (sched_av_at(av, fi_addrs[i]))
-			remove_one(av, sched_av_at(av, fi_addrs[i]));
-	}
+	for (size_t i = 0; i < count && !ret; i++)
+		remove_one(av, fi_addrs[i]);
 	sched_engine_unlock(&av->domain->engine);
 	return ret;
 }
@@ -161,16 +122,17 @@ static int av_remove(struct fid_av *fid, fi_addr_t *fi_addrs, size_t count, uint
 static int av_lookup(struct fid_av *fid, fi_addr_t fi_addr, void *addr, size_t *addrlen)
 {
 	struct sched_av *av = av_of(fid);
-	const struct sched_av_entry *entry;
+	struct sched_address address;
+	bool found;
 
 	sched_engine_lock(&av->domain->engine);
-	entry = sched_av_at(av, fi_addr);
-	if (entry) {
-		sched_copy(addr, entry->address.bytes, MIN(*addrlen, entry->address.len));
-		*addrlen = entry->address.len;
+	found = sched_av_get(&av->table, fi_addr, &address);
+	if (found) {
+		sched_copy(addr, address.bytes, MIN(*addrlen, address.len));
+		*addrlen = address.len;
 	}
 	sched_engine_unlock(&av->domain->engine);
-	return entry ? 0 :
+	return found ? 0 :
 		       sched_refuse(FI_LOG_AV, FI_EINVAL, "address %" PRIu64 " is not in the AV",
 				    fi_addr);
 }
@@ -217,10 +179,7 @@ static int av_close(struct fid *fid)
 		return sched_refuse_close("AV", users);
 	if (av->eq)
 		atomic_fetch_sub(&av->eq->users, 1);
-	for (size_t i = 0; i < av->capacity; i++)
-		free(av->entries[i]);
-	free(av->entries);
-	sched_hash_free(&av->by_address);
+	sched_av_free(&av->table);
 	free(av);
 	return 0;
 }
@@ -257,14 +216,12 @@ int sched_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid
 		return sched_refuse(FI_LOG_AV, FI_E2BIG, "%zu addresses are past the limit, %zu",
 				    attr->count, SCHED_MAX_PEERS);
 	av = calloc(1, sizeof(*av));
-	if (!av || sched_hash_init(&av->by_address)) {
-		free(av);
+	if (!av)
 		return -FI_ENOMEM;
-	}
 	av->fid.fid = (struct fid){ FI_CLASS_AV, context, &av_fid_ops };
 	av->fid.ops = &av_ops;
 	av->domain = sched_domain_of(domain);
-	av->address_size = sched_address_len(av->domain->core_info);
+	av->table.name_size = sched_address_len(av->domain->core_info);
 	av->is_async = attr->flags & FI_EVENT;
 	if (attr->type == FI_AV_UNSPEC)
 		attr->type = FI_AV_TABLE;

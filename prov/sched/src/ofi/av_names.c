@@ -12,7 +12,7 @@ static void resolve(const struct sched_av *av, const char *node, const char *ser
 		    union sched_inet *address)
 {
 	struct addrinfo hints = {
-		.ai_family = av->address_size == sizeof(address->in) ? AF_INET : AF_INET6,
+		.ai_family = av->table.name_size == sizeof(address->in) ? AF_INET : AF_INET6,
 		.ai_socktype = SOCK_STREAM,
 	};
 	struct addrinfo *found;
@@ -23,7 +23,7 @@ static void resolve(const struct sched_av *av, const char *node, const char *ser
 		sched_warn(FI_LOG_AV, "cannot resolve %s: %s", node, gai_strerror(ret));
 		return;
 	}
-	memcpy(address, found->ai_addr, av->address_size);
+	memcpy(address, found->ai_addr, av->table.name_size);
 	freeaddrinfo(found);
 }
 
@@ -73,7 +73,7 @@ int sched_av_insertsym(struct fid_av *fid, const char *node, size_t nodecnt, con
 		return sched_refuse(FI_LOG_AV, FI_E2BIG,
 				    "%zu by %zu addresses are past the limit, %zu", nodecnt, svccnt,
 				    SCHED_MAX_PEERS);
-	addrs = calloc(count + 1, av->address_size);
+	addrs = calloc(count + 1, av->table.name_size);
 	if (!addrs)
 		return -FI_ENOMEM;
 	for (size_t i = 0; i < nodecnt && count; i++) {
@@ -81,8 +81,8 @@ int sched_av_insertsym(struct fid_av *fid, const char *node, size_t nodecnt, con
 
 		resolve_nth(av, node, i, service, &address);
 		for (size_t j = 0; j < svccnt; j++) {
-			memcpy(addrs + (i * svccnt + j) * av->address_size, &address,
-			       av->address_size);
+			memcpy(addrs + (i * svccnt + j) * av->table.name_size, &address,
+			       av->table.name_size);
 			increase(&address.in.sin_port, sizeof(address.in.sin_port), 1);
 		}
 	}

@@ -189,7 +189,9 @@ static int ep_close(struct fid *fid)
 	sched_ep_unlock(ep, 0);
 	if (ep->addon)
 		sched_addon.free(ep->addon);
-	free(ep->peers);
+	for (size_t i = 0; i < ep->num_peer_pages; i++)
+		free(ep->peer_pages[i]);
+	free(ep->peer_pages);
 	free(ep);
 	return 0;
 }

@@ -20,6 +20,13 @@ struct sched_direction {
 	uint64_t op_flags;
 };
 
+/* So that a few peers among many addresses take little memory. */
+#define SCHED_PAGE_PEERS 256
+
+struct sched_peer_page {
+	struct sched_peer *peers[SCHED_PAGE_PEERS];
+};
+
 struct sched_ep {
 	struct fid_ep fid;
 	struct sched_domain *domain;
@@ -30,8 +37,8 @@ struct sched_ep {
 	struct sched_direction rx;
 	struct sched_cntr *cntrs[SCHED_COUNTERS];
 	struct sched_av *av;
-	struct sched_peer **peers; /* by fi_addr_t, filled in on first use */
-	size_t peers_capacity;
+	struct sched_peer_page **peer_pages; /* by fi_addr_t, filled in on first use */
+	size_t num_peer_pages;
 	size_t min_multi_recv;
 	struct sched_list receives; /* ordinary ones, for fi_cancel */
 	struct sched_list in_domain;
@@ -87,17 +94,27 @@ static inline int sched_ep_check_enabled(const struct sched_ep *ep)
 
 int sched_ep_resolve(struct sched_ep *ep, fi_addr_t addr, struct sched_peer **peer);
 
+static inline struct sched_peer_page *sched_ep_peer_page(const struct sched_ep *ep, fi_addr_t addr)
+{
+	size_t index = addr / SCHED_PAGE_PEERS;
+
+	return index < ep->num_peer_pages ? ep->peer_pages[index] : NULL;
+}
+
 /* Refuses an address that is not in the AV, and any before the endpoint is enabled. */
 static inline int sched_ep_peer(struct sched_ep *ep, fi_addr_t addr, struct sched_peer **peer)
 {
-	*peer = addr < ep->peers_capacity ? ep->peers[addr] : NULL;
+	const struct sched_peer_page *page = sched_ep_peer_page(ep, addr);
+
+	*peer = page ? page->peers[addr % SCHED_PAGE_PEERS] : NULL;
 	return sched_likely(*peer) ? 0 : sched_ep_resolve(ep, addr, peer);
 }
 
 /* FI_ADDR_NOTAVAIL if the peer is NULL or not in the AV. */
 fi_addr_t sched_ep_address_of(struct sched_ep *ep, struct sched_peer *peer);
 
-void sched_ep_address_inserted(struct sched_ep *ep, const struct sched_av_entry *entry);
-void sched_ep_address_removed(struct sched_ep *ep, const struct sched_av_entry *entry);
+typedef void sched_address_news(struct sched_ep *ep, const struct sched_address *address,
+				fi_addr_t addr);
+sched_address_news sched_ep_address_inserted, sched_ep_address_removed;
 
 #endif

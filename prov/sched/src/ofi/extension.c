@@ -147,11 +147,11 @@ static int query_recv(struct fid_ep *fid, struct fi_context *command,
 /* From the address alone, so that all ranks agree at once and with no traffic. */
 static int is_local(const struct sched_ep *ep, fi_addr_t peer)
 {
-	const struct sched_av_entry *entry = ep->av ? sched_av_at(ep->av, peer) : NULL;
+	struct sched_address address;
 
-	if (!entry)
+	if (!ep->av || !sched_av_get(&ep->av->table, peer, &address))
 		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL, "that address is not in the AV");
-	return sched_links_is_local(&ep->port.proto.links, &entry->address);
+	return sched_links_is_local(&ep->port.proto.links, &address);
 }
 
 static int query_local(struct fid_ep *fid, fi_addr_t peer)

@@ -32,7 +32,7 @@ static void release_credit(const struct sched_msg *msg, size_t bytes)
 
 static bool take_credit(struct sched_peer *peer, size_t bytes)
 {
-	if (bytes && peer->held + bytes > SCHED_CAP) {
+	if (bytes && peer->held + bytes > peer->theirs.cap) {
 		sched_conn_reject(&peer->conn, "it sent more than its credit");
 		return false;
 	}

@@ -62,8 +62,9 @@ static inline void sched_peer_make_busy(struct sched_peer *peer)
 /* Credit waits to go with another frame, unless it is much or the peer may be at its cap. */
 static inline bool sched_peer_credit_is_due(const struct sched_peer *peer)
 {
-	return peer->owed >= SCHED_BUDGET / 2 ||
-	       (peer->held > SCHED_CAP - SCHED_BUDGET && peer->owed);
+	size_t batch = MAX(peer->theirs.budget, SCHED_LEAST_CAP / 2) / 2;
+
+	return peer->owed >= batch || (peer->held > peer->theirs.cap - 2 * batch && peer->owed);
 }
 
 static inline void sched_peer_give_credit(struct sched_peer *peer, size_t bytes)

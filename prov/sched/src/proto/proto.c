@@ -14,6 +14,8 @@ static struct sched_conn *create_peer(struct sched_links *links)
 		return NULL;
 	peer->proto = proto_of(links);
 	peer->addr = FI_ADDR_NOTAVAIL;
+	peer->ours = sched_allowance_of(0);
+	peer->theirs = sched_allowance_of(links->count);
 	sched_list_init(&peer->in_busy);
 	sched_list_init(&peer->in_watched);
 	sched_list_init(&peer->replies);
@@ -32,6 +34,9 @@ static void conn_up(struct sched_conn *conn)
 {
 	struct sched_peer *peer = sched_peer_of(conn);
 
+	/* An endpoint does not greet itself. */
+	peer->ours =
+		conn->peer_token.key ? sched_allowance_of(conn->peer_token.index) : peer->theirs;
 	sched_peer_make_busy(peer);
 	if (conn->is_unwatched && peer->waiting)
 		sched_list_join(&peer->proto->watched, &peer->in_watched);

@@ -9,6 +9,8 @@
 #ifndef SCHED_PROTO_H
 #define SCHED_PROTO_H
 
+#include <sys/param.h>
+
 #include "base/fp_mode.h"
 #include "link/links.h"
 #include "proto/early.h"
@@ -24,6 +26,27 @@
 #define SCHED_TINY ((size_t)128)
 #define SCHED_BUDGET ((size_t)2 << 20)
 #define SCHED_CAP ((size_t)20 << 20)
+
+/*
+ * Those are for an endpoint's first few peers.  The nth gets a share of the budget that falls as
+ * 1 / n, and of the cap as its square, so their sums are bounded with no need to take credit back.
+ */
+#define SCHED_FULL_SHARES 8
+#define SCHED_LEAST_CAP ((size_t)4096)
+
+struct sched_allowance {
+	size_t budget, cap;
+};
+
+/* For the connection whose token, at the receiver, has this index. */
+static inline struct sched_allowance sched_allowance_of(uint32_t index)
+{
+	size_t n = MAX((size_t)index + 1, SCHED_FULL_SHARES);
+	size_t budget = SCHED_BUDGET * SCHED_FULL_SHARES / n / SCHED_CUT * SCHED_CUT;
+	size_t cap = SCHED_CAP * SCHED_FULL_SHARES / n * SCHED_FULL_SHARES / n;
+
+	return (struct sched_allowance){ budget, MAX(cap, budget + SCHED_LEAST_CAP) };
+}
 
 /* Ordinary operations that may wait for one peer's connection. */
 #define SCHED_TX_SIZE 1024
@@ -96,9 +119,10 @@ struct sched_peer {
 	struct sched_proto *proto;
 	unsigned int waiting; /* operations that end only if the peer lives */
 	uint32_t next_id;
-	size_t spent;  /* of our budget at the peer */
-	uint32_t owed; /* credit that we have yet to give back */
-	size_t held;   /* of its budget here */
+	size_t spent;			     /* of our budget at the peer */
+	uint32_t owed;			     /* credit that we have yet to give back */
+	size_t held;			     /* of its budget here */
+	struct sched_allowance ours, theirs; /* the limits of `spent` and of `held` */
 	size_t num_fresh;
 	size_t num_rmas;
 

@@ -19,12 +19,13 @@
 bool sched_peer_can_send(const struct sched_peer *peer)
 {
 	return peer->num_fresh < SCHED_TX_SIZE &&
-	       peer->spent + (peer->num_fresh + 1) * (SCHED_MSG_CHARGE + SCHED_TINY) <= SCHED_CAP;
+	       peer->spent + (peer->num_fresh + 1) * (SCHED_MSG_CHARGE + SCHED_TINY) <=
+		       peer->ours.cap;
 }
 
 bool sched_peer_has_credit(const struct sched_peer *peer)
 {
-	return peer->spent + SCHED_MSG_CHARGE + SCHED_TINY <= SCHED_CAP;
+	return peer->spent + SCHED_MSG_CHARGE + SCHED_TINY <= peer->ours.cap;
 }
 
 static void finish_if_done(struct sched_send *send)
@@ -89,7 +90,7 @@ static size_t choose_lead(const struct sched_send *send)
 	const struct sched_peer *peer = send->peer;
 	const struct sched_link_limits *limits = sched_conn_limits(&peer->conn);
 	size_t window = limits->window;
-	size_t room = SCHED_BUDGET - MIN(peer->spent, SCHED_BUDGET);
+	size_t room = peer->ours.budget - MIN(peer->spent, peer->ours.budget);
 	size_t len = send->buffer.len;
 
 	if (!sched_peer_has_credit(peer))
@@ -257,7 +258,7 @@ static inline bool send_and_forget(struct sched_send *send)
 	size_t len = send->buffer.len;
 
 	if (!sched_peer_is_up(peer) || len > sched_conn_limits(&peer->conn)->inline_size ||
-	    send->frame.flags & SCHED_WANT_REPLY || peer->spent + len > SCHED_BUDGET ||
+	    send->frame.flags & SCHED_WANT_REPLY || peer->spent + len > peer->ours.budget ||
 	    !sched_list_empty(&peer->fresh) ||
 	    sched_peer_transmit(peer, &send->frame, &send->buffer, 0, len, NULL) < 0)
 		return false;

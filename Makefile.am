@@ -50,6 +50,7 @@ include util/examples/fmm/Makefile.include
 include util/tools/exec/Makefile.include
 include util/tools/perf/Makefile.include
 include util/tools/goal/Makefile.include
+include util/tools/table/Makefile.include
 include util/tools/mpi_bench/Makefile.include
 include fabtests/Makefile.include
 

@@ -22,6 +22,11 @@ SCHED_KERNELS
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h was not found: install uthash])])
 SCHED_MPI
 
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.5],
+	[have_hwloc=yes
+	 AC_DEFINE([HAVE_HWLOC], [1], [The MPI layer finds NUMA nodes and caches.])],
+	[have_hwloc="no, hwloc 2.5 was not found: the MPI layer takes each host as one level"])
+
 dnl Criterion maps its arena at an address that ThreadSanitizer keeps for itself.
 AS_CASE([$enable_sanitize],
 	[*thread*], [have_criterion="no, Criterion cannot run under ThreadSanitizer: skipped"],
@@ -48,6 +53,7 @@ AC_MSG_NOTICE([$PACKAGE_STRING
   Open MPI:    $have_openmpi
   MPICH:       $have_mpich
   MPI 5 ABI:   $have_mpi_abi
+  hwloc:       $have_hwloc
   OpenMP:      $have_openmp
   Unit tests:  $have_criterion
   Man pages:   $have_pandoc])

@@ -92,6 +92,17 @@ struct fisched_layout;
 /* hosts has a number for each rank, equal where they share a host; NULL if none do. */
 int fisched_layout_create(uint32_t size, const uint32_t *hosts, uint32_t flags,
 			  struct fisched_layout **layout);
+
+/* Where a rank runs.  Each number is equal for the ranks that share that part of the one above. */
+struct fisched_location {
+	uint32_t host;
+	uint16_t node; /* NUMA */
+	uint16_t cache;
+};
+
+/* As fisched_layout_create, with a location for each rank. */
+int fisched_layout_locate(uint32_t size, const struct fisched_location *locations, uint32_t flags,
+			  struct fisched_layout **layout);
 void fisched_layout_free(struct fisched_layout *layout);
 
 /* Builds one rank's graph, by the named algorithm or, for NULL, the one that suits best. */

@@ -1,6 +1,7 @@
 /* Converts between a job and the graphs of its ranks. */
 #include "util/analysis/job/job.h"
 #include "util/lib/base/array.h"
+#include "util/lib/coll/layout.h"
 #include "util/lib/graph/graph.h"
 
 static int add_buffer(struct fisched_job *job, uint32_t rank, uint32_t id, uint32_t flags)
@@ -50,15 +51,29 @@ int fisched_job_create(const struct fisched_graph *const *graphs, uint32_t num_r
 	return job_finish(job, ret);
 }
 
-int job_from_coll(uint32_t num_ranks, job_coll_fn describe, void *arg, const char *algorithm,
-		  struct fisched_job **job)
+int job_layout(uint32_t size, uint32_t per_host, uint32_t per_node, uint32_t per_cache,
+	       struct fisched_layout **layout)
 {
-	struct fisched_layout *layout = NULL;
-	int ret = job_create(num_ranks, job);
+	struct fisched_location *locations;
+	int ret;
 
-	if (!ret)
-		ret = fisched_layout_create(num_ranks, NULL, 0, &layout);
-	for (uint32_t rank = 0; rank < num_ranks && ret >= 0; rank++) {
+	if (!array_new(locations, size))
+		return -FI_ENOMEM;
+	for (uint32_t rank = 0; rank < size; rank++)
+		locations[rank] =
+			(struct fisched_location){ rank / per_host, rank % per_host / per_node,
+						   rank % per_host % per_node / per_cache };
+	ret = fisched_layout_locate(size, locations, 0, layout);
+	free(locations);
+	return ret;
+}
+
+int job_from_coll(const struct fisched_layout *layout, job_coll_fn describe, void *arg,
+		  const char *algorithm, struct fisched_job **job)
+{
+	int ret = job_create(layout->size, job);
+
+	for (uint32_t rank = 0; rank < layout->size && ret >= 0; rank++) {
 		struct fisched_coll coll = { 0 };
 		struct fisched_graph *graph;
 
@@ -69,7 +84,6 @@ int job_from_coll(uint32_t num_ranks, job_coll_fn describe, void *arg, const cha
 		ret = job_add_graph(*job, rank, graph);
 		fisched_graph_free(graph);
 	}
-	fisched_layout_free(layout);
 	return job_finish(job, ret);
 }
 

@@ -106,9 +106,13 @@ int job_finish(struct fisched_job **job, int ret);
 /* Fills in the arguments of one rank's call.  What they point to need last only until the next. */
 typedef void (*job_coll_fn)(void *arg, uint32_t rank, struct fisched_coll *coll);
 
-/* A sealed job of a collective of util/lib/coll, with one rank on each host. */
-int job_from_coll(uint32_t num_ranks, job_coll_fn describe, void *arg, const char *algorithm,
-		  struct fisched_job **job);
+/* A sealed job of a collective of util/lib/coll. */
+int job_from_coll(const struct fisched_layout *layout, job_coll_fn describe, void *arg,
+		  const char *algorithm, struct fisched_job **job);
+
+/* A layout in which so many consecutive ranks share a host, a NUMA node and a cache. */
+int job_layout(uint32_t size, uint32_t per_host, uint32_t per_node, uint32_t per_cache,
+	       struct fisched_layout **layout);
 
 /* Prints "FILE:LINE: rank R: LABEL: ", without what is not known, to start a line of a report. */
 void job_print_site(const struct fisched_job *job, uint32_t op, FILE *out);

@@ -86,13 +86,13 @@ static void describe(void *arg, uint32_t rank, struct fisched_coll *coll)
 }
 
 /* Estimates the algorithm's operations from the member with fewest among a sample. */
-static int count_ops(struct arguments *args, const char *algorithm, uint64_t *count)
+static int count_ops(const struct fisched_layout *layout, struct arguments *args,
+		     const char *algorithm, uint64_t *count)
 {
 	enum fisched_coll_kind kind = args->collective->kind;
 	bool splits = kind == FISCHED_REDUCE_TO_ROOT || kind == FISCHED_ALLREDUCE;
 	uint64_t least = args->count * datatype_size(args->reduced.datatype);
-	struct fisched_layout *layout = NULL;
-	int ret = fisched_layout_create(args->count, NULL, 0, &layout);
+	int ret = 0;
 
 	*count = UINT64_MAX;
 	for (uint32_t part = 1; part <= 3 && !ret; part++) {
@@ -111,7 +111,6 @@ static int count_ops(struct arguments *args, const char *algorithm, uint64_t *co
 			*count = (uint64_t)fisched_graph_num_ops(graph) * args->count;
 		fisched_graph_free(graph);
 	}
-	fisched_layout_free(layout);
 	return ret;
 }
 
@@ -119,22 +118,25 @@ static int choose_algorithm(struct optimizer *opt, uint32_t index)
 {
 	enum fisched_coll_kind kind = opt->found.collectives[index].kind;
 	struct slice *slice = &opt->slices.of[index];
+	struct fisched_layout *layout = NULL;
 	struct arguments args;
 	const char *name;
 	int ret = arguments_init(&args, &opt->slices, index);
 
 	if (!ret)
 		ret = time_slice(opt, index);
+	if (!ret)
+		ret = fisched_layout_create(args.count, NULL, 0, &layout);
 	slice->after = slice->before;
 	for (uint32_t i = 0; !ret && (name = fisched_coll_algorithm(kind, i)); i++) {
 		uint64_t ops, time;
 		struct fisched_job *job;
 
-		ret = count_ops(&args, name, &ops);
+		ret = count_ops(layout, &args, name, &ops);
 		if (ret ||
 		    (ops > FEW_OPS && ops > (uint64_t)MAX_GROWTH * (slice->end - slice->first)))
 			continue;
-		ret = job_from_coll(args.count, describe, &args, name, &job);
+		ret = job_from_coll(layout, describe, &args, name, &job);
 		if (!ret)
 			ret = time_and_free(opt, job, &time);
 		if (!ret && time < slice->after) {
@@ -146,6 +148,7 @@ static int choose_algorithm(struct optimizer *opt, uint32_t index)
 	}
 	if (!slice->algorithm)
 		slice->obstacle = "no algorithm is faster";
+	fisched_layout_free(layout);
 	arguments_free(&args);
 	return ret;
 }

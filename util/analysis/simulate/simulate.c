@@ -35,6 +35,12 @@ struct task {
 	uint32_t pending;
 	uint32_t children[2]; /* in its lane */
 	bool is_message;
+	bool is_on_wire; /* it has yet to pass the card of its receiver's host */
+};
+
+/* A host's network card.  It takes messages in the order that they come, each way. */
+struct card {
+	double free_at[NUM_NEEDS];
 };
 
 struct event {
@@ -45,6 +51,8 @@ struct event {
 struct simulator {
 	const struct fisched_job *job;
 	struct fisched_loggops model;
+	struct host_model hosts; /* of no ranks, if there are none */
+	struct card *cards;
 	struct op_times *times;
 	struct queues queues;
 	struct task *tasks;
@@ -209,11 +217,47 @@ static void enqueue_released(struct simulator *s)
 	s->num_released = 0;
 }
 
+static bool crosses_hosts(const struct simulator *s, uint32_t send)
+{
+	const struct job_op *op = &s->job->ops[send];
+
+	return s->hosts.ranks && op->rank / s->hosts.ranks != op->op.peer / s->hosts.ranks;
+}
+
+static const struct fisched_loggops *model_of(const struct simulator *s, uint32_t send)
+{
+	return s->hosts.ranks && !crosses_hosts(s, send) ? &s->hosts.local : &s->model;
+}
+
+static double bytes_after_first(const struct simulator *s, uint32_t send)
+{
+	uint64_t len = s->job->ops[send].op.len;
+
+	return len ? (double)(len - 1) : 0;
+}
+
+static double gap_after(const struct simulator *s, uint32_t send)
+{
+	const struct fisched_loggops *model = model_of(s, send);
+
+	return model->gap + bytes_after_first(s, send) * model->gap_per_byte;
+}
+
+/* Returns when the card of that rank's host starts on the message. */
+static double pass_card(struct simulator *s, uint32_t send, uint32_t rank, enum need need)
+{
+	double *free_at = &s->cards[rank / s->hosts.ranks].free_at[need];
+	double begin = later(s->now, *free_at);
+
+	*free_at = begin + gap_after(s, send);
+	return begin;
+}
+
 static void matched(struct simulator *s, uint32_t send, uint32_t recv)
 {
 	if (send == JOB_NONE || recv == JOB_NONE)
 		return;
-	if (s->job->ops[send].op.len > s->model.eager_limit) {
+	if (s->job->ops[send].op.len > model_of(s, send)->eager_limit) {
 		struct site sender = site_of(s, send, false);
 
 		*sender.cpu_free_at = later(*sender.cpu_free_at, s->now);
@@ -230,21 +274,45 @@ static void matched(struct simulator *s, uint32_t send, uint32_t recv)
 /* Charges one end of a message. */
 static void transfer(struct simulator *s, uint32_t i, struct site site, double cpu_per_byte)
 {
-	uint64_t len = s->job->ops[i].op.len;
-	double bytes = len ? (double)(len - 1) : 0;
-
-	*site.cpu_free_at = s->now + s->model.overhead + bytes * cpu_per_byte;
-	*site.nic_free_at = s->now + s->model.gap + bytes * s->model.gap_per_byte;
+	*site.cpu_free_at =
+		s->now + model_of(s, i)->overhead + bytes_after_first(s, i) * cpu_per_byte;
+	if (!crosses_hosts(s, i))
+		*site.nic_free_at = s->now + gap_after(s, i);
 	s->finish = later(s->finish, *site.cpu_free_at);
 }
 
 static void land(struct simulator *s, uint32_t send, struct site site)
 {
-	transfer(s, send, site, later(s->model.overhead_per_byte, s->model.gap_per_byte));
+	const struct fisched_loggops *model = model_of(s, send);
+
+	transfer(s, send, site, later(model->overhead_per_byte, model->gap_per_byte));
 	s->tasks[send].ready_at = *site.cpu_free_at;
 	if (s->times)
 		s->times[send].landing = rounded(s->now);
 	matched(s, send, queues_arrive(&s->queues, send));
+}
+
+static double local_time(const struct simulator *s, const struct fisched_op *op)
+{
+	if (op->kind == FISCHED_CALC)
+		return (double)op->len;
+	if (!s->hosts.ranks || op->kind == FISCHED_NOOP)
+		return 0;
+	return s->hosts.local.gap + (double)op->len * s->hosts.local.overhead_per_byte;
+}
+
+static void send_off(struct simulator *s, uint32_t i)
+{
+	const struct fisched_loggops *model = model_of(s, i);
+	struct task *task = &s->tasks[i];
+	double leaves = s->now;
+
+	task->is_message = true;
+	task->is_on_wire = crosses_hosts(s, i);
+	task->age = s->ages++;
+	if (task->is_on_wire)
+		leaves = pass_card(s, i, s->job->ops[i].rank, SENDING);
+	push(s, i, leaves + model->overhead + model->latency);
 }
 
 static void start(struct simulator *s, uint32_t i, struct site site)
@@ -252,9 +320,9 @@ static void start(struct simulator *s, uint32_t i, struct site site)
 	const struct fisched_op *op = &s->job->ops[i].op;
 
 	if (op->kind == FISCHED_SEND)
-		transfer(s, i, site, s->model.overhead_per_byte);
+		transfer(s, i, site, model_of(s, i)->overhead_per_byte);
 	else if (op->kind != FISCHED_RECV)
-		*site.cpu_free_at = s->now + (op->kind == FISCHED_CALC ? (double)op->len : 0);
+		*site.cpu_free_at = s->now + local_time(s, op);
 	if (s->times) {
 		s->times[i].start = s->times[i].cpu_begin = rounded(s->now);
 		s->times[i].cpu_end = rounded(*site.cpu_free_at);
@@ -265,12 +333,9 @@ static void start(struct simulator *s, uint32_t i, struct site site)
 		matched(s, queues_post(&s->queues, i), i);
 		return;
 	}
-	if (op->kind == FISCHED_SEND) {
-		s->tasks[i].is_message = true;
-		s->tasks[i].age = s->ages++;
-		push(s, i, s->now + s->model.overhead + s->model.latency);
-	}
-	if (op->kind != FISCHED_SEND || op->len <= s->model.eager_limit)
+	if (op->kind == FISCHED_SEND)
+		send_off(s, i);
+	if (op->kind != FISCHED_SEND || op->len <= model_of(s, i)->eager_limit)
 		finish(s, i, *site.cpu_free_at);
 }
 
@@ -281,6 +346,11 @@ static void step(struct simulator *s, uint32_t i)
 	struct lane *lane = site.lane;
 	bool leads = lane->leader == i + 1;
 
+	if (task->is_on_wire) {
+		task->is_on_wire = false;
+		push(s, i, pass_card(s, i, s->job->ops[i].op.peer, RECEIVING));
+		return;
+	}
 	/* Posting a receive costs nothing. */
 	if (free_at(site) > s->now && s->job->ops[i].op.kind != FISCHED_RECV) {
 		if (leads || !lane->leader || task->age < s->tasks[lane->leader - 1].age) {
@@ -347,15 +417,19 @@ static bool is_valid(const struct fisched_loggops *model)
 }
 
 int job_simulate(const struct fisched_job *job, const struct fisched_loggops *model,
-		 struct op_times *times, uint64_t *nanoseconds)
+		 const struct host_model *hosts, struct op_times *times, uint64_t *nanoseconds)
 {
 	struct simulator s = { .job = job, .model = FISCHED_LOGGOPS_DEFAULT, .times = times };
 	int ret;
 
-	if (model && !is_valid(model))
+	if ((model && !is_valid(model)) || (hosts && !is_valid(&hosts->local)))
 		return -FI_EINVAL;
 	if (model)
 		s.model = *model;
+	if (hosts)
+		s.hosts = *hosts;
+	if (s.hosts.ranks && !array_new(s.cards, job->num_ranks / s.hosts.ranks))
+		return -FI_ENOMEM;
 	ret = queues_init(&s.queues, job);
 	if (!ret)
 		ret = add_units(&s);
@@ -368,6 +442,7 @@ int job_simulate(const struct fisched_job *job, const struct fisched_loggops *mo
 		*nanoseconds = rounded(s.finish);
 	queues_free(&s.queues);
 	table_free(&s.other_units);
+	free(s.cards);
 	free(s.units);
 	free(s.tasks);
 	free(s.heap);
@@ -378,5 +453,5 @@ int job_simulate(const struct fisched_job *job, const struct fisched_loggops *mo
 int fisched_job_simulate(const struct fisched_job *job, const struct fisched_loggops *model,
 			 uint64_t *nanoseconds)
 {
-	return job_simulate(job, model, NULL, nanoseconds);
+	return job_simulate(job, model, NULL, NULL, nanoseconds);
 }

@@ -12,8 +12,23 @@ struct op_times {
 	uint32_t partner;
 };
 
-/* As fisched_job_simulate.  times is NULL or has room for every operation. */
+/*
+ * Hosts of consecutive ranks.  Messages between them follow the job's own model, and queue for the
+ * one network card of each.
+ */
+struct host_model {
+	uint32_t ranks;
+	struct fisched_loggops local; /* a copy or a reduction takes its g, and O for each byte */
+};
+
+/* Shared memory, as fi_sched_goal(1) measures it. */
+#define LOCAL_LOGGOPS_DEFAULT                   \
+	{                                       \
+		150, 60, 20, 0.07, 0.07, 262144 \
+	}
+
+/* As fisched_job_simulate.  hosts may be NULL.  times is NULL or has room for every operation. */
 int job_simulate(const struct fisched_job *job, const struct fisched_loggops *model,
-		 struct op_times *times, uint64_t *nanoseconds);
+		 const struct host_model *hosts, struct op_times *times, uint64_t *nanoseconds);
 
 #endif /* ANALYSIS_SIMULATE_SIMULATE_H */

@@ -21,21 +21,21 @@ static const struct coll_algorithm barrier[] = {
 	{ "dissemination", coll_barrier_dissemination, 0, 2 },
 	{ "direct", coll_barrier_dissemination, 0, COLL_LINEAR },
 	TREES(coll_barrier_knomial, 0),
-	{ "two_level", coll_barrier_two_level, 0, RADIX },
+	{ "two_level", coll_barrier_two_level, COLL_TWO_LEVEL, RADIX },
 };
 
 static const struct coll_algorithm bcast[] = {
 	TREES(coll_bcast_knomial, 0),
 	ROW("pipeline", coll_bcast_pipeline),
 	ROW("scatter_allgather", coll_bcast_scatter_allgather),
-	ROW("two_level", coll_bcast_two_level),
+	{ "two_level", coll_bcast_two_level, COLL_TWO_LEVEL, 0 },
 };
 
 static const struct coll_algorithm reduce[] = {
 	TREES(coll_reduce_knomial, 0),
 	{ "pipeline", coll_reduce_pipeline, COLL_COMMUTES, 0 },
 	ROW("rabenseifner", coll_reduce_rabenseifner),
-	{ "two_level", coll_reduce_two_level, COLL_BY_HOST, 0 },
+	{ "two_level", coll_reduce_two_level, COLL_TWO_LEVEL | COLL_BY_HOST, 0 },
 };
 
 static const struct coll_algorithm allreduce[] = {
@@ -45,25 +45,29 @@ static const struct coll_algorithm allreduce[] = {
 	ROW("direct", coll_allreduce_direct),
 	ROW("flat", coll_allreduce_flat),
 	TREES(coll_allreduce_knomial, 0),
-	{ "two_level", coll_allreduce_two_level, COLL_BY_HOST, 0 },
-	{ "two_level_sliced", coll_allreduce_two_level_sliced, COLL_BY_HOST, 0 },
+	{ "two_level", coll_allreduce_two_level, COLL_TWO_LEVEL | COLL_BY_HOST, 0 },
+	{ "two_level_sliced", coll_allreduce_two_level_sliced, COLL_TWO_LEVEL | COLL_BY_HOST, 0 },
 };
 
 static const struct coll_algorithm gather[] = {
 	TREES(coll_gather_knomial, 0),
-	ROW("two_level", coll_gather_two_level),
+	{ "two_level", coll_gather_two_level, COLL_TWO_LEVEL, 0 },
 };
 
 static const struct coll_algorithm scatter[] = {
 	TREES(coll_scatter_knomial, 0),
-	ROW("two_level", coll_scatter_two_level),
+	{ "two_level", coll_scatter_two_level, COLL_TWO_LEVEL, 0 },
 };
 
-/* Only the root knows the lengths, so nobody else can forward a block. */
-static const struct coll_algorithm gatherv[] = { { "linear", coll_gather_knomial, COLL_BY_BLOCK,
-						   COLL_LINEAR } };
-static const struct coll_algorithm scatterv[] = { { "linear", coll_scatter_knomial, COLL_BY_BLOCK,
-						    COLL_LINEAR } };
+static const struct coll_algorithm gatherv[] = {
+	{ "linear", coll_gather_knomial, COLL_BY_BLOCK, COLL_LINEAR },
+	{ "two_level", coll_gatherv_two_level, COLL_TWO_LEVEL | COLL_PADDED, 0 },
+};
+
+static const struct coll_algorithm scatterv[] = {
+	{ "linear", coll_scatter_knomial, COLL_BY_BLOCK, COLL_LINEAR },
+	{ "two_level", coll_scatterv_two_level, COLL_TWO_LEVEL | COLL_PADDED, 0 },
+};
 
 static const struct coll_algorithm allgather[] = {
 	{ "recursive_doubling", coll_allgather_recursive_doubling, COLL_NEEDS_PACKED, 0 },
@@ -71,19 +75,20 @@ static const struct coll_algorithm allgather[] = {
 	{ "ring", coll_allgather_ring, COLL_BY_BLOCK, 0 },
 	{ "direct", coll_allgather_direct, COLL_BY_BLOCK, 0 },
 	{ "linear", coll_allgather_knomial, COLL_NEEDS_PACKED, COLL_LINEAR },
-	ROW("two_level", coll_allgather_two_level),
+	{ "two_level", coll_allgather_two_level, COLL_TWO_LEVEL, 0 },
 };
 
 static const struct coll_algorithm alltoall[] = {
 	ROW("direct", coll_alltoall_direct),
 	ROW("pairwise", coll_alltoall_pairwise),
 	ROW("bruck", coll_alltoall_bruck),
-	ROW("two_level", coll_alltoall_two_level),
+	{ "two_level", coll_alltoall_two_level, COLL_TWO_LEVEL, 0 },
 };
 
 static const struct coll_algorithm alltoallv[] = {
 	{ "direct", coll_alltoall_direct, COLL_BY_BLOCK, 0 },
 	{ "pairwise", coll_alltoall_pairwise, COLL_BY_BLOCK, 0 },
+	{ "two_level", coll_alltoallv_two_level, COLL_TWO_LEVEL | COLL_PADDED, 0 },
 };
 
 static const struct coll_algorithm reduce_scatter[] = {
@@ -91,7 +96,7 @@ static const struct coll_algorithm reduce_scatter[] = {
 	{ "ring", coll_reduce_scatter_ring, COLL_COMMUTES, 0 },
 	{ "recursive_halving", coll_reduce_scatter_recursive_halving, COLL_COMMUTES, 0 },
 	TREES(coll_reduce_scatter_knomial, 0),
-	{ "two_level", coll_reduce_scatter_two_level, COLL_BY_HOST, 0 },
+	{ "two_level", coll_reduce_scatter_two_level, COLL_TWO_LEVEL | COLL_BY_HOST, 0 },
 };
 
 static const struct coll_algorithm scan[] = {
@@ -161,7 +166,7 @@ bool coll_keeps_order(const struct coll_algorithm *algorithm, const struct coll_
 	if (!(call->b->coll->flags & FISCHED_COLL_ORDERED))
 		return true;
 	if (algorithm->flags & COLL_BY_HOST)
-		return call->group.traits & COLL_HOST_BLOCKS;
+		return call->group.shape.traits & COLL_HOST_BLOCKS;
 	return !(algorithm->flags & COLL_COMMUTES);
 }
 

@@ -14,6 +14,8 @@ enum coll_algorithm_flags {
 	COLL_BY_HOST = 1 << 1,	    /* as above, unless the layout has COLL_HOST_BLOCKS */
 	COLL_NEEDS_PACKED = 1 << 2, /* an allgather whose blocks must lie end to end */
 	COLL_BY_BLOCK = 1 << 3,	    /* each operation moves one whole block of a table */
+	COLL_PADDED = 1 << 4,	    /* as above, but the graph depends on their lengths */
+	COLL_TWO_LEVEL = 1 << 5,    /* it is of use only with COLL_SHARED_HOSTS */
 };
 
 struct coll_algorithm {
@@ -63,8 +65,10 @@ coll_algorithm_fn coll_allreduce_two_level_sliced;
 
 coll_algorithm_fn coll_gather_knomial;
 coll_algorithm_fn coll_gather_two_level;
+coll_algorithm_fn coll_gatherv_two_level;
 coll_algorithm_fn coll_scatter_knomial;
 coll_algorithm_fn coll_scatter_two_level;
+coll_algorithm_fn coll_scatterv_two_level;
 
 coll_algorithm_fn coll_allgather_bruck;
 coll_algorithm_fn coll_allgather_direct;
@@ -77,6 +81,7 @@ coll_algorithm_fn coll_alltoall_bruck;
 coll_algorithm_fn coll_alltoall_direct;
 coll_algorithm_fn coll_alltoall_pairwise;
 coll_algorithm_fn coll_alltoall_two_level;
+coll_algorithm_fn coll_alltoallv_two_level;
 
 coll_algorithm_fn coll_reduce_scatter_direct;
 coll_algorithm_fn coll_reduce_scatter_knomial;

@@ -9,10 +9,12 @@
 
 _Static_assert(!((FISCHED_MAX_OPS - 1) >> FISCHED_COLL_TAG_BITS), "every message needs a tag");
 
-void coll_builder_init(struct coll_builder *b, const struct fisched_coll *coll)
+void coll_builder_init(struct coll_builder *b, const struct fisched_layout *layout,
+		       const struct fisched_coll *coll)
 {
 	*b = (struct coll_builder){
 		.coll = coll,
+		.layout = layout,
 		.num_buffers = FISCHED_OUTPUT,
 		.last_recv = COLL_NONE,
 		.most_len = UINT64_MAX,
@@ -221,7 +223,10 @@ int coll_builder_finish(struct coll_builder *b, struct fisched_graph **graph)
 		(*graph)->collective_ops = (*graph)->num_ops;
 		(*graph)->least_len = b->least_len;
 		(*graph)->most_len = b->most_len;
+		(*graph)->has_padding = b->has_padding;
 	}
+	for (int level = 0; level < COLL_LEVELS; level++)
+		fisched_layout_free(b->inner[level]);
 	coll_order_free(&b->order);
 	free(b->ops.items);
 	return ret;

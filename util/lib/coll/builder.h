@@ -13,12 +13,16 @@
 
 #include <fisched/coll.h>
 
+#include "util/lib/coll/layout.h"
 #include "util/lib/coll/order.h"
 
 struct coll_builder {
 	const struct fisched_coll *coll; /* for the op */
 	ARRAY_OF(struct fisched_op) ops;
 	struct coll_order order;
+	const struct fisched_layout *layout;	   /* of the job */
+	struct fisched_layout *inner[COLL_LEVELS]; /* of this rank's host, node and cache */
+	bool has_padding;			   /* it sends scratch that nothing has written */
 	struct fisched_op copy;	      /* held back, in case the next one continues it */
 	struct fisched_place operand; /* where a message waits for a user's op */
 	uint32_t num_buffers;
@@ -45,7 +49,8 @@ static inline bool coll_same(struct fisched_place a, struct fisched_place b)
 	return a.buffer == b.buffer && a.offset == b.offset;
 }
 
-void coll_builder_init(struct coll_builder *b, const struct fisched_coll *coll);
+void coll_builder_init(struct coll_builder *b, const struct fisched_layout *layout,
+		       const struct fisched_coll *coll);
 
 /* Frees the builder, whatever it returns. */
 int coll_builder_finish(struct coll_builder *b, struct fisched_graph **graph);

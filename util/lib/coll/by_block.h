@@ -2,6 +2,8 @@
 #ifndef COLL_BY_BLOCK_H
 #define COLL_BY_BLOCK_H
 
+#include <stdbool.h>
+
 #include <fisched/coll.h>
 
 /*
@@ -10,6 +12,7 @@
  * range.
  */
 const char *coll_choose_by_block(const struct fisched_layout *layout,
-				 const struct fisched_coll *coll, uint64_t *least, uint64_t *most);
+				 const struct fisched_coll *coll, uint64_t *least, uint64_t *most,
+				 bool *is_padded);
 
 #endif

@@ -21,7 +21,7 @@ struct coll_split {
  */
 struct coll_call {
 	struct coll_builder *b;
-	const struct fisched_layout *layout;
+	const struct fisched_layout *layout; /* of the group, if that has COLL_SHARED_HOSTS */
 	struct coll_group group;
 	uint32_t root;
 	struct fisched_place in, out;

@@ -2,134 +2,106 @@
  * Which algorithm a collective gets.  It depends only on what is equal on all
  * ranks.  The two-level algorithms choose here again for each of their levels.
  */
-#include "util/lib/coll/algorithm.h"
+#include "util/lib/coll/choose.h"
 
-#define ANY UINT64_MAX
 #define KIB UINT64_C(1024)
 
-#define BARRIER (1 << FISCHED_BARRIER)
-#define BCAST (1 << FISCHED_BCAST)
-#define REDUCE (1 << FISCHED_REDUCE_TO_ROOT)
-#define ALLREDUCE (1 << FISCHED_ALLREDUCE)
-#define GATHER_SCATTER (1 << FISCHED_GATHER | 1 << FISCHED_SCATTER)
-#define ALLGATHERS (1 << FISCHED_ALLGATHER | 1 << FISCHED_ALLGATHERV)
-#define ALLTOALL (1 << FISCHED_ALLTOALL)
-#define ALLTOALLV (1 << FISCHED_ALLTOALLV)
-#define REDUCE_SCATTERS (1 << FISCHED_REDUCE_SCATTER_BLOCK | 1 << FISCHED_REDUCE_SCATTER)
-#define SCANS (1 << FISCHED_SCAN | 1 << FISCHED_EXSCAN)
-
-#define NETWORK COLL_NETWORK
 #define CROWDED COLL_CROWDED
-#define HOSTS COLL_SHARED_HOSTS
+#define HOSTS (LEVELS | NETWORK)
 #define BLOCKS COLL_HOST_BLOCKS
-#define NARROW COLL_NARROW_HOSTS
-/* A trait of the call: its op costs far more than a copy, and cannot work as data arrives. */
-#define USER_OP (1U << 31)
+#define USER_OP COLL_USER_OP
+
+#define ROW(kinds, traits, ranks, bytes, algorithm)                \
+	{                                                          \
+		kinds, traits, ranks, ANY, ANY, bytes, (algorithm) \
+	}
+
+/* clang-format off */
+
+/* What two cores can show: two ranks, and ranks that take turns, which the simulator lacks. */
+static const struct coll_choice measured[] = {
+	ROW(BARRIER,		0,			2,	ANY_LEN,	"dissemination"),
+	ROW(BARRIER,		CROWDED | HOSTS,	ANY,	ANY_LEN,	"two_level"),
+	ROW(BARRIER,		CROWDED,		1024,	ANY_LEN,	"linear"),
+
+	ROW(BCAST | REDUCE,	0,			2,	ANY_LEN,	"linear"),
+	ROW(BCAST | REDUCE,	CROWDED | HOSTS,	ANY,	ANY_LEN,	"two_level"),
+	ROW(BCAST | REDUCE,	CROWDED,		1024,	ANY_LEN,	"linear"),
+
+	ROW(ALLREDUCE,		USER_OP,		2,	8 * KIB,	"recursive_doubling"),
+	ROW(ALLREDUCE,		USER_OP | NETWORK,	2,	64 * KIB,	"recursive_doubling"),
+	ROW(ALLREDUCE,		USER_OP,		2,	ANY_LEN,	"direct"),
+	ROW(ALLREDUCE,		0,			2,	128 * KIB,	"recursive_doubling"),
+	ROW(ALLREDUCE,		NETWORK,		2,	ANY_LEN,	"rabenseifner"),
+	ROW(ALLREDUCE,		0,			2,	ANY_LEN,	"recursive_doubling"),
+	ROW(ALLREDUCE,		CROWDED | HOSTS,	ANY,	64 * KIB,	"two_level"),
+	ROW(ALLREDUCE,		CROWDED | HOSTS,	ANY,	ANY_LEN,	"two_level_sliced"),
+	ROW(ALLREDUCE,		CROWDED,		1024,	128 * KIB,	"linear"),
+	ROW(ALLREDUCE,		CROWDED,		1024,	ANY_LEN,	"rabenseifner"),
+
+	ROW(GATHER | SCATTER,	0,			2,	ANY_LEN,	"linear"),
+	ROW(GATHER | SCATTER,	CROWDED | HOSTS,	1024,	4 * KIB,	"two_level"),
+	ROW(GATHER | SCATTER,	CROWDED,		1024,	ANY_LEN,	"linear"),
+
+	ROW(ALLGATHERS,		0,			2,	ANY_LEN,	"direct"),
+	ROW(ALLGATHERS,		CROWDED | HOSTS,	1024,	32 * KIB,	"two_level"),
+	ROW(ALLGATHERS,		CROWDED,		3,	ANY_LEN,	"direct"),
+	ROW(ALLGATHERS,		CROWDED,		1024,	4 * KIB,	"linear"),
+	ROW(ALLGATHERS,		CROWDED,		1024,	ANY_LEN,	"direct"),
+
+	ROW(ALLTOALL,		0,			2,	ANY_LEN,	"direct"),
+	ROW(ALLTOALL,		CROWDED | HOSTS,	1024,	1 * KIB,	"two_level"),
+	ROW(ALLTOALL,		CROWDED,		1024,	ANY_LEN,	"direct"),
+
+	ROW(REDUCE_SCATTERS,	0,			2,	ANY_LEN,	"direct"),
+	ROW(REDUCE_SCATTERS,	CROWDED | HOSTS,	1024,	1 * KIB,	"two_level"),
+	ROW(REDUCE_SCATTERS,	CROWDED,		3,	ANY_LEN,	"direct"),
+	ROW(REDUCE_SCATTERS,	CROWDED,		1024,	4 * KIB,	"linear"),
+	ROW(REDUCE_SCATTERS,	CROWDED,		1024,	ANY_LEN,	"direct"),
+
+	ROW(SCAN | EXSCAN,	0,			2,	ANY_LEN,	"recursive_doubling"),
+	ROW(SCAN | EXSCAN,	CROWDED,		1024,	ANY_LEN,	"pipeline"),
+	{ 0 },
+};
 
 /*
- * The first row wins whose traits the group has, whose limits hold, and whose
- * algorithm keeps the order that the op needs.  Bytes are those of the vector,
- * or of the mean block if the collective has blocks.  A kind that no row fits
- * gets its first algorithm.
+ * Past the simulated range, and where its choice cannot keep rank order: algorithms whose graphs
+ * stay small.  A kind that no row fits gets its first algorithm.
  */
-static const struct choice {
-	uint32_t kinds;
-	uint32_t traits;
-	uint64_t max_ranks;
-	uint64_t max_bytes;
-	const char *algorithm;
-} choices[] = {
-	/* clang-format off */
-	{ BARRIER,		HOSTS,		ANY,	ANY,		"two_level" },
-	{ BARRIER,		0,		2,	ANY,		"dissemination" },
-	{ BARRIER,		CROWDED,	1024,	ANY,		"linear" },
-	{ BARRIER,		0,		4,	ANY,		"direct" },
-	{ BARRIER,		0,		ANY,	ANY,		"dissemination" },
+static const struct coll_choice scalable[] = {
+	ROW(BARRIER | BCAST | REDUCE, HOSTS,	ANY,	ANY_LEN,	"two_level"),
+	ROW(BCAST | REDUCE,	0,		ANY,	4 * KIB,	"knomial"),
+	ROW(BCAST | REDUCE,	0,		ANY,	128 * KIB,	"binomial"),
+	ROW(BCAST,		0,		ANY,	ANY_LEN,	"scatter_allgather"),
+	ROW(REDUCE,		0,		ANY,	ANY_LEN,	"rabenseifner"),
 
-	{ BCAST,		HOSTS,		ANY,	ANY,		"two_level" },
-	{ BCAST,		0,		2,	ANY,		"linear" },
-	{ BCAST,		CROWDED,	1024,	ANY,		"linear" },
-	{ BCAST,		0,		ANY,	4 * KIB,	"knomial" },
-	{ BCAST,		0,		ANY,	128 * KIB,	"binomial" },
-	{ BCAST,		0,		8,	ANY,		"pipeline" },
-	{ BCAST,		0,		ANY,	ANY,		"scatter_allgather" },
+	ROW(ALLREDUCE,		HOSTS,		ANY,	64 * KIB,	"two_level"),
+	ROW(ALLREDUCE,		HOSTS,		ANY,	ANY_LEN,	"two_level_sliced"),
+	ROW(ALLREDUCE,		0,		ANY,	16 * KIB,	"recursive_doubling"),
+	ROW(ALLREDUCE,		0,		ANY,	ANY_LEN,	"rabenseifner"),
 
-	{ REDUCE,		HOSTS,		ANY,	ANY,		"two_level" },
-	{ REDUCE,		0,		2,	ANY,		"linear" },
-	{ REDUCE,		CROWDED,	1024,	ANY,		"linear" },
-	{ REDUCE,		0,		ANY,	4 * KIB,	"knomial" },
-	{ REDUCE,		0,		ANY,	128 * KIB,	"binomial" },
-	{ REDUCE,		0,		8,	ANY,		"pipeline" },
-	{ REDUCE,		0,		ANY,	ANY,		"rabenseifner" },
+	ROW(GATHER | SCATTER,	HOSTS | BLOCKS,	ANY,	4 * KIB,	"two_level"),
+	ROW(GATHER | SCATTER,	0,		ANY,	ANY_LEN,	"knomial"),
 
-	{ ALLREDUCE,		HOSTS,		ANY,	64 * KIB,	"two_level" },
-	{ ALLREDUCE,		HOSTS,		ANY,	ANY,		"two_level_sliced" },
-	{ ALLREDUCE,		USER_OP,	2,	8 * KIB,	"recursive_doubling" },
-	{ ALLREDUCE,		USER_OP | NETWORK, 2,	64 * KIB,	"recursive_doubling" },
-	{ ALLREDUCE,		USER_OP,	2,	ANY,		"direct" },
-	{ ALLREDUCE,		0,		2,	128 * KIB,	"recursive_doubling" },
-	{ ALLREDUCE,		NETWORK,	2,	ANY,		"rabenseifner" },
-	{ ALLREDUCE,		0,		2,	ANY,		"recursive_doubling" },
-	{ ALLREDUCE,		CROWDED,	1024,	128 * KIB,	"linear" },
-	{ ALLREDUCE,		CROWDED,	1024,	ANY,		"rabenseifner" },
-	{ ALLREDUCE,		0,		3,	4 * KIB,	"flat" },
-	{ ALLREDUCE,		NETWORK,	ANY,	64 * KIB,	"recursive_doubling" },
-	{ ALLREDUCE,		0,		ANY,	8 * KIB,	"recursive_doubling" },
-	{ ALLREDUCE,		0,		8,	ANY,		"direct" },
-	{ ALLREDUCE,		0,		ANY,	1024 * KIB,	"rabenseifner" },
-	{ ALLREDUCE,		0,		64,	ANY,		"ring" },
-	{ ALLREDUCE,		0,		ANY,	ANY,		"rabenseifner" },
+	ROW(ALLGATHERS,		HOSTS | BLOCKS,	ANY,	32 * KIB,	"two_level"),
+	ROW(ALLGATHERS,		0,		ANY,	ANY_LEN,	"bruck"),
 
-	{ GATHER_SCATTER,	HOSTS | BLOCKS,	ANY,	4 * KIB,	"two_level" },
-	{ GATHER_SCATTER,	HOSTS,		1024,	4 * KIB,	"two_level" },
-	{ GATHER_SCATTER,	0,		16,	ANY,		"linear" },
-	{ GATHER_SCATTER,	CROWDED,	1024,	ANY,		"linear" },
-	{ GATHER_SCATTER,	0,		ANY,	4 * KIB,	"knomial" },
-	{ GATHER_SCATTER,	0,		1024,	ANY,		"linear" },
-	{ GATHER_SCATTER,	0,		ANY,	ANY,		"knomial" },
+	ROW(ALLTOALL,		0,		ANY,	512,		"bruck"),
+	ROW(ALLTOALL,		0,		ANY,	ANY_LEN,	"pairwise"),
 
-	{ ALLGATHERS,		HOSTS | BLOCKS,	ANY,	32 * KIB,	"two_level" },
-	{ ALLGATHERS,		HOSTS,		1024,	32 * KIB,	"two_level" },
-	{ ALLGATHERS,		0,		3,	ANY,		"direct" },
-	{ ALLGATHERS,		CROWDED,	1024,	4 * KIB,	"linear" },
-	{ ALLGATHERS,		CROWDED,	1024,	ANY,		"direct" },
-	{ ALLGATHERS,		NETWORK,	ANY,	32 * KIB,	"bruck" },
-	{ ALLGATHERS,		0,		8,	ANY,		"direct" },
-	{ ALLGATHERS,		0,		ANY,	32 * KIB,	"bruck" },
-	{ ALLGATHERS,		0,		64,	ANY,		"ring" },
-	{ ALLGATHERS,		0,		ANY,	ANY,		"bruck" },
+	/* Its lengths differ from rank to rank, so no row can depend on them. */
+	ROW(ALLTOALLV,		0,		256,	ANY_LEN,	"direct"),
+	ROW(ALLTOALLV,		0,		ANY,	ANY_LEN,	"pairwise"),
 
-	{ ALLTOALL,		HOSTS | NARROW,	4096,	1 * KIB,	"two_level" },
-	{ ALLTOALL,		0,		8,	ANY,		"direct" },
-	{ ALLTOALL,		CROWDED,	1024,	ANY,		"direct" },
-	{ ALLTOALL,		NETWORK,	ANY,	512,		"bruck" },
-	{ ALLTOALL,		0,		256,	32 * KIB,	"direct" },
-	{ ALLTOALL,		0,		ANY,	512,		"bruck" },
-	{ ALLTOALL,		0,		ANY,	ANY,		"pairwise" },
-
-	{ ALLTOALLV,		0,		256,	ANY,		"direct" },
-	{ ALLTOALLV,		0,		ANY,	ANY,		"pairwise" },
-
-	{ REDUCE_SCATTERS,	HOSTS,		4096,	1 * KIB,	"two_level" },
-	{ REDUCE_SCATTERS,	0,		3,	ANY,		"direct" },
-	{ REDUCE_SCATTERS,	CROWDED,	1024,	4 * KIB,	"linear" },
-	{ REDUCE_SCATTERS,	CROWDED,	1024,	ANY,		"direct" },
-	{ REDUCE_SCATTERS,	NETWORK,	ANY,	32 * KIB,	"recursive_halving" },
-	{ REDUCE_SCATTERS,	0,		8,	ANY,		"direct" },
-	{ REDUCE_SCATTERS,	0,		ANY,	32 * KIB,	"recursive_halving" },
-	{ REDUCE_SCATTERS,	0,		ANY,	1 * KIB,	"knomial" },
-	{ REDUCE_SCATTERS,	0,		64,	ANY,		"ring" },
-	{ REDUCE_SCATTERS,	0,		64,	ANY,		"direct" },
-	{ REDUCE_SCATTERS,	0,		ANY,	ANY,		"recursive_halving" },
-	{ REDUCE_SCATTERS,	0,		ANY,	ANY,		"binomial" },
-
-	{ SCANS,		0,		2,	ANY,		"recursive_doubling" },
-	{ SCANS,		CROWDED,	1024,	ANY,		"pipeline" },
-	{ SCANS,		0,		ANY,	256 * KIB,	"recursive_doubling" },
-	{ SCANS,		0,		32,	ANY,		"pipeline" },
-	{ SCANS,		0,		ANY,	ANY,		"recursive_doubling" },
-	/* clang-format on */
+	ROW(REDUCE_SCATTERS,	0,		ANY,	32 * KIB,	"recursive_halving"),
+	ROW(REDUCE_SCATTERS,	0,		ANY,	1 * KIB,	"knomial"),
+	ROW(REDUCE_SCATTERS,	0,		64,	ANY_LEN,	"direct"),
+	ROW(REDUCE_SCATTERS,	0,		ANY,	ANY_LEN,	"recursive_halving"),
+	ROW(REDUCE_SCATTERS,	0,		ANY,	ANY_LEN,	"binomial"),
+	{ 0 },
 };
+
+/* clang-format on */
 
 static void limit_len(const struct coll_call *call, uint64_t least, uint64_t most)
 {
@@ -142,25 +114,49 @@ static void limit_len(const struct coll_call *call, uint64_t least, uint64_t mos
 		coll_limit_len(b, b->len, b->len);
 }
 
-const struct coll_algorithm *coll_choose(enum fisched_coll_kind kind, const struct coll_call *call)
+static uint32_t traits_of(const struct coll_call *call)
 {
-	uint32_t traits =
-		call->group.traits | (call->b->coll->flags & FISCHED_COLL_USER_OP ? USER_OP : 0);
+	uint32_t traits = call->group.shape.traits, size = call->group.size;
 
-	for (const struct choice *row = choices; row < choices + countof(choices); row++) {
+	return traits | (traits & NETWORK ? 0 : SHM) | (traits & LEVELS ? 0 : FLAT) |
+	       (size & (size - 1) ? 0 : POW2) |
+	       (call->b->coll->flags & FISCHED_COLL_USER_OP ? USER_OP : 0);
+}
+
+static const struct coll_algorithm *
+look_up(const struct coll_choice *row, enum fisched_coll_kind kind, const struct coll_call *call)
+{
+	const struct coll_group *group = &call->group;
+	uint32_t traits = traits_of(call);
+
+	for (; row->kinds; row++) {
 		const struct coll_algorithm *algorithm;
 
 		if (!(row->kinds & 1U << kind) || (row->traits & ~traits) ||
-		    call->group.size > row->max_ranks)
+		    group->size > row->max_ranks || group->shape.hosts > row->max_hosts ||
+		    group->shape.per_host > row->max_per_host)
 			continue;
-		if (call->len > row->max_bytes) {
-			limit_len(call, row->max_bytes + 1, ANY);
-			continue;
-		}
-		limit_len(call, 0, row->max_bytes);
 		algorithm = coll_find(kind, row->algorithm);
-		if (coll_keeps_order(algorithm, call))
+		if (!coll_keeps_order(algorithm, call))
+			continue;
+		if (call->len <= row->max_bytes) {
+			limit_len(call, 0, row->max_bytes);
 			return algorithm;
+		}
+		limit_len(call, row->max_bytes + 1, ANY_LEN);
 	}
-	return coll_find(kind, fisched_coll_algorithm(kind, 0));
+	return NULL;
+}
+
+const struct coll_algorithm *coll_choose(enum fisched_coll_kind kind, const struct coll_call *call)
+{
+	const struct fisched_layout *job = call->b->layout;
+	const struct coll_algorithm *algorithm = look_up(measured, kind, call);
+
+	/* The levels of a larger job keep their graphs small too. */
+	if (!algorithm && job->size <= SIMULATED_HOSTS * SIMULATED_PER_HOST)
+		algorithm = look_up(job->simulated ? job->simulated : coll_simulated, kind, call);
+	if (!algorithm)
+		algorithm = look_up(scalable, kind, call);
+	return algorithm ? algorithm : coll_find(kind, fisched_coll_algorithm(kind, 0));
 }

@@ -164,11 +164,11 @@ static int take_common(struct coll_call *call, struct coll_builder *b,
 		return refuse(coll, FI_EINVAL, "unknown flags %#x", coll->flags);
 
 	has = properties[coll->kind];
-	coll_builder_init(b, coll);
+	coll_builder_init(b, layout, coll);
 	*call = (struct coll_call){
 		.b = b,
 		.layout = layout,
-		.group = { .size = layout->size, .traits = layout->traits },
+		.group = { .size = layout->size, .shape = layout->shape },
 		.root = has & ROOTED ? coll->root : 0,
 		.len = has & (VECTOR | BLOCKS) ? coll->len : 0,
 		.element = 1,
@@ -320,7 +320,8 @@ const char *fisched_coll_choose(const struct fisched_layout *layout,
 }
 
 const char *coll_choose_by_block(const struct fisched_layout *layout,
-				 const struct fisched_coll *coll, uint64_t *least, uint64_t *most)
+				 const struct fisched_coll *coll, uint64_t *least, uint64_t *most,
+				 bool *is_padded)
 {
 	const struct coll_algorithm *algorithm;
 	struct coll_builder b;
@@ -331,7 +332,8 @@ const char *coll_choose_by_block(const struct fisched_layout *layout,
 	algorithm = best(&call);
 	*least = b.least_len;
 	*most = b.most_len;
-	return algorithm->flags & COLL_BY_BLOCK ? algorithm->name : NULL;
+	*is_padded = algorithm->flags & COLL_PADDED;
+	return algorithm->flags & COLL_BY_BLOCK || *is_padded ? algorithm->name : NULL;
 }
 
 int fisched_coll_build(const struct fisched_layout *layout, uint32_t rank,

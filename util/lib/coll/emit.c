@@ -55,9 +55,12 @@ static void fill(const struct coll_builder *b, struct fisched_graph *graph, stru
 
 	fisched_graph_add_buffer(graph, 0);
 	fisched_graph_add_buffer(graph, 0);
-	/* Every byte of scratch is written before it is read. */
-	for (size_t i = 0; i < b->ops.count; i++)
+	/* Every byte of scratch is written before it is read, unless it is padding. */
+	for (size_t i = 0; i < b->ops.count; i++) {
 		declare(graph, scratch, b->ops.items[i].dst);
+		if (b->has_padding)
+			declare(graph, scratch, b->ops.items[i].src);
+	}
 
 	for (size_t k = 0; k < countof(kinds); k++) {
 		for (size_t i = 0; i < b->ops.count; i++) {

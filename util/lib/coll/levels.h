@@ -9,6 +9,9 @@ struct coll_levels {
 	bool leads;
 };
 
+/* The call among the members of this one's host. */
+struct coll_call coll_on_host(const struct coll_call *call);
+
 /* A host's leader is the root or its lowest rank. */
 struct coll_levels coll_levels_of(const struct coll_call *call);
 
@@ -19,11 +22,12 @@ static inline void coll_run_level(enum fisched_coll_kind kind, const struct coll
 }
 
 /*
- * For a vector whose blocks lie as `by_host` says, in the order of the hosts: gives the host its
- * ranks' blocks, and the leaders one block for each host.  Returns a table to be freed, or NULL.
+ * For a vector whose blocks lie in the order of the hosts: gives the host its ranks' blocks, and
+ * the leaders one block for each host.  Unless the call's own vector is in that order, this is
+ * one that coll_sort_by_host makes.  Returns a table to be freed, or NULL.
  */
 struct fisched_block *coll_split_levels(struct coll_levels *levels, const struct coll_call *call,
-					const struct coll_split *by_host);
+					bool is_sorted);
 
 /* Copies a vector of the call's blocks into the order of the hosts, or back. */
 void coll_sort_by_host(const struct coll_call *call, struct fisched_place to,
@@ -33,7 +37,7 @@ void coll_sort_by_rank(const struct coll_call *call, struct fisched_place to,
 
 static inline bool coll_is_sorted_by_host(const struct coll_call *call)
 {
-	return call->group.traits & COLL_HOST_BLOCKS;
+	return call->group.shape.traits & COLL_HOST_BLOCKS;
 }
 
 #endif

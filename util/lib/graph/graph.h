@@ -2,6 +2,8 @@
 #ifndef GRAPH_GRAPH_H
 #define GRAPH_GRAPH_H
 
+#include <stdbool.h>
+
 #include <fisched/graph.h>
 
 /* The limits of a schedule in fi_ofi_sched(7). */
@@ -23,6 +25,7 @@ struct fisched_graph {
 	uint64_t least_len, most_len;
 	/* Unless 0, every offset and length is a multiple of this, which a plan can change. */
 	uint64_t unit;
+	bool has_padding; /* it sends scratch that nothing has written */
 	int error;
 	struct graph_extras *extras; /* NULL unless a call of extras.h has been made */
 };

@@ -1,5 +1,16 @@
 #include "util/lib/group/group.h"
 
+#include <stdlib.h>
+
+fi_addr_t *group_shorten_addrs(fi_addr_t *addrs, uint32_t size)
+{
+	for (uint32_t rank = 0; rank < size; rank++)
+		if (addrs[rank] != rank)
+			return addrs;
+	free(addrs);
+	return NULL;
+}
+
 uint32_t group_rank_of(const struct group *group, fi_addr_t addr)
 {
 	/* Most groups are a whole address vector, in order. */

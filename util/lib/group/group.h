@@ -23,6 +23,9 @@ static inline fi_addr_t group_addr(const struct group *group, uint32_t rank)
 	return group->addrs ? group->addrs[rank] : rank;
 }
 
+/* Takes an allocated table of addresses.  Frees it, and returns NULL, if that means the same. */
+fi_addr_t *group_shorten_addrs(fi_addr_t *addrs, uint32_t size);
+
 /* FISCHED_ANY_RANK if no member has that address. */
 uint32_t group_rank_of(const struct group *group, fi_addr_t addr);
 

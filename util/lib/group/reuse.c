@@ -22,6 +22,12 @@ static const struct fisched_neighbor *neighbors_of(const struct plan_args *args,
 	return side == IN ? args->coll->destinations : args->coll->sources;
 }
 
+/* The length of the block of a gatherv or a scatterv, away from the root. */
+static uint64_t lone_block(const struct plan_args *args)
+{
+	return (args->coll->kind == FISCHED_GATHERV ? args->in : args->out)->whole.len;
+}
+
 static uint32_t count_blocks(const struct reusable_plan *reusable)
 {
 	return reusable->num_blocks[IN] + reusable->num_blocks[OUT];
@@ -107,7 +113,10 @@ static struct fisched_coll with_blocks(const struct reusable_plan *reusable,
 	coll.in_blocks = tables[IN];
 	coll.out_blocks = tables[OUT] ? tables[OUT] : tables[IN];
 	/* Away from the root of a gatherv or a scatterv, there is one block and no table. */
-	coll.len = coll.out_blocks ? coll.out_blocks[args->group->rank].len : 1;
+	if (coll.out_blocks)
+		coll.len = coll.out_blocks[args->group->rank].len;
+	else
+		coll.len = reusable->follows_blocks ? 1 : lone_block(args);
 	return coll;
 }
 
@@ -156,21 +165,23 @@ static int build_with_blocks(struct reusable_plan *reusable, const struct plan_a
 	struct fisched_neighbor *room;
 	struct fisched_coll coll;
 	const char *algorithm;
+	bool is_padded;
 	int ret = list_blocks(reusable, args);
 
 	if (ret || !array_new(room, count_blocks(reusable)))
 		return -FI_ENOMEM;
 	coll = with_blocks(reusable, args, room);
 	algorithm = coll_choose_by_block(group->layout, &coll, &reusable->least_len,
-					 &reusable->most_len);
+					 &reusable->most_len, &is_padded);
 	if (algorithm) {
 		reusable->by_block = true;
 		/* In place, blocks wait in scratch. */
-		reusable->follows_blocks =
-			coll.kind != FISCHED_ALLTOALLV || !(coll.flags & FISCHED_COLL_IN_PLACE);
+		reusable->follows_blocks = !is_padded && (coll.kind != FISCHED_ALLTOALLV ||
+							  !(coll.flags & FISCHED_COLL_IN_PLACE));
 		make_placeholders(reusable, coll.kind);
 		coll = with_blocks(reusable, args, room);
 	}
+	reusable->lone_len = coll.len;
 	ret = fisched_coll_build(group->layout, group->rank, &coll, algorithm, graph);
 	if (!ret && algorithm)
 		split_into_blocks(reusable, *graph, (uint32_t *)room);
@@ -249,6 +260,8 @@ bool reuse_has_blocks(const struct reusable_plan *reusable, const struct plan_ar
 			total += given->blocks[i].len;
 		}
 	}
+	if (!count_blocks(reusable) && !reusable->follows_blocks)
+		return reusable->lone_len == lone_block(args);
 	if (args->coll->kind != FISCHED_ALLGATHERV)
 		return true;
 	total /= args->group->size;

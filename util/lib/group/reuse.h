@@ -50,6 +50,7 @@ struct reusable_plan {
 	/* As built: those of the input, then those of the output.  NULL if its kind has none. */
 	struct fisched_neighbor *blocks;
 	uint32_t num_blocks[2];
+	uint64_t lone_len;    /* of its one block, if it has no table */
 	uint32_t first_block; /* the id of its buffer */
 	struct fisched_plan *plan;
 };

@@ -3,10 +3,9 @@
 #include <sched.h>
 #include <sys/param.h>
 
-#include <fisched/coll.h>
-
 #include "util/lib/base/array.h"
 #include "util/lib/base/hash.h"
+#include "util/lib/base/table.h"
 
 static void add_affinity(struct placement *placement)
 {
@@ -38,81 +37,77 @@ struct placement placement_here(uint64_t host, bool no_shm)
 	return placement;
 }
 
-struct sort_key {
-	uint64_t host;
-	uint32_t pool;
-	uint32_t rank;
+struct host {
+	uint32_t ranks; /* whose affinity is known */
+	uint16_t first_cpu, end_cpu;
 };
 
-static int compare_keys(const void *left, const void *right)
+struct tally {
+	struct table host_ids, pool_ids;
+	ARRAY_OF(struct host) hosts;
+	ARRAY_OF(uint32_t) pools; /* the ranks in each */
+	bool is_crowded;
+};
+
+static int join_pool(struct tally *tally, uint32_t host, enum pool_kind kind, struct cpu_pool pool)
 {
-	const struct sort_key *a = left, *b = right;
+	uint64_t key = ((uint64_t)host * POOL_KINDS + kind) << 32 | pool.id;
+	int id = pool.cpus ? table_add(&tally->pool_ids, &key, sizeof(key)) : 0;
 
-	if (a->host != b->host)
-		return a->host > b->host ? 1 : -1;
-	return (a->pool > b->pool) - (a->pool < b->pool);
-}
-
-/* Leaves the keys sorted by host. */
-static bool has_crowded_pool(const struct placement *placements, uint32_t size, enum pool_kind kind,
-			     struct sort_key *keys)
-{
-	uint32_t sharing = 0;
-
-	for (uint32_t rank = 0; rank < size; rank++)
-		keys[rank] = (struct sort_key){ placements[rank].host,
-						placements[rank].pools[kind].id, rank };
-	qsort(keys, size, sizeof(*keys), compare_keys);
-	for (uint32_t i = 0; i < size; i++) {
-		uint32_t cpus = placements[keys[i].rank].pools[kind].cpus;
-
-		sharing = i && !compare_keys(&keys[i - 1], &keys[i]) ? sharing + 1 : 1;
-		if (cpus && sharing > cpus)
-			return true;
-	}
-	return false;
-}
-
-/* Affinities that differ may still overlap.  The keys are sorted by host. */
-static bool has_crowded_span(const struct placement *placements, uint32_t size,
-			     const struct sort_key *keys)
-{
-	for (uint32_t i = 0; i < size;) {
-		uint32_t first = UINT16_MAX, end = 0, ranks = 0;
-
-		for (uint64_t host = keys[i].host; i < size && keys[i].host == host; i++) {
-			const struct placement *placement = &placements[keys[i].rank];
-
-			if (!placement->end_cpu)
-				continue;
-			first = MIN(first, placement->first_cpu);
-			end = MAX(end, placement->end_cpu);
-			ranks++;
-		}
-		if (ranks && ranks > end - first)
-			return true;
-	}
-	return false;
-}
-
-int survey_hosts(const struct placement *placements, uint32_t size, uint32_t *hosts,
-		 struct survey *survey)
-{
-	struct sort_key *keys;
-
-	if (!array_new(keys, size))
+	if (id <= 0)
+		return id;
+	if ((uint32_t)id > tally->pools.count && !array_append(&tally->pools, 0))
 		return -FI_ENOMEM;
+	tally->is_crowded |= ++tally->pools.items[id - 1] > pool.cpus;
+	return 0;
+}
+
+/* Returns the number of its host. */
+static int count_rank(struct tally *tally, const struct placement *placement)
+{
+	int id = table_add(&tally->host_ids, &placement->host, sizeof(placement->host));
+	struct host *host;
+
+	if (id < 0 || ((uint32_t)id > tally->hosts.count &&
+		       !array_append(&tally->hosts, (struct host){ .first_cpu = UINT16_MAX })))
+		return -FI_ENOMEM;
+	host = &tally->hosts.items[id - 1];
+	if (placement->end_cpu) {
+		host->first_cpu = MIN(host->first_cpu, placement->first_cpu);
+		host->end_cpu = MAX(host->end_cpu, placement->end_cpu);
+		host->ranks++;
+	}
+	for (int kind = 0; kind < POOL_KINDS; kind++)
+		if (join_pool(tally, id - 1, kind, placement->pools[kind]))
+			return -FI_ENOMEM;
+	return id - 1;
+}
+
+int survey_hosts(const struct placement *placements, size_t stride, uint32_t size,
+		 struct fisched_location *locations, struct survey *survey)
+{
+	struct tally tally = { 0 };
+	int ret = 0;
+
 	*survey = (struct survey){ 0 };
-	if (has_crowded_pool(placements, size, POOL_AFFINITY, keys) ||
-	    has_crowded_pool(placements, size, POOL_QUOTA, keys) ||
-	    has_crowded_span(placements, size, keys))
-		survey->flags |= FISCHED_LAYOUT_CROWDED;
-	for (uint32_t i = 0; i < size; i++) {
-		survey->num_hosts += !i || keys[i].host != keys[i - 1].host;
-		hosts[keys[i].rank] = survey->num_hosts - 1;
-		if (placements[i].no_shm)
+	for (uint32_t rank = 0; rank < size && ret >= 0; rank++) {
+		const struct placement *placement =
+			(const void *)((const char *)placements + rank * stride);
+
+		ret = count_rank(&tally, placement);
+		locations[rank] = (struct fisched_location){ .host = (uint32_t)ret };
+		if (placement->no_shm)
 			survey->flags |= FISCHED_LAYOUT_NO_SHM;
 	}
-	free(keys);
-	return 0;
+	/* Affinities that differ may still overlap. */
+	array_for_each (host, &tally.hosts)
+		tally.is_crowded |=
+			host->ranks && host->ranks > (uint32_t)(host->end_cpu - host->first_cpu);
+	survey->num_hosts = tally.hosts.count;
+	survey->flags |= tally.is_crowded ? FISCHED_LAYOUT_CROWDED : 0;
+	table_free(&tally.host_ids);
+	table_free(&tally.pool_ids);
+	array_free(&tally.hosts);
+	array_free(&tally.pools);
+	return MIN(ret, 0);
 }

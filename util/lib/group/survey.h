@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <fisched/coll.h>
+
 /* CPUs that several ranks may have to share. */
 struct cpu_pool {
 	uint32_t id;   /* tells it from the host's other pools */
@@ -37,10 +39,11 @@ struct survey {
 };
 
 /*
- * Numbers the host of each of `size` ranks, from 0.  They are crowded if some pool, or the span of
- * all affinities on a host, has more ranks than CPUs.  Returns 0 or -FI_ENOMEM.
+ * Numbers the host of each of `size` ranks, from 0, in linear time.  Their placements lie `stride`
+ * bytes apart.  They are crowded if some pool, or the span of all affinities on a host, has more
+ * ranks than CPUs.  Returns 0 or -FI_ENOMEM.
  */
-int survey_hosts(const struct placement *placements, uint32_t size, uint32_t *hosts,
-		 struct survey *survey);
+int survey_hosts(const struct placement *placements, size_t stride, uint32_t size,
+		 struct fisched_location *locations, struct survey *survey);
 
 #endif

@@ -237,6 +237,8 @@ static int create(const struct fisched_graph *graph, const struct fisched_plan_a
 		list_scratch(made, graph, spares);
 		ret = allocate_scratch(made, made->unit);
 	}
+	if (!ret && graph->has_padding && made->scratch)
+		memset(made->scratch, 0, made->scratch_size);
 	if (!ret && graph->extras)
 		take_extras(made, graph->extras);
 	if (!ret)

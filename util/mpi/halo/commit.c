@@ -9,6 +9,7 @@
 #include <utlist.h>
 
 #include "halo.h"
+#include "util/lib/coll/layout.h"
 
 #define FUNCTION "MPIX_Halo_exchange_commit"
 #define MISSING UINT64_MAX
@@ -121,10 +122,10 @@ static int write_requests(struct commit *commit)
 
 static void answer_requests(struct commit *commit)
 {
-	const uint32_t *hosts = commit->comm->members->hosts;
+	const struct group *group = &commit->comm->group;
 
-	for (uint32_t peer = 0; peer < commit->comm->group.size; peer++) {
-		bool near = hosts[peer] == hosts[commit->comm->group.rank];
+	for (uint32_t peer = 0; peer < group->size; peer++) {
+		bool near = coll_share_host(group->layout, peer, group->rank);
 
 		for_each_request (&commit->theirs, peer) {
 			MPI_Halo cell = halo_find_local(commit->ex, request->owner_name);

@@ -141,7 +141,7 @@ static int swap_sightings(struct block *block, const struct comm *comm, MPI_Comm
 	if (code)
 		return library_failed("MPI_Alltoall", code);
 	for (int i = 0; i < ranks; i++)
-		block->seen_at[comm->members->addrs[theirs[i].rank]] = theirs[i].base;
+		block->seen_at[group_addr(&comm->group, theirs[i].rank)] = theirs[i].base;
 	return MPI_SUCCESS;
 }
 
@@ -184,7 +184,7 @@ static size_t count_addrs(const struct comm *comm)
 	size_t count = 0;
 
 	for (uint32_t i = 0; i < comm->group.size; i++)
-		count = MAX(count, comm->members->addrs[i] + 1);
+		count = MAX(count, group_addr(&comm->group, i) + 1);
 	return count;
 }
 

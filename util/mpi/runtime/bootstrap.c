@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "util/mpi/runtime/error.h"
+#include "util/mpi/runtime/host.h"
 #include "util/mpi/runtime/interface.h"
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/progress.h"
 #include "util/mpi/runtime/settings.h"
-#include "util/mpi/runtime/spare.h"
 
 #define WARN_AFTER 5.0
 #define SPIN_FOR 0.1
@@ -141,15 +141,6 @@ static int exchange_infos(const struct bootstrap *boot, const struct fi_info *of
 	return culprit;
 }
 
-static uint32_t count_local_peers(const struct proc_table *procs, int rank)
-{
-	uint32_t count = 0;
-
-	for (uint32_t i = 0; i < procs->size; i++)
-		count += procs->processes[i].host == procs->processes[rank].host;
-	return count - 1;
-}
-
 /* A session's earlier communicator, within this host, may have opened the endpoint. */
 static int check_interface(const struct fi_info *chosen, const union address *own)
 {
@@ -161,30 +152,40 @@ static int check_interface(const struct fi_info *chosen, const union address *ow
 					"set FI_TCP_IFACE and FI_NET_IFACE");
 }
 
-static int exchange_addresses(const struct bootstrap *boot, struct fi_info *offer,
-			      struct proc_table *procs)
+static int exchange_contacts(const struct bootstrap *boot, struct fi_info *offer,
+			     struct proc_table *procs)
 {
-	union address *addresses = room_for_all(boot, sizeof(*addresses));
+	struct proc_contact *contacts = room_for_all(boot, sizeof(*contacts));
+	struct proc_contact *own = &contacts[boot->rank];
 	bool chooses = procs->survey.num_hosts > 1 && !procs->only_on_hosts;
 	int err = MPI_SUCCESS, culprit;
+	struct seat seat;
 
+	if (host_find_seat(boot->handle, procs, &seat))
+		give_up(boot);
+	own->node = seat.node;
+	own->cache = seat.cache;
+	FI_INFO(&layer_prov, FI_LOG_CORE, "rank %d is on NUMA node %d and cache %d\n",
+		layer.world_rank, seat.node - 1, seat.cache - 1);
 	if (chooses)
 		err = interface_choose(boot->handle, procs, &offer);
 	if (!err)
-		err = endpoint_open(offer, &addresses[boot->rank]);
+		err = endpoint_open(offer, &own->address);
 	if (!err && chooses)
-		err = check_interface(offer, &addresses[boot->rank]);
+		err = check_interface(offer, &own->address);
 	if (!err)
-		err = endpoint_check_descriptors(count_local_peers(procs, boot->rank),
+		err = endpoint_check_descriptors(procs_count_local(procs) - 1,
 						 !(procs->survey.flags & FISCHED_LAYOUT_NO_SHM));
+	if (!err && boot->size == (int)layer.world_size)
+		host_offer_spare_cpus(&seat);
 	culprit = lowest_failed(boot, err);
-	if (culprit < 0)
-		library.Allgather(MPI_IN_PLACE, 0, MPI_BYTE, addresses, sizeof(*addresses),
-				  MPI_BYTE, boot->handle);
-	for (int i = 0; culprit < 0 && i < boot->size; i++)
-		if (endpoint_add_peer(&addresses[i], &procs->processes[i].addr))
+	if (culprit < 0) {
+		library.Allgather(MPI_IN_PLACE, 0, MPI_BYTE, contacts, sizeof(*contacts), MPI_BYTE,
+				  boot->handle);
+		if (procs_add_contacts(procs, contacts))
 			give_up(boot);
-	free(addresses);
+	}
+	free(contacts);
 	return culprit;
 }
 
@@ -233,23 +234,23 @@ static int try_barrier(struct bootstrap *boot, struct comm *comm)
 struct comm *bootstrap(MPI_Comm handle, const char *function)
 {
 	struct bootstrap boot = { .handle = handle, .function = function };
-	struct proc_table *procs = procs_create(handle);
 	struct fi_info *offers = NULL;
+	struct proc_table *procs;
 	struct comm *comm;
 	int culprit, err;
 
-	if (!procs)
-		give_up(&boot);
 	PMPI_Comm_rank(handle, &boot.rank);
 	PMPI_Comm_size(handle, &boot.size);
+	procs = procs_allocate(boot.size, boot.rank);
+	if (!procs)
+		give_up(&boot);
+	PMPI_Comm_group(handle, &procs->group);
 	err = prepare_here(&offers);
 	check_all_have_layer(&boot);
 	culprit = exchange_infos(&boot, offers, err, procs);
 	if (culprit < 0)
-		culprit = exchange_addresses(&boot, offers, procs);
+		culprit = exchange_contacts(&boot, offers, procs);
 	fi_freeinfo(offers);
-	if (culprit < 0 && boot.size == (int)layer.world_size)
-		spare_offer_cpus(handle, procs, boot.rank);
 
 	procs->failed = culprit >= 0;
 	if (comm_adopt(handle, procs, NULL, COMM_IS_TABLE, &comm) ||

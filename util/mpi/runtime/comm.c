@@ -300,14 +300,6 @@ int comm_free_with(int (*function)(MPI_Comm *comm), MPI_Comm *handle)
 	return err;
 }
 
-static int world_rank_of(const struct proc_table *procs, fi_addr_t addr)
-{
-	for (uint32_t i = 0; i < procs->size; i++)
-		if (procs->processes[i].addr == addr)
-			return procs->processes[i].world_rank;
-	return -1;
-}
-
 LAYER_COLD int comm_explain_failure(const struct comm *comm, struct fid_sched *sched)
 {
 	struct fi_sched_error error;
@@ -321,7 +313,7 @@ LAYER_COLD int comm_explain_failure(const struct comm *comm, struct fid_sched *s
 	if (error.peer == FI_ADDR_NOTAVAIL)
 		return error_set(class, "%s", error.text);
 	return error_set(class, "with rank %d of MPI_COMM_WORLD: %s",
-			 world_rank_of(comm->procs, error.peer), error.text);
+			 procs_world_rank_of(comm->procs, error.peer), error.text);
 }
 
 void comms_open(void)

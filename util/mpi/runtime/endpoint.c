@@ -187,11 +187,11 @@ int endpoint_check_descriptors(uint32_t local_peers, bool uses_shm)
 			 needed - opened, (uintmax_t)limit.rlim_cur);
 }
 
-int endpoint_add_peer(const union address *address, fi_addr_t *addr)
+int endpoint_add_peers(const void *addresses, uint32_t count, fi_addr_t *addrs)
 {
-	int ret = fi_av_insert(av, address, 1, addr, 0, NULL);
+	int ret = fi_av_insert(av, addresses, count, addrs, 0, NULL);
 
-	return ret == 1 ? MPI_SUCCESS : check("fi_av_insert", ret ? ret : -FI_EINVAL);
+	return ret == (int)count ? MPI_SUCCESS : check("fi_av_insert", ret < 0 ? ret : -FI_EINVAL);
 }
 
 void endpoint_close(void)

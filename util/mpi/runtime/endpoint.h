@@ -12,6 +12,11 @@ union address {
 	struct sockaddr_in6 in6;
 };
 
+static inline socklen_t address_size(const union address *address)
+{
+	return address->any.sa_family == AF_INET ? sizeof(address->in) : sizeof(address->in6);
+}
+
 union address address_of_offer(const struct fi_info *offer);
 /* As memcmp, by family and IP address. */
 int address_compare_ips(const union address *a, const union address *b);
@@ -22,7 +27,8 @@ int endpoint_find_offers(struct fi_info **offers);
 int endpoint_open(struct fi_info *offer, union address *address);
 /* Whether the process may open what that many peers on its host will take. */
 int endpoint_check_descriptors(uint32_t local_peers, bool uses_shm);
-int endpoint_add_peer(const union address *address, fi_addr_t *addr);
+/* The addresses lie end to end. */
+int endpoint_add_peers(const void *addresses, uint32_t count, fi_addr_t *addrs);
 void endpoint_close(void);
 
 #endif

@@ -42,11 +42,6 @@ uint64_t interface_machine(void)
 	return hash_bytes(network.st_ino, boot, sizeof(boot));
 }
 
-static socklen_t size_of(const union address *address)
-{
-	return address->any.sa_family == AF_INET ? sizeof(address->in) : sizeof(address->in6);
-}
-
 static bool has_same_core(const struct fi_info *a, const struct fi_info *b)
 {
 	const char *first = a->fabric_attr->prov_name, *second = b->fabric_attr->prov_name;
@@ -70,7 +65,7 @@ static struct fi_info *offer_at(struct fi_info *offers, const union address *wan
 static int listen_on_all(struct fi_info *offers, struct candidates *own)
 {
 	union address any = { .in6.sin6_family = address_of_offer(offers).any.sa_family };
-	socklen_t size = size_of(&any);
+	socklen_t size = address_size(&any);
 	int fd = socket(any.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	if (fd < 0 || bind(fd, &any.any, size) || listen(fd, SIDES * MOST_ADDRESSES) ||
@@ -109,7 +104,7 @@ static void start_calls(const struct candidates *theirs, struct pollfd *calls)
 		if (i < theirs->count && (same_machine || !is_here(interfaces, address)))
 			fd = socket(address->any.sa_family,
 				    SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-		if (fd >= 0 && connect(fd, &address->any, size_of(address)) &&
+		if (fd >= 0 && connect(fd, &address->any, address_size(address)) &&
 		    errno != EINPROGRESS) {
 			close(fd);
 			fd = -1;
@@ -148,15 +143,6 @@ static void probe(const struct candidates theirs[SIDES], uint32_t reached[SIDES]
 	}
 }
 
-static int leader_of(const struct proc_table *procs, uint32_t host)
-{
-	int rank = 0;
-
-	while (procs->processes[rank].host != host % procs->survey.num_hosts)
-		rank++;
-	return rank;
-}
-
 static void swap(MPI_Comm handle, const void *out, int to, void *in, int from, int size)
 {
 	PMPI_Sendrecv(out, size, MPI_BYTE, to, 0, in, size, MPI_BYTE, from, 0, handle,
@@ -167,8 +153,9 @@ static void swap(MPI_Comm handle, const void *out, int to, void *in, int from, i
 static union address choose_for_host(MPI_Comm handle, const struct proc_table *procs, uint32_t host,
 				     struct fi_info *offers)
 {
-	int sides[SIDES] = { leader_of(procs, host + 1),
-			     leader_of(procs, host + procs->survey.num_hosts - 1) };
+	uint32_t hosts = procs->survey.num_hosts;
+	int sides[SIDES] = { procs_leader_of(procs, (host + 1) % hosts),
+			     procs_leader_of(procs, (host + hosts - 1) % hosts) };
 	struct candidates own = { .machine = interface_machine() }, theirs[SIDES];
 	uint32_t reached[SIDES] = { 0 }, working[SIDES];
 	int listener = listen_on_all(offers, &own), first;
@@ -187,18 +174,14 @@ static union address choose_for_host(MPI_Comm handle, const struct proc_table *p
 
 int interface_choose(MPI_Comm handle, const struct proc_table *procs, struct fi_info **offer)
 {
+	uint32_t host = procs->locations[procs->rank].host;
+	int leader = procs_leader_of(procs, host);
 	union address chosen;
-	uint32_t host;
-	int rank, leader;
 
-	PMPI_Comm_rank(handle, &rank);
-	host = procs->processes[rank].host;
-	leader = leader_of(procs, host);
-	if (rank == leader) {
+	if (procs->rank == leader) {
 		chosen = choose_for_host(handle, procs, host, *offer);
-		for (uint32_t i = rank + 1; i < procs->size; i++)
-			if (procs->processes[i].host == host)
-				PMPI_Send(&chosen, sizeof(chosen), MPI_BYTE, (int)i, 0, handle);
+		for (int rank = leader; (rank = procs_next_local(procs, rank)) >= 0;)
+			PMPI_Send(&chosen, sizeof(chosen), MPI_BYTE, rank, 0, handle);
 	} else {
 		PMPI_Recv(&chosen, sizeof(chosen), MPI_BYTE, leader, 0, handle, MPI_STATUS_IGNORE);
 	}

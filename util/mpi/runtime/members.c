@@ -13,29 +13,37 @@ static struct members *kept[MOST_KEPT];
 static unsigned int next_kept;
 
 /* False if one is not in the table. */
-static bool look_up(struct members *members, const struct proc_table *procs, const int *ranks)
+static bool look_up(struct members *members, const struct proc_table *procs, const int *ranks,
+		    struct fisched_location *locations)
 {
 	bool spans_hosts = false, has_faster_network = false;
 
 	for (uint32_t i = 0; i < members->group.size; i++) {
-		const struct process *process;
+		const struct fisched_location *at = &locations[i];
 
 		if (ranks[i] == MPI_UNDEFINED)
 			return false;
-		process = &procs->processes[ranks[i]];
-		members->addrs[i] = process->addr;
-		members->hosts[i] = process->host;
-		members->hash = hash_mix(members->hash + process->addr + 1);
-		spans_hosts |= process->host != members->hosts[0];
-		has_faster_network |= process->has_faster_network;
+		members->addrs[i] = procs_addr(procs, ranks[i]);
+		locations[i] = procs->locations[ranks[i]];
+		members->hash = hash_mix(members->hash + members->addrs[i] + 1) +
+				((uint64_t)at->host << 32 | (uint32_t)at->node << 16 | at->cache);
+		spans_hosts |= at->host != locations[0].host;
+		has_faster_network |= procs->has_faster_network[at->host];
 	}
 	members->has_faster_network = spans_hosts && has_faster_network;
+	members->group.addrs = members->addrs =
+		group_shorten_addrs(members->addrs, members->group.size);
 	return true;
 }
 
-static size_t tables_size(uint32_t size)
+static bool are_twins(const struct members *a, const struct members *b)
 {
-	return size * (sizeof(fi_addr_t) + sizeof(uint32_t));
+	if (a->group.size != b->group.size || a->flags != b->flags ||
+	    a->has_faster_network != b->has_faster_network)
+		return false;
+	if (!a->addrs || !b->addrs)
+		return a->addrs == b->addrs;
+	return !memcmp(a->addrs, b->addrs, a->group.size * sizeof(*a->addrs));
 }
 
 static struct members *hold_twin(const struct members *members)
@@ -44,9 +52,7 @@ static struct members *hold_twin(const struct members *members)
 
 	layer_lock();
 	twin = handles_find(&by_hash, members->hash);
-	if (twin && twin->group.size == members->group.size && twin->flags == members->flags &&
-	    twin->has_faster_network == members->has_faster_network &&
-	    !memcmp(twin->addrs, members->addrs, tables_size(members->group.size)))
+	if (twin && are_twins(twin, members))
 		twin->refs++;
 	else
 		twin = NULL;
@@ -71,11 +77,37 @@ static void share(struct members *members)
 	members_release(oldest);
 }
 
+static void destroy(struct members *members)
+{
+	fisched_layout_free(members->layout);
+	free(members->addrs);
+	free(members);
+}
+
+/* Gives `members` itself, its twin, or nothing. */
+static int complete(struct members *members, const struct proc_table *procs, const int *ranks,
+		    struct fisched_location *locations, struct members **out)
+{
+	int ret;
+
+	if (!look_up(members, procs, ranks, locations) || (*out = hold_twin(members)))
+		return MPI_SUCCESS;
+	ret = fisched_layout_locate(members->group.size, locations, members->flags,
+				    &members->layout);
+	if (ret)
+		return error_from_fabric("fisched_layout_locate", ret);
+	members->group.layout = members->layout;
+	share(members);
+	*out = members;
+	return MPI_SUCCESS;
+}
+
 int members_get(const struct proc_table *procs, const int *ranks, uint32_t size, uint32_t rank,
 		struct members **out)
 {
-	struct members *members = malloc(sizeof(*members) + tables_size(size));
-	int ret;
+	struct members *members = malloc(sizeof(*members));
+	struct fisched_location *locations;
+	int err;
 
 	*out = NULL;
 	if (!members)
@@ -83,23 +115,17 @@ int members_get(const struct proc_table *procs, const int *ranks, uint32_t size,
 	*members = (struct members){
 		.refs = 1,
 		.hash = procs_hash_algorithms(),
-		.group = { .ep = layer.ep, .addrs = members->addrs, .size = size, .rank = rank },
+		.group = { .ep = layer.ep, .size = size, .rank = rank },
 		.flags = procs->survey.flags,
-		.hosts = (uint32_t *)(members->addrs + size),
+		.addrs = malloc(size * sizeof(*members->addrs)),
 	};
-	if (!look_up(members, procs, ranks) || (*out = hold_twin(members))) {
-		free(members);
-		return MPI_SUCCESS;
-	}
-	ret = fisched_layout_create(size, members->hosts, members->flags, &members->layout);
-	if (ret) {
-		free(members);
-		return error_from_fabric("fisched_layout_create", ret);
-	}
-	members->group.layout = members->layout;
-	share(members);
-	*out = members;
-	return MPI_SUCCESS;
+	locations = malloc(size * sizeof(*locations));
+	err = members->addrs && locations ? complete(members, procs, ranks, locations, out) :
+					    error_no_memory();
+	if (*out != members)
+		destroy(members);
+	free(locations);
+	return err;
 }
 
 void members_hold(struct members *members)
@@ -121,8 +147,7 @@ void members_release(struct members *members)
 	if (!unused)
 		return;
 	layer_drop_plans(&members->group);
-	fisched_layout_free(members->layout);
-	free(members);
+	destroy(members);
 }
 
 void members_close(void)

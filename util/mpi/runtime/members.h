@@ -9,13 +9,12 @@
 
 struct members {
 	unsigned int refs;
-	uint64_t hash;
+	uint64_t hash;	    /* of their addresses and locations */
 	struct group group; /* with no space */
 	struct fisched_layout *layout;
 	uint32_t flags;		 /* of that */
 	bool has_faster_network; /* between its hosts, than the layer would use */
-	uint32_t *hosts;	 /* by rank */
-	fi_addr_t addrs[];	 /* likewise */
+	fi_addr_t *addrs;	 /* those of the group */
 };
 
 /*

@@ -10,21 +10,18 @@
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/settings.h"
 
-struct proc_table *procs_create(MPI_Comm handle)
+struct proc_table *procs_allocate(uint32_t size, int rank)
 {
-	struct proc_table *procs;
-	int size;
+	struct proc_table *procs = calloc(1, sizeof(*procs) + size * sizeof(procs->locations[0]));
 
-	PMPI_Comm_size(handle, &size);
-	procs = calloc(1, sizeof(*procs) + size * sizeof(procs->processes[0]));
 	if (!procs) {
 		error_no_memory();
 		return NULL;
 	}
 	procs->refs = 1;
+	procs->group = MPI_GROUP_NULL;
 	procs->size = size;
-	PMPI_Comm_rank(handle, &procs->rank);
-	PMPI_Comm_group(handle, &procs->group);
+	procs->rank = rank;
 	return procs;
 }
 
@@ -46,6 +43,9 @@ void procs_release(struct proc_table *procs)
 		return;
 	if (procs->group != MPI_GROUP_NULL)
 		PMPI_Group_free(&procs->group);
+	free(procs->has_faster_network);
+	free(procs->addrs);
+	free(procs->world_ranks);
 	free(procs);
 }
 
@@ -108,21 +108,18 @@ int procs_find_misfit(const struct proc_info *infos, int size)
 	return -1;
 }
 
-static int find_hosts(struct proc_table *procs, const struct proc_info *infos)
+/* False without memory. */
+static bool list_world_ranks(struct proc_table *procs, const struct proc_info *infos)
 {
-	struct placement *placements = calloc(procs->size, sizeof(*placements));
-	uint32_t *hosts = calloc(procs->size, sizeof(*hosts));
-	int ret = placements && hosts ? 0 : -FI_ENOMEM;
+	bool in_order = true;
 
-	for (uint32_t i = 0; !ret && i < procs->size; i++)
-		placements[i] = infos[i].placement;
-	if (!ret)
-		ret = survey_hosts(placements, procs->size, hosts, &procs->survey);
-	for (uint32_t i = 0; !ret && i < procs->size; i++)
-		procs->processes[i].host = hosts[i];
-	free(hosts);
-	free(placements);
-	return ret;
+	for (uint32_t i = 0; i < procs->size; i++)
+		in_order &= infos[i].world_rank == (int)i;
+	if (!in_order && !array_new(procs->world_ranks, procs->size))
+		return false;
+	for (uint32_t i = 0; !in_order && i < procs->size; i++)
+		procs->world_ranks[i] = infos[i].world_rank;
+	return true;
 }
 
 /* What one rank has, or has been told, decides for all. */
@@ -148,20 +145,77 @@ static void decide(struct proc_table *procs, const struct proc_info *infos)
 
 	procs->only_on_hosts = true;
 	for (uint32_t i = 0; i < procs->size; i++) {
-		struct process *process = &procs->processes[i];
+		bool has_faster_network = infos[i].has_rdma && !any.over_tcp && !any.strict;
 
-		process->world_rank = infos[i].world_rank;
-		process->has_faster_network = infos[i].has_rdma && !any.over_tcp && !any.strict;
-		procs->only_on_hosts &= process->has_faster_network || procs->declined;
+		procs->has_faster_network[procs->locations[i].host] |= has_faster_network;
+		procs->only_on_hosts &= has_faster_network || procs->declined;
 	}
 }
 
 int procs_apply(struct proc_table *procs, const struct proc_info *infos)
 {
-	if (find_hosts(procs, infos))
+	if (survey_hosts(&infos->placement, sizeof(*infos), procs->size, procs->locations,
+			 &procs->survey) ||
+	    !array_new(procs->has_faster_network, procs->survey.num_hosts) ||
+	    !list_world_ranks(procs, infos))
 		return error_no_memory();
 	decide(procs, infos);
 	if (procs->survey.flags & FISCHED_LAYOUT_CROWDED)
 		layer.is_crowded = true;
 	return MPI_SUCCESS;
+}
+
+int procs_add_contacts(struct proc_table *procs, struct proc_contact *contacts)
+{
+	size_t len = address_size(&contacts->address);
+	char *packed = (char *)contacts;
+	int err;
+
+	if (!array_new(procs->addrs, procs->size))
+		return error_no_memory();
+	for (uint32_t i = 0; i < procs->size; i++) {
+		procs->locations[i].node = contacts[i].node;
+		procs->locations[i].cache = contacts[i].cache;
+		memmove(packed + i * len, &contacts[i].address, len);
+	}
+	err = endpoint_add_peers(packed, procs->size, procs->addrs);
+	procs->addrs = group_shorten_addrs(procs->addrs, procs->size);
+	return err;
+}
+
+int procs_world_rank_of(const struct proc_table *procs, fi_addr_t addr)
+{
+	uint32_t rank =
+		group_rank_of(&(struct group){ .addrs = procs->addrs, .size = procs->size }, addr);
+
+	if (rank == FISCHED_ANY_RANK)
+		return -1;
+	return procs->world_ranks ? procs->world_ranks[rank] : (int)rank;
+}
+
+static int next_on_host(const struct proc_table *procs, uint32_t host, int rank)
+{
+	while (++rank < (int)procs->size)
+		if (procs->locations[rank].host == host)
+			return rank;
+	return -1;
+}
+
+int procs_leader_of(const struct proc_table *procs, uint32_t host)
+{
+	return next_on_host(procs, host, -1);
+}
+
+int procs_next_local(const struct proc_table *procs, int rank)
+{
+	return next_on_host(procs, procs->locations[procs->rank].host, rank);
+}
+
+uint32_t procs_count_local(const struct proc_table *procs)
+{
+	uint32_t count = 0;
+
+	for (int rank = -1; (rank = procs_next_local(procs, rank)) >= 0;)
+		count++;
+	return count;
 }

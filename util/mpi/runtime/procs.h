@@ -24,13 +24,6 @@ struct proc_info {
 	bool survives_faults;
 };
 
-struct process {
-	fi_addr_t addr;
-	uint32_t host;
-	int world_rank;
-	bool has_faster_network; /* than the layer would use */
-};
-
 /* Every process in it has the same, but for the addresses. */
 struct proc_table {
 	unsigned int refs;
@@ -44,11 +37,15 @@ struct proc_table {
 	bool only_on_hosts;   /* no collective between its hosts is served */
 	bool checks_buffers;  /* each call, for memory of a GPU's */
 	bool all_may_call_from_thread;
-	struct process processes[];
+	bool *has_faster_network; /* by host: than the layer would use */
+	/* By rank.  These two are NULL if each entry would be its own index, as in the world's. */
+	fi_addr_t *addrs;
+	int *world_ranks;
+	struct fisched_location locations[];
 };
 
-/* With one reference.  NULL, with the cause set, without memory. */
-struct proc_table *procs_create(MPI_Comm handle);
+/* With one reference, and no group yet.  NULL, with the cause set, without memory. */
+struct proc_table *procs_allocate(uint32_t size, int rank);
 void procs_hold(struct proc_table *procs);
 void procs_release(struct proc_table *procs);
 
@@ -61,7 +58,28 @@ void procs_describe(struct proc_info *info, const struct fi_info *offer);
 /* The lowest rank that failed or does not fit the others, or -1.  It sets the latter's cause. */
 int procs_find_misfit(const struct proc_info *infos, int size);
 
-/* Fills in all but the addresses.  Returns an error class. */
+/* What each one tells once its endpoint is open. */
+struct proc_contact {
+	union address address;
+	uint16_t node, cache;
+};
+
+/* These fill in the table, in this order, and return an error class.  The contacts are used up. */
 int procs_apply(struct proc_table *procs, const struct proc_info *infos);
+int procs_add_contacts(struct proc_table *procs, struct proc_contact *contacts);
+
+static inline fi_addr_t procs_addr(const struct proc_table *procs, uint32_t rank)
+{
+	return procs->addrs ? procs->addrs[rank] : rank;
+}
+
+/* -1 if no process has that address. */
+int procs_world_rank_of(const struct proc_table *procs, fi_addr_t addr);
+
+/* The lowest rank on a host. */
+int procs_leader_of(const struct proc_table *procs, uint32_t host);
+/* The next one on this process's host, or -1. */
+int procs_next_local(const struct proc_table *procs, int rank);
+uint32_t procs_count_local(const struct proc_table *procs);
 
 #endif

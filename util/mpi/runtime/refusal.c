@@ -85,8 +85,9 @@ LAYER_COLD void refusal_announce(struct comm *comm, uint64_t turn)
 
 	/* Any other error means that the peer is lost, and waits for nothing. */
 	for (uint32_t i = 0; i < comm->group.size; i++)
-		while (i != comm->group.rank && fi_inject(layer.ep, &notice, sizeof(notice),
-							  comm->group.addrs[i]) == -FI_EAGAIN)
+		while (i != comm->group.rank &&
+		       fi_inject(layer.ep, &notice, sizeof(notice), group_addr(&comm->group, i)) ==
+			       -FI_EAGAIN)
 			progress_poll();
 	refusal_abandon(comm, turn);
 }

@@ -76,6 +76,10 @@ on_several_hosts() {
 	across "$all_ran" 4 3 FI_SCHED_TEST_QUICK=1 "$wrapper" "$program" every_collective \
 		$(subset '' 'values subsets user_op_while_blocked nothing_blocks_around_idup')
 	count_cases
+	# shellcheck disable=SC2046 # likewise
+	across "$all_ran" 2 2 FI_SCHED_TEST_QUICK=1 FI_SCHED_COLL_ALGORITHM="$two_level" "$wrapper" \
+		"$program" every_collective $(subset '' 'random changing_arguments')
+	count_cases
 	faster_network
 	interfaces
 }

@@ -22,6 +22,9 @@ export MPIR_CVAR_REDUCE_SCATTER_BLOCK_INTRA_ALGORITHM=recursive_doubling
 # MPICH 5's own collectives on shared memory mishandle a type that does not begin at 0.
 export MPIR_CVAR_DEVICE_COLLECTIVES=none
 
+two_level=$(printf '%s=two_level,' barrier bcast reduce allreduce gather gatherv scatter scatterv \
+	allgather allgatherv alltoall alltoallv reduce_scatter reduce_scatter_block)
+
 # job STATUS PATTERN RANKS [VARIABLE=VALUE]... PROGRAM [ARGUMENT]...
 job() {
 	want=$1 pattern=$2 ranks=$3

@@ -65,6 +65,35 @@ spare_cpu() {
 		"$wrapper" "$program" show_the_thread </dev/null
 }
 
+# on_topology DESCRIPTION: ranks 0 and 3 have the first CPU, 1 and 2 the second, and 4 both.
+on_topology() {
+	set -- env HWLOC_SYNTHETIC="$1" FI_SCHED_COLL_ALGORITHM="$two_level" FI_LOG_LEVEL=info \
+		"$wrapper" "$program" every_collective
+	expect 0 "$all_ran" "$mpiexec" -n 1 taskset -c 0 "$@" : -n 2 taskset -c 1 "$@" : \
+		-n 1 taskset -c 0 "$@" : -n 1 taskset -c 0,1 "$@" </dev/null
+}
+
+topologies() {
+	if ! pkg-config --exists 'hwloc >= 2.5' || [ "$(taskset -c 0,1 nproc)" != 2 ]; then
+		skip topologies 'they need libhwloc-dev, and CPUs 0 and 1'
+		return
+	fi
+	on_topology 'pack:1 [numa] l3:2 pu:1'
+	printed 2 'rank [03] is on NUMA node 0 and cache 0$'
+	printed 2 'rank [12] is on NUMA node 0 and cache 1$'
+	printed 1 'rank 4 is on NUMA node 0 and cache -1$'
+	is_full || return
+	on_topology 'l3:1 group:2 [numa] pu:1'
+	printed 2 'rank [12] is on NUMA node 1 and cache 0$'
+	printed 1 'rank 4 is on NUMA node -1 and cache 0$'
+}
+
+# A sanitizer's heap is not the one that it measures.
+large_job() {
+	[ -z "${SANITIZE_CFLAGS:-}" ] && [ -x util/mpi/test/large_job ] || return
+	expect 0 '^held for each peer: ([1-5][0-9]|6[0-4]) bytes' util/mpi/test/large_job 100000 128 4
+}
+
 gpus() {
 	job 0 "$(report 30 4 0)" 2 FI_SCHED_MPI_STRICT=0 FI_SCHED_TEST_DEVICE=1 "$wrapper" "$program" \
 		counted
@@ -159,6 +188,7 @@ only_on_openmpi() {
 		OMPI_MCA_btl=self,vader
 	fi
 	fault_tolerance
+	large_job
 	# It has no large counts, so the layer narrows them, even if it is off.
 	job 0 '^PASS' 3 "$wrapper" env FI_SCHED_MPI_DISABLE=1 "$program" \
 		large_counts_on_a_ring
@@ -175,6 +205,7 @@ all_cases() {
 	results
 	settings
 	spare_cpu
+	topologies
 	one_rank_differs
 	gpus
 	limits

@@ -120,11 +120,10 @@ static int take_arguments(const struct options *options, struct fisched_coll *co
 }
 
 /* Builds each graph and drops it, to refuse a job that is too big before it takes memory. */
-static int measure(struct call *call, const char *algorithm)
+static int measure(const struct fisched_layout *layout, struct call *call, const char *algorithm)
 {
-	struct fisched_layout *layout = NULL;
-	int ret = fisched_layout_create(call->ranks, NULL, 0, &layout);
 	uint64_t ops = 0;
+	int ret = 0;
 
 	for (uint32_t rank = 0; rank < call->ranks && !ret && ops <= JOB_MAX_OPS; rank++) {
 		struct fisched_graph *graph;
@@ -137,7 +136,6 @@ static int measure(struct call *call, const char *algorithm)
 		ops += fisched_graph_num_ops(graph);
 		fisched_graph_free(graph);
 	}
-	fisched_layout_free(layout);
 	if (ret == -FI_ENOENT) {
 		launch_warn(NULL, "unknown algorithm '%s', which is none of those of", algorithm);
 		list(call->coll.kind, stderr);
@@ -152,6 +150,7 @@ int generate(const struct options *options)
 {
 	int ret = options->operand ? find(kind_name, "collective", options->operand) : 0;
 	struct call call = { .coll.kind = ret, .ranks = (uint32_t)options->ranks };
+	struct fisched_layout *layout = NULL;
 	struct fisched_job *job = NULL;
 
 	if (ret < 0)
@@ -169,12 +168,16 @@ int generate(const struct options *options)
 	if (!array_new(call.blocks, call.ranks))
 		return -FI_ENOMEM;
 	lay_out(&call, 0);
-	ret = measure(&call, options->algorithm);
+	ret = job_layout(call.ranks, options->hosts.ranks ? options->hosts.ranks : 1,
+			 options->per_node, options->per_cache, &layout);
 	if (!ret)
-		ret = job_from_coll(call.ranks, describe, &call, options->algorithm, &job);
+		ret = measure(layout, &call, options->algorithm);
+	if (!ret)
+		ret = job_from_coll(layout, describe, &call, options->algorithm, &job);
 	if (!ret)
 		ret = fisched_goal_write(job, options->plain ? FISCHED_GOAL_PLAIN : 0, stdout);
 	fisched_job_free(job);
+	fisched_layout_free(layout);
 	free(call.blocks);
 	return ret;
 }

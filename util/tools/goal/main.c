@@ -5,7 +5,6 @@
 #include "util/analysis/check/check.h"
 #include "util/analysis/detect/detect.h"
 #include "util/analysis/rewrite/optimize.h"
-#include "util/analysis/simulate/simulate.h"
 #include "util/lib/base/array.h"
 #include "util/tools/goal/tool.h"
 
@@ -52,7 +51,7 @@ static int simulate(const struct options *options, const struct fisched_job *job
 
 	if (options->svg && !array_new(times, job->num_ops))
 		return -FI_ENOMEM;
-	ret = job_simulate(job, &options->model, times, &finish);
+	ret = job_simulate(job, &options->model, &options->hosts, times, &finish);
 	if (!ret && times)
 		goal_draw_timeline(job, times, finish, stdout);
 	else if (!ret)

@@ -18,7 +18,11 @@ enum {
 	IN_PLACE,
 	LIST,
 	OP,
-	TYPE
+	TYPE,
+	PER_HOST,
+	PER_NODE,
+	PER_CACHE,
+	LOCAL
 };
 
 static const char *const command_names[] = { "check", "detect", "optimize", "simulate",
@@ -31,6 +35,10 @@ static const struct option long_options[] = {
 	{ "gap-per-byte", required_argument, NULL, 'G' },
 	{ "overhead-per-byte", required_argument, NULL, 'O' },
 	{ "eager-limit", required_argument, NULL, 'S' },
+	{ "per-host", required_argument, NULL, PER_HOST },
+	{ "per-node", required_argument, NULL, PER_NODE },
+	{ "per-cache", required_argument, NULL, PER_CACHE },
+	{ "local", required_argument, NULL, LOCAL },
 	{ "reorder", no_argument, NULL, REORDER },
 	{ "dot", no_argument, NULL, DOT },
 	{ "svg", no_argument, NULL, SVG },
@@ -52,7 +60,7 @@ static const struct option long_options[] = {
 
 static _Noreturn void exit_with_help(void)
 {
-	const struct fisched_loggops model = FISCHED_LOGGOPS_DEFAULT;
+	const struct fisched_loggops model = FISCHED_LOGGOPS_DEFAULT, local = LOCAL_LOGGOPS_DEFAULT;
 
 	printf("Usage: fi_sched_goal COMMAND [OPTION]... FILE\n"
 	       "       fi_sched_goal gen COLLECTIVE -n RANKS [OPTION]...\n"
@@ -68,6 +76,9 @@ static _Noreturn void exit_with_help(void)
 	       "      --svg                  the simulated timeline\n"
 	       "  gen       print an algorithm of a collective\n"
 	       "  -n, --ranks=N              ranks\n"
+	       "      --per-host=N           consecutive ranks on a host (default 1)\n"
+	       "      --per-node=N           on a NUMA node (default: all of a host's)\n"
+	       "      --per-cache=N          on a cache (default: all of a node's)\n"
 	       "  -s, --size=BYTES           of the vector or of a block (default %d)\n"
 	       "  -a, --algorithm=NAME       (default: the library's choice)\n"
 	       "  -r, --root=RANK            (default 0)\n"
@@ -86,10 +97,14 @@ static _Noreturn void exit_with_help(void)
 	       "  -g, --gap=NS               (default %g)\n"
 	       "  -G, --gap-per-byte=NS      (default %g)\n"
 	       "  -O, --overhead-per-byte=NS (default %g)\n"
-	       "  -S, --eager-limit=BYTES    (default %ju)\n",
+	       "  -S, --eager-limit=BYTES    (default %ju)\n"
+	       "Hosts, for simulate and draw --svg:\n"
+	       "      --per-host=N           consecutive ranks that share a network card\n"
+	       "      --local=L,o,g,G,O,S    the model within one (default %g,%g,%g,%g,%g,%ju)\n",
 	       DEFAULT_SIZE, DEFAULT_ITERATIONS, DEFAULT_TIMEOUT, model.latency, model.overhead,
-	       model.gap, model.gap_per_byte, model.overhead_per_byte,
-	       (uintmax_t)model.eager_limit);
+	       model.gap, model.gap_per_byte, model.overhead_per_byte, (uintmax_t)model.eager_limit,
+	       local.latency, local.overhead, local.gap, local.gap_per_byte,
+	       local.overhead_per_byte, (uintmax_t)local.eager_limit);
 	exit(EXIT_SUCCESS);
 }
 
@@ -134,12 +149,36 @@ static bool take_parameter(struct fisched_loggops *model, int option, const char
 	return letter || option == 'S';
 }
 
+static void take_model(struct fisched_loggops *model, const char *name)
+{
+	char *rest = optarg;
+
+	for (const char *letter = "LogGOS"; *letter; letter++) {
+		optarg = strsep(&rest, ",");
+		if (!letter[1] != !rest)
+			refuse("%s takes six numbers, as L,o,g,G,O,S", name);
+		take_parameter(model, *letter, name);
+	}
+}
+
 /* Returns the set of commands that have this option. */
 static unsigned int take_option(struct options *options, int option, const char *name)
 {
 	if (take_parameter(&options->model, option, name))
 		return 1 << SIMULATE | 1 << OPTIMIZE | 1 << DRAW;
 	switch (option) {
+	case PER_HOST:
+		options->hosts.ranks = (uint32_t)number(name, 1, JOB_MAX_RANKS);
+		return 1 << GEN | 1 << SIMULATE | 1 << DRAW;
+	case PER_NODE:
+	case PER_CACHE:
+		*(option == PER_NODE ? &options->per_node : &options->per_cache) =
+			(uint32_t)number(name, 1, JOB_MAX_RANKS);
+		return 1 << GEN;
+	case LOCAL:
+		take_model(&options->hosts.local, name);
+		options->has_local = true;
+		return 1 << SIMULATE | 1 << DRAW;
 	case REORDER:
 		options->reorder = true;
 		return 1 << OPTIMIZE;
@@ -191,6 +230,9 @@ void parse_options(int argc, char **argv, struct options *options)
 
 	*options = (struct options){
 		.model = FISCHED_LOGGOPS_DEFAULT,
+		.hosts.local = LOCAL_LOGGOPS_DEFAULT,
+		.per_node = JOB_MAX_RANKS,
+		.per_cache = JOB_MAX_RANKS,
 		.size = DEFAULT_SIZE,
 		.op = "sum",
 		.iterations = DEFAULT_ITERATIONS,
@@ -229,4 +271,7 @@ void parse_options(int argc, char **argv, struct options *options)
 		refuse("unexpected argument '%s'", argv[optind + 2]);
 	if (options->command == GEN && !options->ranks && !options->list)
 		refuse("gen needs -n RANKS");
+	if (!options->hosts.ranks && (options->has_local || options->per_node < JOB_MAX_RANKS ||
+				      options->per_cache < JOB_MAX_RANKS))
+		refuse("--local, --per-node and --per-cache need --per-host");
 }

@@ -3,6 +3,7 @@
 #define GOAL_TOOL_H
 
 #include "util/analysis/goal/goal.h"
+#include "util/analysis/simulate/simulate.h"
 #include "util/tools/launch/launch.h"
 
 /* Exit statuses besides 0: the schedule is at fault, or the command could not be carried out. */
@@ -24,7 +25,9 @@ struct options {
 	enum command command;
 	const char *operand; /* the file, or the collective */
 	struct fisched_loggops model;
-	bool reorder, svg, plain, in_place, list;
+	struct host_model hosts;
+	uint32_t per_node, per_cache;
+	bool reorder, svg, plain, in_place, list, has_local;
 	uint64_t ranks, size, root, iterations, timeout;
 	const char *algorithm, *op, *type, *provider;
 };

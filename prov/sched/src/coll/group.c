@@ -31,9 +31,10 @@ static struct coll_mc *find(const struct coll_ep *ep, fi_addr_t addr)
 /* Makes the group's layout, space and tags from what its members have told. */
 static int complete_group(struct coll_mc *mc)
 {
-	uint32_t size = mc->group.size, *hosts = calloc(size, sizeof(*hosts));
+	uint32_t size = mc->group.size;
+	struct fisched_location *locations = calloc(size, sizeof(*locations));
 	struct placement *placements = calloc(size, sizeof(*placements));
-	int ret = hosts && placements ? 0 : -FI_ENOMEM;
+	int ret = locations && placements ? 0 : -FI_ENOMEM;
 	struct survey survey;
 	uint64_t nonce = 0;
 
@@ -42,11 +43,11 @@ static int complete_group(struct coll_mc *mc)
 		nonce += mc->all[i].nonce;
 	}
 	if (!ret)
-		ret = survey_hosts(placements, size, hosts, &survey);
+		ret = survey_hosts(placements, sizeof(*placements), size, locations, &survey);
 	if (!ret)
-		ret = fisched_layout_create(size, hosts, survey.flags, &mc->layout);
+		ret = fisched_layout_locate(size, locations, survey.flags, &mc->layout);
 	free(placements);
-	free(hosts);
+	free(locations);
 	if (ret)
 		return ret;
 	mc->group.layout = mc->layout;

@@ -15,7 +15,7 @@ struct proof {
 	const char *algorithm;
 	uint32_t size, root;
 	uint32_t hosts; /* how many; 0 for one rank on each */
-	bool interleaved, in_place, with_empty;
+	bool interleaved, nested, in_place, with_empty;
 	int64_t len;
 	struct fisched_block blocks[2][MAX_RANKS];
 	struct fisched_neighbor neighbors[2][NEIGHBORS];
@@ -93,11 +93,14 @@ static struct fisched_coll describe(struct proof *p, uint32_t rank)
 static void build(struct proof *p)
 {
 	struct fisched_layout *layout;
-	uint32_t hosts[MAX_RANKS];
+	struct fisched_location locations[MAX_RANKS];
 
 	for (uint32_t rank = 0; p->hosts && rank < p->size; rank++)
-		hosts[rank] = p->interleaved ? rank % p->hosts : rank * p->hosts / p->size;
-	CLAIM(p, !fisched_layout_create(p->size, p->hosts ? hosts : NULL, 0, &layout));
+		locations[rank] = (struct fisched_location){
+			p->interleaved ? rank % p->hosts : rank * p->hosts / p->size,
+			p->nested ? rank / 3 % 2 : 0, p->nested ? rank / 12 : 0
+		};
+	CLAIM(p, !fisched_layout_locate(p->size, p->hosts ? locations : NULL, 0, &layout));
 	CLAIM(p, !job_create(p->size, &p->job));
 	for (uint32_t rank = 0; rank < p->size; rank++) {
 		struct fisched_coll coll = describe(p, rank);
@@ -251,6 +254,7 @@ static void prove_variant(enum fisched_coll_kind kind, const char *algorithm, ui
 	p.with_empty = variant % 5 == 4;
 	p.hosts = strstr(algorithm, "two_level") ? 1 + variant % 7 + size / 100 : 0;
 	p.interleaved = variant % 4 > 1;
+	p.nested = variant % 8 > 3;
 	prove(&p);
 }
 

@@ -47,7 +47,7 @@ static void analyse(const struct fisched_job *job, FILE *sink)
 	must(!matching_create(job, &matching));
 	must(job_check(job, matching, sink) >= !matching->complete);
 	goal_draw_graph(job, matching, sink);
-	if (!job_simulate(job, NULL, times, &finish))
+	if (!job_simulate(job, NULL, NULL, times, &finish))
 		goal_draw_timeline(job, times, finish, sink);
 	free(times);
 	matching_free(matching);

@@ -1,6 +1,7 @@
 /* The simulator and the interpreter, on cases that can be worked out by hand. */
 #include "util/analysis/goal/test/text.h"
 #include "util/analysis/simulate/interpret.h"
+#include "util/analysis/simulate/simulate.h"
 
 TestSuite(model, .timeout = TIME_LIMIT);
 
@@ -82,6 +83,42 @@ Test(model, resources_and_edges)
 		snprintf(text, sizeof(text), "num_ranks 3;%s", cases[i].blocks);
 		time = time_of(parse(text), &model);
 		cr_expect_eq(time, cases[i].time, "%s: %ju", text, (uintmax_t)time);
+	}
+}
+
+Test(model, hosts_share_a_card)
+{
+	static const struct {
+		const char *blocks;
+		uint64_t time;
+	} cases[] = {
+		/* Within a host: o + L under way, and o + 10 G to receive. */
+		{ "rank 0 {send 11b to 1} rank 1 {recv 11b from 0}", 2 + 7 + 2 + 10 },
+		{ "rank 0 {send 11b to 2} rank 2 {recv 11b from 0}", 145 },
+		/* The second waits g + 10 G for the card, at either end, unless it has its own. */
+		{ "rank 0 {send 11b to 2} rank 1 {send 11b to 4} rank 2 {recv 11b from 0} "
+		  "rank 4 {recv 11b from 1}",
+		  145 + 75 },
+		{ "rank 0 {send 11b to 4} rank 2 {send 11b to 5} rank 4 {recv 11b from 0} "
+		  "rank 5 {recv 11b from 2}",
+		  145 + 75 },
+		{ "rank 0 {send 11b to 2;recv 11b from 2} rank 2 {send 11b to 0;recv 11b from 0}",
+		  145 },
+		{ "rank 0 {copy 10b from a to b}", 3 + 5 },
+	};
+	const struct fisched_loggops model = { 100, 10, 50, 2.5, 1, 11 };
+	const struct host_model hosts = { 2, { 7, 2, 3, 1, 0.5, 11 } };
+
+	for (size_t i = 0; i < countof(cases); i++) {
+		struct fisched_job *job;
+		char text[256];
+		uint64_t time;
+
+		snprintf(text, sizeof(text), "num_ranks 6;%s", cases[i].blocks);
+		job = parse(text);
+		cr_assert_eq(job_simulate(job, &model, &hosts, NULL, &time), 0);
+		cr_expect_eq(time, cases[i].time, "%s: %ju", text, (uintmax_t)time);
+		fisched_job_free(job);
 	}
 }
 

@@ -13,7 +13,7 @@
 
 struct exchange {
 	const struct coll_call *call;
-	struct coll_group host;
+	struct coll_call host;
 	uint32_t home;
 	struct fisched_place in, out; /* in the order of the hosts */
 	struct fisched_place spare;
@@ -55,9 +55,9 @@ static void move(const struct exchange *x, uint32_t from, struct fisched_place s
 	if (from == me && to == me)
 		coll_copy(x->call->b, dst, src, len);
 	else if (from == me)
-		coll_send(x->call->b, to, src, len);
+		coll_send(x->call->b, coll_peer(x->call, to), src, len);
 	else if (to == me)
-		coll_recv(x->call->b, from, dst, len);
+		coll_recv(x->call->b, coll_peer(x->call, from), dst, len);
 }
 
 /* A message has the blocks of one sender after another. */
@@ -68,14 +68,15 @@ static void send_to_host(struct exchange *x, uint32_t host)
 	struct fisched_place message;
 
 	if (me != ours) {
-		coll_send(x->call->b, ours, blocks_of(x, x->in, host), row);
+		coll_send(x->call->b, coll_peer(x->call, ours), blocks_of(x, x->in, host), row);
 		return;
 	}
-	message = take_spare(x, x->host.size * row);
-	for (uint32_t i = 0; i < x->host.size; i++)
-		move(x, coll_rank(&x->host, i), blocks_of(x, x->in, host), me,
+	message = take_spare(x, x->host.group.size * row);
+	for (uint32_t i = 0; i < x->host.group.size; i++)
+		move(x, coll_outer_member(&x->host.group, i), blocks_of(x, x->in, host), me,
 		     coll_at(message, i * row), row);
-	coll_send(x->call->b, agent(x, host, x->home), message, x->host.size * row);
+	coll_send(x->call->b, coll_peer(x->call, agent(x, host, x->home)), message,
+		  x->host.group.size * row);
 }
 
 static void receive_from_host(struct exchange *x, uint32_t host)
@@ -85,40 +86,36 @@ static void receive_from_host(struct exchange *x, uint32_t host)
 	struct fisched_place message, columns;
 
 	if (me != ours) {
-		coll_recv(x->call->b, ours, blocks_of(x, x->out, host), column);
+		coll_recv(x->call->b, coll_peer(x->call, ours), blocks_of(x, x->out, host), column);
 		return;
 	}
-	message = take_spare(x, x->host.size * column);
-	columns = take_spare(x, x->host.size * column);
-	coll_recv(x->call->b, agent(x, host, x->home), message, x->host.size * column);
-	for (uint32_t i = 0; i < x->host.size; i++) {
+	message = take_spare(x, x->host.group.size * column);
+	columns = take_spare(x, x->host.group.size * column);
+	coll_recv(x->call->b, coll_peer(x->call, agent(x, host, x->home)), message,
+		  x->host.group.size * column);
+	for (uint32_t i = 0; i < x->host.group.size; i++) {
 		for (uint64_t sender = 0; sender < ranks_on(x, host); sender++)
 			coll_copy(x->call->b, coll_at(columns, i * column + sender * len),
-				  coll_at(message, (sender * x->host.size + i) * len), len);
-		move(x, me, coll_at(columns, i * column), coll_rank(&x->host, i),
+				  coll_at(message, (sender * x->host.group.size + i) * len), len);
+		move(x, me, coll_at(columns, i * column), coll_outer_member(&x->host.group, i),
 		     blocks_of(x, x->out, host), column);
 	}
 }
 
 static void exchange_at_home(const struct exchange *x)
 {
-	struct coll_call home = *x->call;
+	struct coll_call home = x->host;
 
-	home.group = x->host;
 	home.in = blocks_of(x, x->in, x->home);
 	home.out = blocks_of(x, x->out, x->home);
-	coll_alltoall_direct(&home);
+	coll_run_level(FISCHED_ALLTOALL, &home);
 }
 
 void coll_alltoall_two_level(const struct coll_call *call)
 {
 	const struct fisched_layout *layout = call->layout;
-	struct exchange x = { call,
-			      coll_host_group(layout, call->group.me),
-			      layout->host[call->group.me],
-			      call->in,
-			      call->out,
-			      coll_scratch(call->b) };
+	struct exchange x = { call,	coll_on_host(call), layout->host[call->group.me],
+			      call->in, call->out,	    coll_scratch(call->b) };
 
 	if (!coll_is_sorted_by_host(call) || coll_same(call->in, call->out)) {
 		x.in = coll_scratch(call->b);

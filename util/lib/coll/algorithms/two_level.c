@@ -14,14 +14,44 @@
  */
 #include "util/lib/coll/levels.h"
 
+/* NOLINTBEGIN(misc-no-recursion): there are at most COLL_LEVELS */
+static void arrive(const struct coll_call *call)
+{
+	struct coll_levels levels;
+
+	if (!(call->group.shape.traits & COLL_SHARED_HOSTS)) {
+		coll_barrier_arrive(call);
+		return;
+	}
+	levels = coll_levels_of(call);
+	arrive(&levels.host);
+	if (levels.leads)
+		coll_barrier_arrive(&levels.leaders);
+}
+
+static void release(const struct coll_call *call)
+{
+	struct coll_levels levels;
+
+	if (!(call->group.shape.traits & COLL_SHARED_HOSTS)) {
+		coll_barrier_release(call);
+		return;
+	}
+	levels = coll_levels_of(call);
+	if (levels.leads)
+		coll_barrier_release(&levels.leaders);
+	release(&levels.host);
+}
+/* NOLINTEND(misc-no-recursion) */
+
 void coll_barrier_two_level(const struct coll_call *call)
 {
 	struct coll_levels levels = coll_levels_of(call);
 
-	coll_barrier_arrive(&levels.host);
+	arrive(&levels.host);
 	if (levels.leads)
 		coll_run_level(FISCHED_BARRIER, &levels.leaders);
-	coll_barrier_release(&levels.host);
+	release(&levels.host);
 }
 
 void coll_bcast_two_level(const struct coll_call *call)
@@ -62,9 +92,8 @@ void coll_allreduce_two_level(const struct coll_call *call)
 void coll_allreduce_two_level_sliced(const struct coll_call *call)
 {
 	const struct fisched_layout *layout = call->layout;
-	struct coll_call host = *call, slice = *call;
+	struct coll_call host = coll_on_host(call), slice = *call;
 
-	host.group = coll_host_group(layout, call->group.me);
 	host.split = coll_split_evenly(call, call->len, layout->smallest_host);
 	host.len = call->len / host.group.size;
 	host.work = call->out;
@@ -75,7 +104,7 @@ void coll_allreduce_two_level_sliced(const struct coll_call *call)
 		slice.in = call->in;
 
 	if (host.group.me < layout->smallest_host) {
-		slice.group = coll_cross_group(layout, call->group.me, host.group.me);
+		slice.group = coll_cross_group(layout, &call->group, host.group.me);
 		slice.len = coll_own_len(&host);
 		coll_run_level(FISCHED_ALLREDUCE, &slice);
 	}
@@ -89,7 +118,7 @@ void coll_allreduce_two_level_sliced(const struct coll_call *call)
 static void allgather_by_host(const struct coll_call *call)
 {
 	struct coll_levels levels = coll_levels_of(call);
-	struct fisched_block *table = coll_split_levels(&levels, call, &call->split);
+	struct fisched_block *table = coll_split_levels(&levels, call, true);
 
 	if (!table)
 		return;

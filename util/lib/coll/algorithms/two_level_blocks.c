@@ -13,9 +13,9 @@
 void coll_gather_two_level(const struct coll_call *call)
 {
 	struct coll_levels levels = coll_levels_of(call);
-	struct fisched_block *table = coll_split_levels(&levels, call, &call->split);
-	bool sorts = coll_is_root(call) && !coll_is_sorted_by_host(call);
-	struct fisched_place vector = sorts ? coll_scratch(call->b) : call->out;
+	bool is_sorted = coll_is_sorted_by_host(call);
+	struct fisched_block *table = coll_split_levels(&levels, call, is_sorted);
+	struct fisched_place vector = is_sorted ? call->out : coll_scratch(call->b);
 
 	if (!table)
 		return;
@@ -24,7 +24,7 @@ void coll_gather_two_level(const struct coll_call *call)
 	levels.leaders.in = coll_own(&levels.leaders, vector);
 	if (levels.leads)
 		coll_run_level(FISCHED_GATHER, &levels.leaders);
-	if (sorts)
+	if (coll_is_root(call) && !is_sorted)
 		coll_sort_by_rank(call, call->out, vector);
 	free(table);
 }
@@ -32,20 +32,20 @@ void coll_gather_two_level(const struct coll_call *call)
 void coll_scatter_two_level(const struct coll_call *call)
 {
 	struct coll_levels levels = coll_levels_of(call);
-	struct fisched_block *table = coll_split_levels(&levels, call, &call->split);
-	bool sorts = coll_is_root(call) && !coll_is_sorted_by_host(call);
-	struct fisched_place vector = sorts ? coll_scratch(call->b) : call->in;
+	bool is_sorted = coll_is_sorted_by_host(call);
+	struct fisched_block *table = coll_split_levels(&levels, call, is_sorted);
+	struct fisched_place vector = is_sorted ? call->in : coll_scratch(call->b);
 
 	if (!table)
 		return;
-	if (sorts)
+	if (coll_is_root(call) && !is_sorted)
 		coll_sort_by_host(call, vector, call->in);
 	levels.host.in = levels.leaders.in = vector;
 	levels.leaders.out = coll_own(&levels.leaders, vector);
 	if (levels.leads)
 		coll_run_level(FISCHED_SCATTER, &levels.leaders);
 	/* In place, the root's input is not to be written. */
-	if (coll_same(call->out, coll_own(call, call->in)))
+	if (coll_is_root(call) && coll_same(call->out, coll_own(call, call->in)))
 		levels.host.out = coll_own(&levels.host, vector);
 	coll_run_level(FISCHED_SCATTER, &levels.host);
 	free(table);
@@ -72,13 +72,10 @@ static struct fisched_place reduce_on_host(const struct coll_call *call,
 void coll_reduce_scatter_two_level(const struct coll_call *call)
 {
 	struct coll_levels levels = coll_levels_of(call);
-	struct coll_split by_host = call->split;
-	struct fisched_block *sorted = NULL, *table;
+	struct fisched_block *table;
 
-	if (by_host.table && !(by_host.table = sorted = coll_pack(call, call->layout->ranks)))
-		return;
 	levels.leaders.in = reduce_on_host(call, &levels);
-	table = coll_split_levels(&levels, call, &by_host);
+	table = coll_split_levels(&levels, call, coll_is_sorted_by_host(call));
 	if (table) {
 		levels.host.in = coll_scratch(call->b);
 		levels.leaders.out = coll_own(&levels.leaders, levels.host.in);
@@ -88,5 +85,4 @@ void coll_reduce_scatter_two_level(const struct coll_call *call)
 		coll_run_level(FISCHED_SCATTER, &levels.host);
 	}
 	free(table);
-	free(sorted);
 }

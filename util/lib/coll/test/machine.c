@@ -5,7 +5,7 @@
 
 #include "util/lib/graph/graph.h"
 
-#define MAX_BUFFERS 32
+#define MAX_BUFFERS 64
 
 struct task {
 	const struct fisched_op *op;

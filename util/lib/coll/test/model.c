@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/lib/coll/choose.h"
+
 /* Bytes before a buffer's base, for negative offsets, and after its last block. */
 #define MARGIN 48
 
@@ -23,11 +25,19 @@ static bool reduces(enum fisched_coll_kind kind)
 	       (kind >= FISCHED_REDUCE_SCATTER_BLOCK && kind <= FISCHED_EXSCAN);
 }
 
+bool model_is_padded(enum fisched_coll_kind kind, const char *algorithm)
+{
+	return (kind == FISCHED_GATHERV || kind == FISCHED_SCATTERV || kind == FISCHED_ALLTOALLV) &&
+	       algorithm && !strcmp(algorithm, "two_level");
+}
+
 struct model_case model_draw(enum fisched_coll_kind kind, const char *algorithm, uint32_t size,
 			     uint64_t number)
 {
 	static const uint32_t counts[] = { 0, 1, 2, 3, 7, 16, 17, 37 };
 	uint64_t seed = model_hash(model_hash(kind, size), number);
+	/* Blocks on both sides of the size to which the two-level v-forms pad them. */
+	uint32_t scale = model_is_padded(kind, algorithm) ? 8 : 1;
 
 	/* Any nine numbers in a row have each op with each place. */
 	return (struct model_case){
@@ -37,7 +47,7 @@ struct model_case model_draw(enum fisched_coll_kind kind, const char *algorithm,
 		.place = number % MODEL_PLACES,
 		.op = reduces(kind) ? number / MODEL_PLACES % MODEL_OPS : MODEL_SUM,
 		.root = model_hash(seed, 0) % size,
-		.count = counts[model_hash(seed, 1) % (sizeof(counts) / sizeof(*counts))],
+		.count = scale * counts[model_hash(seed, 1) % (sizeof(counts) / sizeof(*counts))],
 		.hosts = model_hash(seed, 2) % MODEL_LAYOUTS,
 		.layout_flags = model_hash(seed, 3) % 4,
 		.seed = seed,
@@ -56,30 +66,69 @@ const char *model_describe(const struct model_case *c)
 	return text;
 }
 
-static uint32_t host_of(const struct model_case *c, uint32_t rank)
+static struct fisched_location location_of(const struct model_case *c, uint32_t rank)
 {
+	uint64_t random = model_hash(c->seed, rank);
+
 	switch (c->hosts) {
 	case MODEL_ONE_HOST:
-		return UINT32_MAX;
+		return (struct fisched_location){ .host = UINT32_MAX };
 	case MODEL_BLOCKS:
-		return 1000 - rank / 3;
+		return (struct fisched_location){ .host = 1000 - rank / 3 };
 	case MODEL_CYCLIC:
-		return rank % 3;
+		return (struct fisched_location){ .host = rank % 3 };
 	case MODEL_SCATTERED:
-		return model_hash(c->seed, rank) % 5;
+		return (struct fisched_location){ .host = random % 5 };
+	case MODEL_NESTED:
+		return (struct fisched_location){ rank / 11, rank % 11 / 6, rank % 11 / 2 };
+	case MODEL_NESTED_ON_HOST:
+		return (struct fisched_location){ 7, rank / 6, rank % 6 / 2 };
+	case MODEL_NESTED_SCATTERED:
+		return (struct fisched_location){ random % 5 / 4, random / 5 % 2, random / 10 % 2 };
 	default:
-		return rank;
+		return (struct fisched_location){ .host = rank };
 	}
 }
 
+/* Rows that send every level within a host by a two-level algorithm, where it has levels itself. */
+static const struct coll_choice nested[] = {
+	{ BARRIER | BCAST | REDUCE | GATHER | SCATTER | ALLGATHERS | ALLTOALL | REDUCE_SCATTERS,
+	  LEVELS, ANY, ANY, ANY, ANY_LEN, "two_level" },
+	{ ALLREDUCE, LEVELS, ANY, ANY, ANY, ANY_LEN, "two_level_sliced" },
+	{ 0 },
+};
+
 int model_layout(const struct model_case *c, struct fisched_layout **layout)
 {
+	struct fisched_location locations[MODEL_MAX_RANKS];
 	uint32_t hosts[MODEL_MAX_RANKS];
+	int ret;
 
-	for (uint32_t rank = 0; rank < c->size; rank++)
-		hosts[rank] = host_of(c, rank);
-	return fisched_layout_create(c->size, c->hosts == MODEL_NO_HOSTS ? NULL : hosts,
-				     c->layout_flags, layout);
+	for (uint32_t rank = 0; rank < c->size; rank++) {
+		locations[rank] = location_of(c, rank);
+		hosts[rank] = locations[rank].host;
+	}
+	if (c->hosts < MODEL_NESTED)
+		return fisched_layout_create(c->size, c->hosts == MODEL_NO_HOSTS ? NULL : hosts,
+					     c->layout_flags, layout);
+	/* Either flag would hide the levels. */
+	ret = fisched_layout_locate(c->size, locations, 0, layout);
+	if (!ret && c->algorithm)
+		(*layout)->simulated = nested;
+	return ret;
+}
+
+/* At the outermost level that divides the ranks. */
+static uint32_t host_of(const struct model_case *c, uint32_t rank)
+{
+	struct fisched_location first = location_of(c, 0), own = location_of(c, rank);
+	bool on_hosts = false, on_nodes = false;
+
+	for (uint32_t other = 1; other < c->size; other++) {
+		on_hosts |= location_of(c, other).host != first.host;
+		on_nodes |= location_of(c, other).node != first.node;
+	}
+	return on_hosts ? own.host : on_nodes ? own.node : own.cache;
 }
 
 bool model_is_refused(const struct model_case *c)

@@ -22,6 +22,9 @@ enum model_hosts {
 	MODEL_BLOCKS, /* of three, so the last host may be smaller */
 	MODEL_CYCLIC,
 	MODEL_SCATTERED,
+	MODEL_NESTED,	      /* hosts of 11, with NUMA nodes of 6, with caches of 2 */
+	MODEL_NESTED_ON_HOST, /* those nodes and caches, on one host */
+	MODEL_NESTED_SCATTERED,
 	MODEL_LAYOUTS,
 };
 
@@ -67,6 +70,7 @@ struct model_case model_draw(enum fisched_coll_kind kind, const char *algorithm,
 			     uint64_t number);
 const char *model_describe(const struct model_case *c);
 
+bool model_is_padded(enum fisched_coll_kind kind, const char *algorithm);
 size_t model_element(const struct model_case *c);
 bool model_has_blocks(const struct model_case *c);
 

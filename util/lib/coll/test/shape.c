@@ -5,6 +5,7 @@
 
 #include "fabtests/common/basics.h"
 #include "util/lib/base/array.h"
+#include "util/lib/coll/test/model.h"
 #include "util/lib/graph/graph.h"
 
 #define MILLION (1U << 20)
@@ -77,13 +78,13 @@ Test(shape, nothing_to_move_is_an_empty_graph)
 	struct fisched_coll coll = { .flags = FISCHED_COLL_USER_OP, /* on elements of no size */
 				     .in_blocks = blocks,
 				     .out_blocks = blocks };
+	const char *name;
 
+	/* A rank that forwards padded blocks cannot know that all are empty. */
 	for (coll.kind = FISCHED_BCAST; fisched_coll_name(coll.kind); coll.kind++)
-		for (uint32_t i = 0; fisched_coll_algorithm(coll.kind, i); i++)
-			cr_assert_eq(
-				counts_of(layout, 3, &coll, fisched_coll_algorithm(coll.kind, i))
-					.num_ops,
-				0);
+		for (uint32_t i = 0; (name = fisched_coll_algorithm(coll.kind, i)); i++)
+			cr_assert_eq(counts_of(layout, 3, &coll, name).num_ops != 0,
+				     model_is_padded(coll.kind, name));
 	fisched_layout_free(layout);
 }
 
@@ -249,32 +250,68 @@ Test(shape, a_graph_is_the_same_throughout_its_range_of_lengths)
 	cr_assert_gt(scaling, trials / 2);
 }
 
+/* Counts the messages that leave a host, that leave a node within it, and that leave a cache. */
+static void count_crossings(const struct fisched_location *locations, uint32_t size,
+			    const struct fisched_coll *coll, const char *algorithm,
+			    uint32_t counts[3])
+{
+	struct fisched_layout *layout;
+
+	cr_assert_eq(fisched_layout_locate(size, locations, 0, &layout), 0);
+	for (uint32_t rank = 0; rank < size; rank++) {
+		struct fisched_graph *graph;
+
+		cr_assert_eq(fisched_coll_build(layout, rank, coll, algorithm, &graph), 0);
+		for (const struct fisched_op *op = graph->ops; op < graph->ops + graph->num_ops;
+		     op++) {
+			struct fisched_location from = locations[rank], to = locations[op->peer];
+
+			if (op->kind == FISCHED_SEND && memcmp(&from, &to, sizeof(to)) != 0)
+				counts[from.host != to.host ? 0 : from.node != to.node ? 1 : 2]++;
+		}
+		fisched_graph_free(graph);
+	}
+	fisched_layout_free(layout);
+}
+
 Test(shape, few_messages_cross_the_network)
 {
 	static const uint32_t hosts[] = { 9, 4, 9, 4, 4, 7, 9, 7 };
 	static const uint32_t crossings[][2] = {
 		{ FISCHED_BCAST, 2 },	 { FISCHED_GATHER, 2 },
 		{ FISCHED_SCATTER, 2 },	 { FISCHED_REDUCE_SCATTER_BLOCK, 6 },
-		{ FISCHED_ALLTOALL, 6 },
+		{ FISCHED_ALLTOALL, 6 }, { FISCHED_GATHERV, 2 },
+		{ FISCHED_SCATTERV, 2 }, { FISCHED_ALLTOALLV, 6 },
 	};
-	struct fisched_layout *layout;
+	struct fisched_location locations[countof(hosts)];
+	struct fisched_block blocks[countof(hosts)];
 
-	cr_assert_eq(fisched_layout_create(countof(hosts), hosts, 0, &layout), 0);
+	for (uint32_t rank = 0; rank < countof(hosts); rank++) {
+		locations[rank] = (struct fisched_location){ .host = hosts[rank] };
+		blocks[rank] = (struct fisched_block){ 8L * rank, 8 };
+	}
 	for (size_t i = 0; i < countof(crossings); i++) {
 		struct fisched_coll coll = sum_of(crossings[i][0], 8);
-		uint32_t count = 0;
+		uint32_t counts[3] = { 0 };
 
 		coll.root = 3;
-		for (uint32_t rank = 0; rank < countof(hosts); rank++) {
-			struct fisched_graph *graph;
-
-			cr_assert_eq(fisched_coll_build(layout, rank, &coll, NULL, &graph), 0);
-			for (const struct fisched_op *op = graph->ops;
-			     op < graph->ops + graph->num_ops; op++)
-				count += op->kind == FISCHED_SEND && hosts[op->peer] != hosts[rank];
-			fisched_graph_free(graph);
-		}
-		cr_assert_eq(count, crossings[i][1], "%s", fisched_coll_name(coll.kind));
+		coll.in_blocks = coll.out_blocks = blocks;
+		count_crossings(locations, countof(hosts), &coll,
+				model_is_padded(coll.kind, "two_level") ? "two_level" : NULL,
+				counts);
+		cr_assert_eq(counts[0], crossings[i][1], "%s", fisched_coll_name(coll.kind));
 	}
-	fisched_layout_free(layout);
+}
+
+/* On 2 hosts of 2 nodes of 4 caches of 8 ranks, which are dealt out to the nodes in turn. */
+Test(shape, a_barrier_enters_and_leaves_each_node_and_cache_once)
+{
+	struct fisched_location locations[128];
+	uint32_t counts[3] = { 0 };
+
+	for (uint32_t rank = 0; rank < countof(locations); rank++)
+		locations[rank] = (struct fisched_location){ rank / 64, rank % 2, rank % 64 / 16 };
+	count_crossings(locations, countof(locations),
+			&(struct fisched_coll){ .kind = FISCHED_BARRIER }, "two_level", counts);
+	cr_assert_arr_eq(counts, ((uint32_t[]){ 2, 2 * 2, 2 * 4 * 3 }), sizeof(counts));
 }

@@ -18,10 +18,10 @@ TestSuite(survey, .timeout = 10);
 
 static uint32_t flags_of(const struct placement placements[RANKS])
 {
-	uint32_t hosts[RANKS];
+	struct fisched_location locations[RANKS];
 	struct survey survey;
 
-	cr_assert_eq(survey_hosts(placements, RANKS, hosts, &survey), 0);
+	cr_assert_eq(survey_hosts(placements, sizeof(*placements), RANKS, locations, &survey), 0);
 	return survey.flags;
 }
 
@@ -31,13 +31,16 @@ Test(survey, hosts_are_numbered_from_zero)
 						{ .host = 7 },
 						{ .host = UINT64_MAX, .no_shm = true },
 						{ .host = UINT32_MAX } };
-	uint32_t hosts[RANKS];
+	const struct fisched_location expected[RANKS] = {
+		{ .host = 0 }, { .host = 1 }, { .host = 0 }, { .host = 2 }
+	};
+	struct fisched_location locations[RANKS];
 	struct survey survey;
 
-	cr_assert_eq(survey_hosts(placements, RANKS, hosts, &survey), 0);
+	cr_assert_eq(survey_hosts(placements, sizeof(*placements), RANKS, locations, &survey), 0);
 	cr_assert_eq(survey.num_hosts, 3);
 	cr_assert_eq(survey.flags, FISCHED_LAYOUT_NO_SHM);
-	cr_assert_arr_eq(hosts, ((uint32_t[]){ 2, 0, 2, 1 }), sizeof(hosts));
+	cr_assert_arr_eq(locations, expected, sizeof(locations));
 }
 
 Test(survey, crowded_if_a_pool_has_more_ranks_than_cpus)

@@ -106,6 +106,15 @@ expect 2 '^/dev/zero:1: this is not ASCII or UTF-8' $goal check /dev/zero
 expect 2 'check has no option --latency' $goal check -L 1 -
 expect 2 'gap must be a number' $goal simulate -g nan -
 expect 2 "unknown command 'chek'" $goal chek -
+# Four hosts of 2 x 2 caches.  Only the leaders' messages take the network's time.
+nested="$goal gen bcast -n 32 -a two_level --per-host 8 --per-node 4 --per-cache 2"
+expect 0 '^bcast root=0 ' sh -c "$nested | $goal detect -"
+expect 0 '^1000$' sh -c "$nested | $goal simulate -L 1000 -o 0 -g 0 -G 0 --per-host 8 --local 0,0,0,0,0,0 -"
+for collective in gatherv scatterv alltoallv; do
+	expect 0 "^$collective " sh -c "$goal gen $collective -n 6 -s 64 --per-host 2 -a two_level | $goal detect -"
+done
+expect 2 'local takes six numbers' $goal simulate --per-host 2 --local 1,2,3 -
+expect 2 'need --per-host' $goal gen bcast -n 4 --per-cache 2
 expect 0 '^Usage' $goal --help
 
 # The MPI libraries do not free all that they allocate.

@@ -41,6 +41,7 @@ struct operation {
 struct bench {
 	int rank;
 	int ranks;
+	int ranks_on_host;
 	double *in;
 	double *out;
 	size_t capacity; /* of each buffer, in doubles */
@@ -65,6 +66,8 @@ struct bench {
 struct timing {
 	double in_mpi;
 	double total; /* with what the caller does meanwhile */
+	/* For each call, between all hosts: TCP segments with data, and bytes with all headers. */
+	double messages, bytes;
 };
 
 const struct operation *find_operation(const char *name);

@@ -2,6 +2,7 @@
 # How each contestant is built and started.  Its job stays up, asleep, between its turns.
 
 PATIENCE=120 # seconds for a job to answer
+HOSTS=4
 
 declare -A home=([openmpi4]=openmpi4 [core]=openmpi4 [libfabric]=openmpi4 [sched]=openmpi4
 	[openmpi5]=openmpi5 [ucc]=openmpi5 [mpich5]=mpich5)
@@ -40,6 +41,8 @@ openmpi_options() {
 		launch+=(--mca coll_ucc_enable 1 --mca coll_ucc_priority 100 --mca pml ucx
 			--mca pml_ucx_tls any --mca pml_ucx_devices any --mca btl self)
 		;;
+	openmpi5:hosts) launch+=(--mca pml ob1 --mca btl 'self,sm,tcp') ;;
+	*:hosts) launch+=(--mca pml ob1 --mca btl 'self,vader,tcp') ;;
 	*:tcp) launch+=(--mca pml ob1 --mca btl 'self,tcp') ;;
 	openmpi5:shm) launch+=(--mca pml ob1 --mca btl 'self,sm') ;;
 	*:shm) launch+=(--mca pml ob1 --mca btl 'self,vader') ;;
@@ -65,18 +68,26 @@ run_job() {
 	local settings=(UCX_TLS='sm,self') shm=1
 
 	[ "$link" != tcp ] || settings=(UCX_TLS='tcp,self') shm=0
+	if [ "$link" = hosts ]; then
+		local mpi=${home[$1]%[0-9]}
+
+		launch=("$here/../launch/test/on_hosts.sh" "$HOSTS" $((ranks / HOSTS)) "$mpi" "${launch[0]}")
+		settings=(OWN_IPC=1 UCX_TLS='sm,tcp,self' UCX_NET_DEVICES=wire)
+	fi
 	if [ "$1" = mpich5 ]; then mpich_options; else openmpi_options "$1"; fi
 	((ranks == 2 || ranks != crowd)) || launch+=(taskset --cpu-list "$cpus")
 
 	case $1 in
 	sched)
 		settings+=(FI_OFI_SCHED_SHM="$shm" FI_SCHED_MPI_STRICT=1)
-		launch+=("$wrapper")
-		program=("$scratch/sched")
+		program=("$wrapper" "$scratch/sched")
 		;;
 	core | libfabric) program=("$scratch/$1") ;&
 	*) unset FI_PROVIDER_PATH ;;
 	esac
+	# A launcher passes little of its environment on to other hosts.
+	[ "$link" != hosts ] ||
+		launch+=(env "${settings[@]}" ${FI_PROVIDER_PATH:+"FI_PROVIDER_PATH=$FI_PROVIDER_PATH"})
 	# Launchers that start together race to make the same folder.
 	mkdir -p "$scratch/$1.tmp"
 	exec env TMPDIR="$scratch/$1.tmp" "${settings[@]}" "${launch[@]}" "${program[@]}" "$2" </dev/null
@@ -101,6 +112,7 @@ start_jobs() {
 		ask "$name" barrier 0 untouched 0
 	done
 	[ "$ranks" -ne 2 ] || check_link
+	[ "$link" != hosts ] || check_hosts
 }
 
 # ask CONTESTANT CASE BYTES BUFFERS MILLISECONDS: sets "answer" to its names and values.
@@ -159,6 +171,19 @@ check_link() {
 		(($(loopback_bytes) - before < bytes)) || used=tcp
 		if [ $used != "$link" ]; then
 			say "$name uses $used, not $link"
+			exit 1
+		fi
+	done
+}
+
+# Nor may a library find that the hosts are one.  The last value is the bytes between them.
+check_hosts() {
+	local name bytes=65536
+
+	for name in "${running[@]}"; do
+		ask "$name" bcast $bytes untouched 0
+		if [ "${answer[-2]}" != bytes ] || ((${answer[-1]%.*} < (HOSTS - 1) * bytes)); then
+			say "$name does not keep to the network between the hosts"
 			exit 1
 		fi
 	done

@@ -52,6 +52,7 @@ static void run_case(struct bench *b, const char *record, const struct startup *
 {
 	char name[RECORD_SIZE], bytes[RECORD_SIZE], buffers[RECORD_SIZE], ms[RECORD_SIZE];
 	const char *second_name = NULL;
+	struct timing timing = { 0 };
 	double value, second = 0;
 
 	if (sscanf(record, "%63s %63s %63s %63s", name, bytes, buffers, ms) != 4)
@@ -69,8 +70,6 @@ static void run_case(struct bench *b, const char *record, const struct startup *
 	} else if (!strcmp(name, "loop")) {
 		value = time_loop(b) * MICRO;
 	} else {
-		struct timing timing;
-
 		b->operation = find_operation(name);
 		timing = time_operation(b);
 		value = timing.in_mpi * MICRO;
@@ -85,6 +84,8 @@ static void run_case(struct bench *b, const char *record, const struct startup *
 	printf("result %s %.4f", name, value);
 	if (second_name)
 		printf(" %s_%s %.4f", name, second_name, second);
+	if (timing.messages > 0 && timing.bytes > 0)
+		printf(" messages %.4f bytes %.4f", timing.messages, timing.bytes);
 	printf("\n");
 	fflush(stdout);
 }
@@ -97,6 +98,23 @@ static int print_version(void)
 	MPI_Get_library_version(text, &len);
 	printf("%.*s\n", (int)strcspn(text, ",\n"), text);
 	return 0;
+}
+
+/* MPI_COMM_TYPE_SHARED would not do: MPICH can be told to take each rank as a host. */
+static int count_ranks_on_host(int ranks)
+{
+	char(*names)[MPI_MAX_PROCESSOR_NAME] = calloc(ranks + 1, sizeof(*names));
+	int count = 0, len;
+
+	if (!names)
+		fail("no memory for %d names", ranks);
+	MPI_Get_processor_name(names[ranks], &len);
+	MPI_Allgather(names[ranks], sizeof(*names), MPI_CHAR, names, sizeof(*names), MPI_CHAR,
+		      MPI_COMM_WORLD);
+	for (int i = 0; i < ranks; i++)
+		count += !strcmp(names[i], names[ranks]);
+	free(names);
+	return count;
 }
 
 int main(int argc, char **argv)
@@ -115,6 +133,7 @@ int main(int argc, char **argv)
 	startup.first_barrier = process_age();
 	MPI_Comm_rank(MPI_COMM_WORLD, &bench.rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &bench.ranks);
+	bench.ranks_on_host = count_ranks_on_host(bench.ranks);
 
 	if (argc != 2)
 		fail("this program is run by fi_sched_mpi_bench");

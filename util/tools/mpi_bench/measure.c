@@ -12,6 +12,7 @@
 #define BATCH_SHARE 12 /* a batch is at least this fraction of the case's time */
 #define OVERTIME 0.25  /* seconds, after which even MIN_BATCHES gives way */
 #define LATENESS_US 1000
+#define SETTLING_US 10000
 #define LOOP_STEPS 8000000
 
 static double now(void)
@@ -76,7 +77,7 @@ static struct timing run_batch(struct bench *b, int calls)
 			b->operation->call(b);
 		sum.total = sum.in_mpi = now() - start;
 	}
-	return (struct timing){ sum.in_mpi / calls, sum.total / calls };
+	return (struct timing){ .in_mpi = sum.in_mpi / calls, .total = sum.total / calls };
 }
 
 /* Returns the number of calls for a batch.  The first from each root may set things up. */
@@ -121,9 +122,58 @@ static void check_fresh_calls(struct bench *b)
 	}
 }
 
+/* Each line of names in that file has a line of values after it. */
+static double read_statistic(const char *name)
+{
+	FILE *file = fopen("/proc/net/netstat", "r");
+	char names[8192], values[8192];
+	double value = -1;
+
+	while (file && fgets(names, sizeof(names), file) && fgets(values, sizeof(values), file)) {
+		for (char *key = names, *number = values; key && number;) {
+			const char *text = strsep(&number, " ");
+
+			if (!strcmp(strsep(&key, " "), name))
+				value = strtod(text, NULL);
+		}
+	}
+	if (value < 0)
+		fail("/proc/net/netstat has no %s", name);
+	fclose(file);
+	return value;
+}
+
+/* What the hosts have sent, at a moment when no rank sends. */
+static void read_traffic(const struct bench *b, double traffic[2])
+{
+	MPI_Barrier(MPI_COMM_WORLD);
+	usleep(SETTLING_US);
+	traffic[0] = read_statistic("TCPOrigDataSent") / b->ranks_on_host;
+	traffic[1] = read_statistic("OutOctets") / b->ranks_on_host;
+	usleep(SETTLING_US);
+}
+
+/* The first interval has only the barrier, which is then taken off the second. */
+static void count_traffic(struct bench *b, int calls, struct timing *timing)
+{
+	double at[3][2], own[2], all[2];
+
+	read_traffic(b, at[0]);
+	read_traffic(b, at[1]);
+	for (int i = 0; i < calls; i++)
+		b->operation->call(b);
+	read_traffic(b, at[2]);
+	for (int i = 0; i < 2; i++)
+		own[i] = (at[2][i] - 2 * at[1][i] + at[0][i]) / calls;
+	MPI_Allreduce(own, all, 2, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+	timing->messages = all[0];
+	timing->bytes = all[1];
+}
+
 struct timing time_operation(struct bench *b)
 {
 	double in_mpi[MAX_BATCHES], total[MAX_BATCHES], start;
+	struct timing timing = { 0 };
 	int calls, batches = 0;
 
 	reserve_buffers(b);
@@ -142,12 +192,16 @@ struct timing time_operation(struct bench *b)
 
 	check_result(b);
 	check_fresh_calls(b);
+	if (b->ranks_on_host < b->ranks && !b->operation->meanwhile)
+		count_traffic(b, calls, &timing);
 	if (b->request != MPI_REQUEST_NULL)
 		MPI_Request_free(&b->request);
 	if (b->finish)
 		b->finish(b);
 	b->finish = NULL;
-	return (struct timing){ median(in_mpi, batches), median(total, batches) };
+	timing.in_mpi = median(in_mpi, batches);
+	timing.total = median(total, batches);
+	return timing;
 }
 
 /* Each loop follows a collective at once, when a progress thread is most likely to be awake. */

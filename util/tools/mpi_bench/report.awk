@@ -49,6 +49,8 @@ function fastest_peer(row,    i, ratio, worst, peer) {
 
 function ratio_target(link, ranks, name, bytes,    shm) {
 	shm = link == "shm"
+	if (link != "shm" && link != "tcp")
+		return link == "hosts" ? 1.05 : ""
 	if (ranks > 2)
 		return shm && name == "allreduce" && (bytes == 8 || bytes == MIB) ? 0.8 : 1
 	if (name ~ /^(barrier|bcast|allgather|alltoall|gather|scatter|pattern|halo_copy)$/)
@@ -104,7 +106,7 @@ function verdict(result, target) {
 function print_case(row, part,    i, peer, ratio) {
 	if (part[1] part[2] != table) {
 		table = part[1] part[2]
-		printf "\n%s, %d ranks: microseconds\n%-14s %5s %-9s", title[part[1]], part[2], "case", "bytes", "buffers"
+		printf "\n%s, %d ranks: %s\n%-14s %5s %-9s", title[part[1]], part[2], part[1] in measure ? measure[part[1]] : "microseconds", "case", "bytes", "buffers"
 		for (i = 1; i <= contestants; i++)
 			printf " %8s", contestant[i]
 		printf " %6s %-11s %-8s %6s\n", "ratio", "range", "to", "target"
@@ -118,6 +120,10 @@ function print_case(row, part,    i, peer, ratio) {
 		ratio = median(row, peer, "/")
 		printf " %6.3f %-11s %-8s", ratio, sprintf("%.2f-%.2f", low, high), peer
 		printf "%s", verdict(ratio, ratio_target(part[1], part[2], part[3], part[4]))
+		if (part[1] == "hosts") {
+			host_logs += log(ratio)
+			host_rows++
+		}
 		if (part[2] == 2 && part[3] !~ /^(sleep|nap|compute)/)
 			plot(part, ratio)
 	}
@@ -201,6 +207,9 @@ BEGIN {
 	contestants = split("openmpi4 openmpi5 ucc mpich5 sched", contestant)
 	title["shm"] = "One host"
 	title["tcp"] = "TCP loopback"
+	title["hosts"] = title["messages"] = title["bytes"] = "Four hosts"
+	measure["messages"] = "messages between them, for each call"
+	measure["bytes"] = "KiB between them, for each call"
 	limit["loop"] = 1
 	limit["init"] = 150
 	limit["memory"] = 16
@@ -222,7 +231,7 @@ NF != 8 || $1 !~ /^[1-9][0-9]?[0-9]?[0-9]?$/ || $8 !~ /^[0-9.]+$/ || $8 <= 0 {
 		known[order[++rows] = row]
 	# The first stands, if a case was also taken as a yardstick.
 	if (!((row, $7, $1) in value))
-		value[row, $7, $1] = $8 + 0
+		value[row, $7, $1] = $8 / ($2 == "bytes" ? 1024 : 1)
 	if ($1 > rounds)
 		rounds = $1 + 0
 }
@@ -234,15 +243,19 @@ END {
 		print "there are no results: none of these cases runs on these links and contestants" > "/dev/stderr"
 		exit 2
 	}
-	for (pass = 1; pass <= 2; pass++) {
+	for (pass = 1; pass <= 4; pass++) {
 		for (n = 1; n <= rows; n++) {
 			split(order[n], part)
-			if (pass == 1 && part[3] !~ COST)
+			if (pass != (part[1] == "messages" ? 2 : part[1] == "bytes" ? 3 : part[3] ~ COST ? 4 : 1))
+				continue
+			if (pass < 4)
 				print_case(order[n], part)
-			else if (pass == 2 && part[3] ~ COST)
+			else
 				print_cost(order[n], part)
 		}
 	}
+	if (host_rows)
+		printf "\nFour hosts, geometric mean of the ratios: %.3f%s\n", exp(host_logs / host_rows), verdict(exp(host_logs / host_rows), 0.8)
 	print_growth()
 	for (group in first)
 		print "label", group, (first[group] + last[group]) / 2 > ENVIRON["POINTS"]

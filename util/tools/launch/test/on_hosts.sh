@@ -2,19 +2,21 @@
 # Usage: on_hosts.sh HOSTS RANKS_EACH openmpi|mpich|mpi-abi MPIEXEC PROGRAM...
 # Runs a job on hosts that are network, UTS and mount namespaces, as a user who is not root.
 # Each host runs the commands in $SET_UP_HOST, with its number as $1, before it is wired up.
+# With OWN_IPC=1 they are IPC namespaces too, which is how UCX tells hosts apart.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
+ipc=${OWN_IPC:+--ipc}
 
 # mpirun calls this script again in place of ssh.
 if [ -n "${HOST_PIDS:-}" ]; then
 	while [ "${1#-}" != "$1" ]; do shift; done
 	pid=$(echo "$HOST_PIDS" | cut -d ' ' -f "${1#host}")
 	shift
-	exec nsenter --target "$pid" --net --uts --mount --wd="$PWD" sh -c "$*"
+	exec nsenter --target "$pid" --net --uts --mount ${ipc:+"$ipc"} --wd="$PWD" sh -c "$*"
 fi
 
 [ -n "${ON_FIRST_HOST:-}" ] || ON_FIRST_HOST=1 exec unshare --map-user=1000 --map-group=1000 \
-	--keep-caps --net --uts --mount "$0" "$@"
+	--keep-caps --net --uts --mount ${ipc:+"$ipc"} "$0" "$@"
 
 count=$1 each=$2 mpi=$3 mpiexec=$4 self=$(readlink -f "$0")
 shift 4
@@ -27,9 +29,9 @@ trap 'kill $others; rm "$names"' EXIT
 } >"$names"
 mount --bind "$names" /etc/hosts
 for _ in $(seq 2 "$count"); do
-	unshare --net --uts --mount sleep 120 >/dev/null 2>&1 &
+	unshare --net --uts --mount ${ipc:+"$ipc"} tail --pid=$$ -f /dev/null >/dev/null 2>&1 &
 	others="$others $!"
-	until [ "$(cat /proc/$!/comm)" = sleep ]; do sleep 0.01; done
+	until [ "$(cat /proc/$!/comm)" = tail ]; do sleep 0.01; done
 done
 
 on() {

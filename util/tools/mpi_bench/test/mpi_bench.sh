@@ -34,6 +34,7 @@ for cpus in 0 0,1,2,3 0-2,4-8:2; do
 	expect 0 '^1 of 2 targets met' "$bench" --cpus $cpus -i "$scratch/known"
 done
 expect 2 'ranks takes 2 to 64' "$bench" -n 1
+expect 2 'multiple of 4' "$bench" -l hosts -n 6
 expect 2 'multiples of 8' "$bench" -s 8,12
 
 if command -v gnuplot >/dev/null; then
@@ -62,6 +63,9 @@ elif may_unshare jobs; then
 		-l shm -c $cases,beside,nap
 	printed 28 '^[a-z_]+ +1K '
 	expect 0 '^libfabric +shm +4 ' "$bench" --exec util/mpi/fi_sched_exec -r 1 -c init
+	expect 0 '^Four hosts, 8 ranks: messages' "$bench" --exec "$PWD/util/mpi/fi_sched_exec" -r 1 -t 0 \
+		-s 8 -n 8 -l hosts -c alltoall -b untouched
+	printed 1 '^Four hosts, geometric mean'
 
 	mpicc.openmpi -shared -fPIC -o "$scratch/wrong.so" "${0%/*}/wrong.c"
 	printf '#!/bin/sh\nLD_PRELOAD=%s exec "$@"\n' "$scratch/wrong.so" >"$scratch/spoil"

@@ -22,14 +22,14 @@ count=$1 each=$2 mpi=$3 mpiexec=$4 self=$(readlink -f "$0")
 shift 4
 
 names=$(mktemp) others=''
-trap 'kill $others; rm "$names"' EXIT
 {
 	echo 127.0.0.1 localhost
 	seq "$count" | sed 's/.*/192.0.2.& host&/'
 } >"$names"
 mount --bind "$names" /etc/hosts
+rm "$names"
 for _ in $(seq 2 "$count"); do
-	unshare --net --uts --mount ${ipc:+"$ipc"} tail --pid=$$ -f /dev/null >/dev/null 2>&1 &
+	unshare --net --uts --mount ${ipc:+"$ipc"} tail --pid=$$ -s 0.2 -f /dev/null >/dev/null 2>&1 &
 	others="$others $!"
 	until [ "$(cat /proc/$!/comm)" = tail ]; do sleep 0.01; done
 done
@@ -38,16 +38,14 @@ on() {
 	nsenter --target "$pid" --net --uts --mount sh -ec "$1" sh "$number"
 }
 
+# The first host has a wire like the others, since UCX will not use a bridge.
+ip link add switch up type bridge
 number=0 hosts=''
 for pid in $$ $others; do
 	number=$((number + 1)) hosts=$hosts,host$number:$each
 	on "hostname host$number; mount -t sysfs none /sys; ip link set lo up
 		${SET_UP_HOST:-}"
-	if [ $number = 1 ]; then
-		ip link add wire up type bridge
-	else
-		ip link add port$number up master wire type veth peer name wire netns "$pid"
-	fi
+	ip link add port$number up master switch type veth peer name wire netns "$pid"
 	on "ip address add 192.0.2.$number/24 dev wire; ip link set wire up"
 done
 for pid in $$ $others; do
@@ -62,6 +60,6 @@ export UCX_TLS=posix,self
 export OMPI_MCA_oob_tcp_if_include=wire OMPI_MCA_btl_tcp_if_include=wire OMPI_MCA_btl=self,tcp
 hosts=${hosts#,} ranks=$((count * each))
 case $mpi in
-openmpi) "$mpiexec" --mca plm_rsh_agent "$self" --host "$hosts" -n $ranks "$@" ;;
-*) "$mpiexec" -launcher rsh -launcher-exec "$self" -hosts "$hosts" -n $ranks "$@" ;;
+openmpi) exec "$mpiexec" --mca plm_rsh_agent "$self" --host "$hosts" -n $ranks "$@" ;;
+*) exec "$mpiexec" -launcher rsh -launcher-exec "$self" -hosts "$hosts" -n $ranks "$@" ;;
 esac

@@ -1,11 +1,25 @@
 #include "util/lib/group/survey.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "util/lib/base/array.h"
 #include "util/lib/base/hash.h"
 #include "util/lib/base/table.h"
+
+uint64_t kernel_id(void)
+{
+	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	uint64_t boot[4] = { 0 };
+
+	if (fd < 0 || read(fd, boot, sizeof(boot)) < 0)
+		gethostname((char *)boot, sizeof(boot));
+	if (fd >= 0)
+		close(fd);
+	return hash_bytes(0, boot, sizeof(boot));
+}
 
 static void add_affinity(struct placement *placement)
 {
@@ -29,6 +43,7 @@ struct placement placement_here(uint64_t host, bool no_shm)
 {
 	struct placement placement = {
 		.host = host,
+		.kernel = kernel_id(),
 		.pools[POOL_QUOTA] = cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup"),
 		.no_shm = no_shm,
 	};
@@ -37,21 +52,22 @@ struct placement placement_here(uint64_t host, bool no_shm)
 	return placement;
 }
 
-struct host {
+struct kernel {
 	uint32_t ranks; /* whose affinity is known */
 	uint16_t first_cpu, end_cpu;
 };
 
 struct tally {
-	struct table host_ids, pool_ids;
-	ARRAY_OF(struct host) hosts;
+	struct table host_ids, kernel_ids, pool_ids;
+	ARRAY_OF(struct kernel) kernels;
 	ARRAY_OF(uint32_t) pools; /* the ranks in each */
 	bool is_crowded;
 };
 
-static int join_pool(struct tally *tally, uint32_t host, enum pool_kind kind, struct cpu_pool pool)
+static int join_pool(struct tally *tally, uint32_t kernel, enum pool_kind kind,
+		     struct cpu_pool pool)
 {
-	uint64_t key = ((uint64_t)host * POOL_KINDS + kind) << 32 | pool.id;
+	uint64_t key = ((uint64_t)kernel * POOL_KINDS + kind) << 32 | pool.id;
 	int id = pool.cpus ? table_add(&tally->pool_ids, &key, sizeof(key)) : 0;
 
 	if (id <= 0)
@@ -62,25 +78,24 @@ static int join_pool(struct tally *tally, uint32_t host, enum pool_kind kind, st
 	return 0;
 }
 
-/* Returns the number of its host. */
-static int count_rank(struct tally *tally, const struct placement *placement)
+static int count_cpus(struct tally *tally, const struct placement *placement)
 {
-	int id = table_add(&tally->host_ids, &placement->host, sizeof(placement->host));
-	struct host *host;
+	int id = table_add(&tally->kernel_ids, &placement->kernel, sizeof(placement->kernel));
+	struct kernel *kernel;
 
-	if (id < 0 || ((uint32_t)id > tally->hosts.count &&
-		       !array_append(&tally->hosts, (struct host){ .first_cpu = UINT16_MAX })))
+	if (id < 0 || ((uint32_t)id > tally->kernels.count &&
+		       !array_append(&tally->kernels, (struct kernel){ .first_cpu = UINT16_MAX })))
 		return -FI_ENOMEM;
-	host = &tally->hosts.items[id - 1];
+	kernel = &tally->kernels.items[id - 1];
 	if (placement->end_cpu) {
-		host->first_cpu = MIN(host->first_cpu, placement->first_cpu);
-		host->end_cpu = MAX(host->end_cpu, placement->end_cpu);
-		host->ranks++;
+		kernel->first_cpu = MIN(kernel->first_cpu, placement->first_cpu);
+		kernel->end_cpu = MAX(kernel->end_cpu, placement->end_cpu);
+		kernel->ranks++;
 	}
 	for (int kind = 0; kind < POOL_KINDS; kind++)
 		if (join_pool(tally, id - 1, kind, placement->pools[kind]))
 			return -FI_ENOMEM;
-	return id - 1;
+	return 0;
 }
 
 int survey_hosts(const struct placement *placements, size_t stride, uint32_t size,
@@ -94,20 +109,23 @@ int survey_hosts(const struct placement *placements, size_t stride, uint32_t siz
 		const struct placement *placement =
 			(const void *)((const char *)placements + rank * stride);
 
-		ret = count_rank(&tally, placement);
-		locations[rank] = (struct fisched_location){ .host = (uint32_t)ret };
+		ret = count_cpus(&tally, placement);
+		if (!ret)
+			ret = table_add(&tally.host_ids, &placement->host, sizeof(placement->host));
+		locations[rank] = (struct fisched_location){ .host = (uint32_t)ret - 1 };
 		if (placement->no_shm)
 			survey->flags |= FISCHED_LAYOUT_NO_SHM;
 	}
 	/* Affinities that differ may still overlap. */
-	array_for_each (host, &tally.hosts)
-		tally.is_crowded |=
-			host->ranks && host->ranks > (uint32_t)(host->end_cpu - host->first_cpu);
-	survey->num_hosts = tally.hosts.count;
+	array_for_each (kernel, &tally.kernels)
+		tally.is_crowded |= kernel->ranks &&
+				    kernel->ranks > (uint32_t)(kernel->end_cpu - kernel->first_cpu);
+	survey->num_hosts = tally.host_ids.count;
 	survey->flags |= tally.is_crowded ? FISCHED_LAYOUT_CROWDED : 0;
 	table_free(&tally.host_ids);
+	table_free(&tally.kernel_ids);
 	table_free(&tally.pool_ids);
-	array_free(&tally.hosts);
+	array_free(&tally.kernels);
 	array_free(&tally.pools);
 	return MIN(ret, 0);
 }

@@ -5,7 +5,6 @@
 #include "util/mpi/runtime/interface.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <ifaddrs.h>
 #include <poll.h>
 #include <string.h>
@@ -30,16 +29,10 @@ struct candidates {
 
 uint64_t interface_machine(void)
 {
-	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-	uint64_t boot[4] = { 0 };
 	struct stat network = { 0 };
 
-	if (fd < 0 || read(fd, boot, sizeof(boot)) < 0)
-		gethostname((char *)boot, sizeof(boot));
-	if (fd >= 0)
-		close(fd);
 	stat("/proc/self/ns/net", &network);
-	return hash_bytes(network.st_ino, boot, sizeof(boot));
+	return hash_bytes(kernel_id(), &network.st_ino, sizeof(network.st_ino));
 }
 
 static bool has_same_core(const struct fi_info *a, const struct fi_info *b)

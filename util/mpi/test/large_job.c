@@ -61,6 +61,7 @@ static void exchange_infos(struct proc_table *procs, uint32_t per_host, const st
 		infos[rank] = infos[0];
 		infos[rank].world_rank = (int)rank;
 		infos[rank].placement = (struct placement){ .host = hash_mix(rank / per_host),
+							    .kernel = hash_mix(rank / per_host),
 							    .pools[POOL_AFFINITY] = { cpu, 1 },
 							    .first_cpu = cpu,
 							    .end_cpu = cpu + 1 };

@@ -54,11 +54,13 @@ Test(survey, crowded_if_a_pool_has_more_ranks_than_cpus)
 		placements[3].pools[kind].id = 0;
 		cr_assert_eq(flags_of(placements), FISCHED_LAYOUT_CROWDED);
 		placements[3].host = 1;
-		cr_assert_eq(flags_of(placements), 0, "another host has other CPUs");
+		cr_assert_eq(flags_of(placements), FISCHED_LAYOUT_CROWDED, "it is a container");
+		placements[3].kernel = 1;
+		cr_assert_eq(flags_of(placements), 0, "another kernel has other CPUs");
 		for (uint32_t rank = 0; rank < RANKS; rank++)
 			placements[rank].pools[kind] = (struct cpu_pool){ 0, 3 };
 		cr_assert_eq(flags_of(placements), 0);
-		placements[3].host = 0;
+		placements[3].kernel = 0;
 		cr_assert_eq(flags_of(placements), FISCHED_LAYOUT_CROWDED);
 	}
 }
@@ -73,7 +75,7 @@ Test(survey, crowded_if_affinities_overlap)
 	};
 
 	cr_assert_eq(flags_of(placements), FISCHED_LAYOUT_CROWDED);
-	placements[2].host = placements[3].host = 1;
+	placements[2].kernel = placements[3].kernel = 1;
 	cr_assert_eq(flags_of(placements), 0);
 }
 

@@ -44,7 +44,7 @@ static const struct coll_choice measured[] = {
 	ROW(GATHER | SCATTER,	CROWDED,		1024,	ANY_LEN,	"linear"),
 
 	ROW(ALLGATHERS,		0,			2,	ANY_LEN,	"direct"),
-	ROW(ALLGATHERS,		CROWDED | HOSTS,	1024,	32 * KIB,	"two_level"),
+	ROW(ALLGATHERS,		CROWDED | HOSTS,	1024,	ANY_LEN,	"two_level"),
 	ROW(ALLGATHERS,		CROWDED,		3,	ANY_LEN,	"direct"),
 	ROW(ALLGATHERS,		CROWDED,		1024,	4 * KIB,	"linear"),
 	ROW(ALLGATHERS,		CROWDED,		1024,	ANY_LEN,	"direct"),

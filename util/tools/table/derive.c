@@ -18,10 +18,11 @@
 #define SIZES 23
 #define SIZE_STEP 2
 
-static const uint32_t host_counts[] = { 1,  2,	3,  4,	 6,   8,   12,	16,  24,  32,
-					48, 64, 96, 128, 192, 256, 384, 512, 768, SIMULATED_HOSTS };
-static const uint32_t rank_counts[] = { 1,  2,	3,  4,	6,  8,	 12,  16,
-					24, 32, 48, 64, 96, 128, 192, SIMULATED_PER_HOST };
+/* Most between the powers of two are odd, which is the worst for a tree that ignores hosts. */
+static const uint32_t host_counts[] = { 1,  2,	3,  4,	 6,   8,   11,	16,  23,  32,
+					45, 64, 91, 128, 181, 256, 363, 512, 725, SIMULATED_HOSTS };
+static const uint32_t rank_counts[] = { 1,  2,	3,  4,	6,  8,	 11,  16,
+					23, 32, 45, 64, 91, 128, 181, SIMULATED_PER_HOST };
 
 #define HOST_COUNTS countof(host_counts)
 #define RANK_COUNTS countof(rank_counts)
@@ -204,6 +205,21 @@ static const struct cell *find_model(const struct grid *grid, size_t h, size_t r
 	return NULL;
 }
 
+/* A pipeline needs more bytes for more ranks, so it has to do for the same share of each too. */
+static void allow_for_shares(struct point *copy, const struct cell *model, size_t size)
+{
+	const struct point *share = &model->point;
+
+	for (uint32_t ranks = 2 * point_ranks(share);
+	     ranks <= point_ranks(copy) && size-- && (--model)->is_open; ranks *= 2)
+		share = &model->point;
+	for (int i = 0; i < MOST_ALGORITHMS; i++)
+		copy->times[i] = MAX(copy->times[i] / copy->best, share->times[i] / share->best);
+	copy->best = INFINITY;
+	for (int i = 0; i < MOST_ALGORITHMS; i++)
+		copy->best = MIN(copy->best, copy->times[i]);
+}
+
 /* A machine that is too large to simulate is taken to be like the nearest one that is not. */
 static void extrapolate(struct grid *grid)
 {
@@ -219,6 +235,8 @@ static void extrapolate(struct grid *grid)
 		*cell = (struct cell){ model->point, true, true };
 		cell->point.hosts = point.hosts;
 		cell->point.per_host = point.per_host;
+		if (grid->family->kinds & (SCAN | EXSCAN))
+			allow_for_shares(&cell->point, model, size);
 	}
 }
 

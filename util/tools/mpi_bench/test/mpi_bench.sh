@@ -33,7 +33,7 @@ expect 2 'cpus takes a list' "$bench" --cpus first
 for cpus in 0 0,1,2,3 0-2,4-8:2; do
 	expect 0 '^1 of 2 targets met' "$bench" --cpus $cpus -i "$scratch/known"
 done
-expect 2 'ranks takes 2 to 64' "$bench" -n 1
+expect 2 'ranks takes 2 to 128' "$bench" -n 1
 expect 2 'multiple of 4' "$bench" -l hosts -n 6
 expect 2 'multiples of 8' "$bench" -s 8,12
 

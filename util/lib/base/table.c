@@ -25,13 +25,14 @@ static size_t length(const struct table *table, uint32_t id)
 }
 
 /* The slot that holds the key, or the empty one that would. */
-static uint32_t *slot_of(const struct table *table, const void *key, size_t len)
+static struct table_slot *slot_of(const struct table *table, const void *key, size_t len,
+				  uint32_t key_hash)
 {
-	for (uint32_t at = hash(key, len);; at++) {
-		uint32_t *slot = &table->slots[at & (table->num_slots - 1)];
+	for (uint32_t at = key_hash;; at++) {
+		struct table_slot *slot = &table->slots[at & (table->num_slots - 1)];
 
-		if (!*slot ||
-		    (length(table, *slot) == len && !memcmp(table_key(table, *slot), key, len)))
+		if (!slot->id || (slot->hash == key_hash && length(table, slot->id) == len &&
+				  !memcmp(table_key(table, slot->id), key, len)))
 			return slot;
 	}
 }
@@ -39,16 +40,18 @@ static uint32_t *slot_of(const struct table *table, const void *key, size_t len)
 static bool rehash(struct table *table)
 {
 	uint32_t num_slots = table->num_slots ? table->num_slots * 2 : 16;
-	uint32_t *slots;
+	struct table_slot *slots;
 
 	if (!array_new(slots, num_slots))
 		return false;
-	for (uint32_t id = 1; id <= table->count; id++) {
-		uint32_t at = hash(table_key(table, id), length(table, id));
+	for (uint32_t i = 0; i < table->num_slots; i++) {
+		uint32_t at = table->slots[i].hash;
 
-		while (slots[at & (num_slots - 1)])
+		if (!table->slots[i].id)
+			continue;
+		while (slots[at & (num_slots - 1)].id)
 			at++;
-		slots[at & (num_slots - 1)] = id;
+		slots[at & (num_slots - 1)] = table->slots[i];
 	}
 	free(table->slots);
 	table->slots = slots;
@@ -58,19 +61,20 @@ static bool rehash(struct table *table)
 
 uint32_t table_find(const struct table *table, const void *key, size_t len)
 {
-	return table->count ? *slot_of(table, key, len) : 0;
+	return table->count ? slot_of(table, key, len, hash(key, len))->id : 0;
 }
 
 int table_add(struct table *table, const void *key, size_t len)
 {
 	uint32_t used = table->count ? table->ends[table->count] : 0;
-	uint32_t *slot;
+	uint32_t key_hash = hash(key, len);
+	struct table_slot *slot;
 
 	if (table->count >= table->num_slots / 2 && !rehash(table))
 		return -FI_ENOMEM;
-	slot = slot_of(table, key, len);
-	if (*slot)
-		return (int)*slot;
+	slot = slot_of(table, key, len, key_hash);
+	if (slot->id)
+		return (int)slot->id;
 
 	if (len >= MAX_BYTES - used)
 		return -FI_E2BIG;
@@ -81,8 +85,8 @@ int table_add(struct table *table, const void *key, size_t len)
 	table->bytes[used + len] = 0;
 	table->ends[table->count] = used;
 	table->ends[++table->count] = (uint32_t)(used + len + 1);
-	*slot = table->count;
-	return (int)*slot;
+	*slot = (struct table_slot){ table->count, key_hash };
+	return (int)slot->id;
 }
 
 void table_free(struct table *table)

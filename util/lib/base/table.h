@@ -14,7 +14,9 @@
 struct table {
 	char *bytes;
 	uint32_t *ends; /* key id is bytes[ends[id - 1]] up to ends[id], with a closing 0 */
-	uint32_t *slots;
+	struct table_slot {
+		uint32_t id, hash; /* the hash spares a search the keys that it passes */
+	} * slots;
 	uint32_t count, max_count, max_bytes, num_slots;
 };
 

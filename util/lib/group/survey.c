@@ -53,7 +53,8 @@ struct placement placement_here(uint64_t host, bool no_shm)
 }
 
 struct kernel {
-	uint32_t ranks; /* whose affinity is known */
+	uint32_t ranks;
+	uint32_t placed; /* those whose affinity is known */
 	uint16_t first_cpu, end_cpu;
 };
 
@@ -68,7 +69,8 @@ static int join_pool(struct tally *tally, uint32_t kernel, enum pool_kind kind,
 		     struct cpu_pool pool)
 {
 	uint64_t key = ((uint64_t)kernel * POOL_KINDS + kind) << 32 | pool.id;
-	int id = pool.cpus ? table_add(&tally->pool_ids, &key, sizeof(key)) : 0;
+	bool may_overflow = pool.cpus && pool.cpus < tally->kernels.items[kernel].ranks;
+	int id = may_overflow ? table_add(&tally->pool_ids, &key, sizeof(key)) : 0;
 
 	if (id <= 0)
 		return id;
@@ -78,7 +80,8 @@ static int join_pool(struct tally *tally, uint32_t kernel, enum pool_kind kind,
 	return 0;
 }
 
-static int count_cpus(struct tally *tally, const struct placement *placement)
+/* Returns the number of its kernel. */
+static int join_kernel(struct tally *tally, const struct placement *placement)
 {
 	int id = table_add(&tally->kernel_ids, &placement->kernel, sizeof(placement->kernel));
 	struct kernel *kernel;
@@ -90,12 +93,26 @@ static int count_cpus(struct tally *tally, const struct placement *placement)
 	if (placement->end_cpu) {
 		kernel->first_cpu = MIN(kernel->first_cpu, placement->first_cpu);
 		kernel->end_cpu = MAX(kernel->end_cpu, placement->end_cpu);
-		kernel->ranks++;
+		kernel->placed++;
 	}
+	kernel->ranks++;
+	return id - 1;
+}
+
+/* Returns the number of its host. */
+static int join_host(struct tally *tally, uint32_t kernel, const struct placement *placement)
+{
+	int id = table_add(&tally->host_ids, &placement->host, sizeof(placement->host));
+
 	for (int kind = 0; kind < POOL_KINDS; kind++)
-		if (join_pool(tally, id - 1, kind, placement->pools[kind]))
+		if (id < 0 || join_pool(tally, kernel, kind, placement->pools[kind]))
 			return -FI_ENOMEM;
-	return 0;
+	return id - 1;
+}
+
+static const struct placement *nth(const struct placement *placements, size_t stride, uint32_t n)
+{
+	return (const void *)((const char *)placements + n * stride);
 }
 
 int survey_hosts(const struct placement *placements, size_t stride, uint32_t size,
@@ -105,25 +122,28 @@ int survey_hosts(const struct placement *placements, size_t stride, uint32_t siz
 	int ret = 0;
 
 	*survey = (struct survey){ 0 };
+	/* Between the two passes, a location holds the number of its kernel. */
 	for (uint32_t rank = 0; rank < size && ret >= 0; rank++) {
-		const struct placement *placement =
-			(const void *)((const char *)placements + rank * stride);
+		ret = join_kernel(&tally, nth(placements, stride, rank));
+		locations[rank] = (struct fisched_location){ .host = (uint32_t)ret };
+	}
+	table_free(&tally.kernel_ids);
+	for (uint32_t rank = 0; rank < size && ret >= 0; rank++) {
+		const struct placement *placement = nth(placements, stride, rank);
 
-		ret = count_cpus(&tally, placement);
-		if (!ret)
-			ret = table_add(&tally.host_ids, &placement->host, sizeof(placement->host));
-		locations[rank] = (struct fisched_location){ .host = (uint32_t)ret - 1 };
+		ret = join_host(&tally, locations[rank].host, placement);
+		locations[rank].host = (uint32_t)ret;
 		if (placement->no_shm)
 			survey->flags |= FISCHED_LAYOUT_NO_SHM;
 	}
 	/* Affinities that differ may still overlap. */
 	array_for_each (kernel, &tally.kernels)
-		tally.is_crowded |= kernel->ranks &&
-				    kernel->ranks > (uint32_t)(kernel->end_cpu - kernel->first_cpu);
+		tally.is_crowded |=
+			kernel->placed &&
+			kernel->placed > (uint32_t)(kernel->end_cpu - kernel->first_cpu);
 	survey->num_hosts = tally.host_ids.count;
 	survey->flags |= tally.is_crowded ? FISCHED_LAYOUT_CROWDED : 0;
 	table_free(&tally.host_ids);
-	table_free(&tally.kernel_ids);
 	table_free(&tally.pool_ids);
 	array_free(&tally.kernels);
 	array_free(&tally.pools);

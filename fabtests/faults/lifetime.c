@@ -1,4 +1,5 @@
 /* The first and the last moments of an endpoint, and a fork in between. */
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -61,6 +62,67 @@ static void sends_outlive_their_endpoint(struct test *t)
 	send_and_close(t, 1, 8);
 	send_and_close(t, 1, 200 * TEST_KIB);
 	send_and_close(t, 2000, 64);
+}
+
+/* A peek makes a peer of an address, and sends it nothing. */
+static void meet_strangers(struct test *t, int count)
+{
+	struct sockaddr_in6 name;
+	size_t len = sizeof(name);
+
+	CHECK_OK(fi_getname(&t->fab.ep->fid, &name, &len));
+	for (int i = 1; i <= count; i++) {
+		struct fi_context context;
+		struct fi_msg_tagged peek = { .context = &context };
+		struct fi_cq_err_entry entry;
+
+		name.sin6_port = htons(i);
+		CHECK_EQ(fi_av_insert(t->fab.av, &name, 1, &peek.addr, 0, NULL), 1);
+		CHECK_OK(fi_trecvmsg(t->fab.ep, &peek, FI_PEEK | FI_COMPLETION));
+		CHECK_EQ(test_cq_next(t->fab.cq, &entry), FI_ENOMSG);
+	}
+}
+
+/* Returns how many were taken before the first -FI_EAGAIN.  A large send may go ahead of them. */
+static uint64_t inject_and_close(struct test *t, bool is_connected)
+{
+	struct op *large = is_connected ? SEND(t, RECEIVER, .len = 120 * TEST_KIB, .tag = 1) : NULL;
+	uint64_t words[16] = { 0 };
+	ssize_t ret;
+
+	while (!(ret = fi_tinject(t->fab.ep, words, sizeof(words), test_addr(t, RECEIVER), 0)))
+		words[0]++;
+	CHECK_EQ(ret, -FI_EAGAIN);
+	if (large)
+		op_done_within(large, OP_QUIET_MS);
+	CHECK_OK(launch_fabric_close(&t->fab));
+	return words[0];
+}
+
+/* A late peer is allowed little early data.  No inject is taken that would have to wait. */
+static void injects_of_a_late_peer_outlive_it(struct test *t)
+{
+	for (int is_connected = 0; is_connected < 2; is_connected++) {
+		uint64_t count = 0, counts[2], words[16];
+
+		test_open(t);
+		if (t->rank == RECEIVER)
+			meet_strangers(t, 127);
+		test_barrier(t);
+		if (is_connected)
+			op_connect(t);
+		if (t->rank == SENDER)
+			count = inject_and_close(t, is_connected);
+		launch_allgather(t->job, &count, counts, sizeof(count));
+		CHECK(counts[SENDER]);
+		if (t->rank == SENDER)
+			continue;
+		for (uint64_t i = 0; i < counts[SENDER]; i++) {
+			CHECK_EQ(test_recv(t, words, sizeof(words), SENDER, 0), sizeof(words));
+			CHECK_EQ(words[0], i);
+		}
+		CHECK_OK(launch_fabric_close(&t->fab));
+	}
 }
 
 /* The last run's sends may be anywhere when it ends, and the rank closes at once. */
@@ -187,6 +249,7 @@ static void close_while_being_called(struct test *t)
 static const struct test_case cases[] = {
 	TEST_CASE(first_run_while_peer_sleeps, 2, 0),
 	TEST_CASE(first_send_while_peer_sleeps, 2, TEST_OFI_SCHED),
+	TEST_CASE(injects_of_a_late_peer_outlive_it, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED),
 	TEST_CASE(sends_outlive_their_endpoint, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED | TEST_QUICK),
 	TEST_CASE(close_right_after_run, 3, 0),
 	TEST_CASE(close_with_transfers_under_way, 2, TEST_OFI_SCHED),

@@ -65,7 +65,7 @@ static int admit(struct sched_message_op *op, uint64_t flags)
 		return sched_refuse(FI_LOG_EP_DATA, send->peer->conn.err, "peer %s is lost: %s",
 				    sched_address_str(&send->peer->conn.address),
 				    send->peer->conn.why);
-	if (!sched_peer_can_send(send->peer)) {
+	if (!sched_peer_can_send(send->peer, flags & SCHED_OP_QUIET)) {
 		sched_conn_doubt(&send->peer->conn);
 		return -FI_EAGAIN;
 	}

@@ -216,8 +216,11 @@ uint64_t sched_proto_tick(struct sched_proto *proto, uint64_t now);
 
 /* False while the peer holds as many of our messages as it must. */
 bool sched_peer_has_credit(const struct sched_peer *peer);
-/* False if an ordinary send should get -FI_EAGAIN. */
-bool sched_peer_can_send(const struct sched_peer *peer);
+/*
+ * False if an ordinary send should get -FI_EAGAIN.  One with no completion needs credit, since its
+ * sender may close before it is matched.
+ */
+bool sched_peer_can_send(const struct sched_peer *peer, bool needs_credit);
 void sched_send_start(struct sched_send *send);
 /*
  * Ends a started send early; done follows once its buffer is free.  With

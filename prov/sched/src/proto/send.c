@@ -16,16 +16,24 @@
 #define BURST_FRAMES 16
 #define BURST_BYTES ((size_t)16 * 1024)
 
-bool sched_peer_can_send(const struct sched_peer *peer)
+/* The most that so many messages take, if they leave all but the least for their PULL. */
+static size_t charge_for(size_t messages)
 {
+	return messages * (SCHED_MSG_CHARGE + SCHED_TINY);
+}
+
+bool sched_peer_can_send(const struct sched_peer *peer, bool needs_credit)
+{
+	/* Only its greeting tells what it allows. */
+	size_t cap = needs_credit && !sched_peer_is_up(peer) ? SCHED_LEAST_CAP : peer->ours.cap;
+
 	return peer->num_fresh < SCHED_TX_SIZE &&
-	       peer->spent + (peer->num_fresh + 1) * (SCHED_MSG_CHARGE + SCHED_TINY) <=
-		       peer->ours.cap;
+	       peer->spent + charge_for(peer->num_fresh + 1) <= cap;
 }
 
 bool sched_peer_has_credit(const struct sched_peer *peer)
 {
-	return peer->spent + SCHED_MSG_CHARGE + SCHED_TINY <= peer->ours.cap;
+	return peer->spent + charge_for(1) <= peer->ours.cap;
 }
 
 static void finish_if_done(struct sched_send *send)
@@ -90,7 +98,10 @@ static size_t choose_lead(const struct sched_send *send)
 	const struct sched_peer *peer = send->peer;
 	const struct sched_link_limits *limits = sched_conn_limits(&peer->conn);
 	size_t window = limits->window;
-	size_t room = peer->ours.budget - MIN(peer->spent, peer->ours.budget);
+	/* The small sends that were admitted behind this one keep their credit. */
+	size_t most = MIN(peer->ours.budget,
+			  peer->ours.cap - MIN(charge_for(peer->num_fresh), peer->ours.cap));
+	size_t room = most - MIN(peer->spent, most);
 	size_t len = send->buffer.len;
 
 	if (!sched_peer_has_credit(peer))

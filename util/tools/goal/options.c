@@ -274,4 +274,6 @@ void parse_options(int argc, char **argv, struct options *options)
 	if (!options->hosts.ranks && (options->has_local || options->per_node < JOB_MAX_RANKS ||
 				      options->per_cache < JOB_MAX_RANKS))
 		refuse("--local, --per-node and --per-cache need --per-host");
+	if (options->command == DRAW && options->hosts.ranks && !options->svg)
+		refuse("draw takes --per-host only with --svg");
 }

@@ -114,6 +114,7 @@ for collective in gatherv scatterv alltoallv; do
 	expect 0 "^$collective " sh -c "$goal gen $collective -n 6 -s 64 --per-host 2 -a two_level | $goal detect -"
 done
 expect 2 'local takes six numbers' $goal simulate --per-host 2 --local 1,2,3 -
+expect 2 'only with --svg' $goal draw --per-host 2 -
 expect 2 'need --per-host' $goal gen bcast -n 4 --per-cache 2
 expect 0 '^Usage' $goal --help
 

@@ -43,7 +43,7 @@ static size_t heap_in_use(void)
 
 static void *room_for(size_t count, size_t each)
 {
-	void *room = calloc(count, each);
+	void *room = calloc(count + 1, each);
 
 	if (!room)
 		err(EXIT_FAILURE, NULL);

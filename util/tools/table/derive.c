@@ -18,11 +18,48 @@
 #define SIZES 23
 #define SIZE_STEP 2
 
-/* Most between the powers of two are odd, which is the worst for a tree that ignores hosts. */
-static const uint32_t host_counts[] = { 1,  2,	3,  4,	 6,   8,   11,	16,  23,  32,
-					45, 64, 91, 128, 181, 256, 363, 512, 725, SIMULATED_HOSTS };
-static const uint32_t rank_counts[] = { 1,  2,	3,  4,	6,  8,	 11,  16,
-					23, 32, 45, 64, 91, 128, 181, SIMULATED_PER_HOST };
+/*
+ * Most between the powers of two are odd, which is the worst for a tree that ignores hosts.  The
+ * last is for the counts just short of the range's end, which are no powers of two.
+ */
+static const uint32_t host_counts[] = { 1,
+					2,
+					3,
+					4,
+					6,
+					8,
+					11,
+					16,
+					23,
+					32,
+					45,
+					64,
+					91,
+					128,
+					181,
+					256,
+					363,
+					512,
+					725,
+					SIMULATED_HOSTS,
+					SIMULATED_HOSTS + 1 };
+static const uint32_t rank_counts[] = { 1,
+					2,
+					3,
+					4,
+					6,
+					8,
+					11,
+					16,
+					23,
+					32,
+					45,
+					64,
+					91,
+					128,
+					181,
+					SIMULATED_PER_HOST,
+					SIMULATED_PER_HOST + 1 };
 
 #define HOST_COUNTS countof(host_counts)
 #define RANK_COUNTS countof(rank_counts)
@@ -102,12 +139,9 @@ static bool simulate_sizes(struct grid *grid, struct cell *cells, uint32_t hosts
 	return any;
 }
 
-/* Of large machines, it leaves out those with one count that is a power of two. */
 static bool is_on_grid(const struct grid *grid, uint32_t hosts, uint32_t per_host)
 {
-	if (grid->has_levels != (hosts > 1 && per_host > 1))
-		return false;
-	return !grid->has_levels || hosts * per_host <= 64 || powerof2(hosts) == powerof2(per_host);
+	return grid->has_levels == (hosts > 1 && per_host > 1);
 }
 
 static void simulate_grid(struct grid *grid, const struct simulation *simulation)
@@ -188,18 +222,29 @@ static struct box best_box(struct grid *grid)
 	return best;
 }
 
+static bool was_simulated(const struct cell *cell)
+{
+	return cell->is_open && !cell->is_copy;
+}
+
 /* The nearest point of that size that was simulated on no larger a machine. */
 static const struct cell *find_model(const struct grid *grid, size_t h, size_t r, size_t size)
 {
-	for (size_t distance = 0; distance <= h + r; distance += 2) {
-		for (size_t down = MIN(distance, h) + 1; down--;) {
-			const struct cell *cells;
+	/* An alltoall's agents are as busy on a machine of the same proportions. */
+	for (size_t down = 2; grid->family->kinds & ALLTOALL && down <= MIN(h, r); down += 2)
+		if (was_simulated(&grid->cells[h - down][r - down][size]))
+			return &grid->cells[h - down][r - down][size];
 
-			if (distance - down > r)
-				break;
-			cells = grid->cells[h - down][r - (distance - down)];
-			if (cells[size].is_open && !cells[size].is_copy)
-				return &cells[size];
+	for (size_t distance = 0; distance <= h + r; distance++) {
+		for (size_t down = MIN(distance, h) + 1; down-- && distance - down <= r;) {
+			const struct cell *cell =
+				&grid->cells[h - down][r - (distance - down)][size];
+
+			/* One that is a power of two does not stand for one that is not. */
+			if (was_simulated(cell) &&
+			    powerof2(point_ranks(&cell->point)) ==
+				    powerof2(host_counts[h] * rank_counts[r]))
+				return cell;
 		}
 	}
 	return NULL;

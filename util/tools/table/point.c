@@ -83,7 +83,7 @@ bool point_is_in_range(const struct point *point)
 {
 	uint32_t ranks = point_ranks(point);
 
-	if (point->uses_network ? point->hosts < 2 : ranks > SIMULATED_PER_HOST)
+	if (point->uses_network ? point->hosts < 2 : ranks > SIMULATED_PER_HOST + 1)
 		return false;
 	return ranks > 2 && point->bytes <= point->family->most_bytes &&
 	       (!point->family->has_blocks || point->bytes * ranks <= MOST_BUFFER);
@@ -111,14 +111,19 @@ struct load {
 	double cpu, card;
 };
 
-static struct load load_of(const struct machine *machine, const struct fisched_graph *graph,
-			   uint32_t rank)
+static bool leaves_host(const struct fisched_layout *layout, uint32_t rank,
+			const struct fisched_op *op)
+{
+	return is_transfer(op) && layout->host[op->peer] != layout->host[rank];
+}
+
+static struct load load_of(const struct machine *machine, const struct fisched_layout *layout,
+			   const struct fisched_graph *graph, uint32_t rank)
 {
 	struct load load = { 0 };
 
 	for (const struct fisched_op *op = graph->ops; op < graph->ops + graph->num_ops; op++) {
-		bool crosses = is_transfer(op) &&
-			       op->peer / machine->hosts.ranks != rank / machine->hosts.ranks;
+		bool crosses = leaves_host(layout, rank, op);
 		const struct fisched_loggops *model =
 			crosses ? &machine->between : &machine->hosts.local;
 		double bytes = op->len ? (double)(op->len - 1) : 0;
@@ -132,8 +137,8 @@ static struct load load_of(const struct machine *machine, const struct fisched_g
 	return load;
 }
 
-static bool is_too_costly(const struct point *point, const struct fisched_graph *graph,
-			  uint32_t rank)
+static bool is_too_costly(const struct point *point, const struct fisched_layout *layout,
+			  const struct fisched_graph *graph, uint32_t rank)
 {
 	struct table peers = { 0 };
 	bool too_many;
@@ -146,7 +151,7 @@ static bool is_too_costly(const struct point *point, const struct fisched_graph 
 	     point->uses_network && graph->num_ops > MOST_CONNECTIONS &&
 	     op < graph->ops + graph->num_ops;
 	     op++)
-		if (is_transfer(op) && op->peer / point->per_host != rank / point->per_host)
+		if (leaves_host(layout, rank, op))
 			must(MIN(table_add(&peers, &op->peer, sizeof(op->peer)), 0));
 	too_many = peers.count > MOST_CONNECTIONS;
 	table_free(&peers);
@@ -173,9 +178,9 @@ static struct estimate estimate_of(const struct point *point, const struct fisch
 
 		describe((void *)point, rank, &coll);
 		must(fisched_coll_build(layout, rank, &coll, algorithm, &graph));
-		load = load_of(&machine, graph, rank);
+		load = load_of(&machine, layout, graph, rank);
 		card += rank < point->per_host ? load.card : 0;
-		estimate.bound = is_too_costly(point, graph, rank) ?
+		estimate.bound = is_too_costly(point, layout, graph, rank) ?
 					 INFINITY :
 					 MAX(estimate.bound, MAX(load.cpu, card));
 		ops += graph->num_ops;

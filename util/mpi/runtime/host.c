@@ -31,6 +31,8 @@ static void locate(struct seat *seats, uint32_t count)
 		return;
 	hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
 	hwloc_topology_set_type_filter(topology, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_ALL);
+	/* A NUMA node has the CPUs of the object that it hangs on. */
+	hwloc_topology_set_type_filter(topology, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
 	hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
 						   HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
 	cpus = hwloc_topology_load(topology) ? NULL : hwloc_bitmap_alloc();

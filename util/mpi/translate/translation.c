@@ -181,6 +181,7 @@ LAYER_FLATTEN int translate(struct translation *tr, const struct call *call, str
 		SPECIALISED(SCATTERV);
 		SPECIALISED(ALLGATHERV);
 		SPECIALISED(ALLTOALLV);
+		SPECIALISED(REDUCE_SCATTER);
 	default:
 		return translate_as(call->collective, tr, call, comm);
 	}

@@ -105,10 +105,8 @@ LAYER_NOINLINE LAYER_FLATTEN int view_blocks(struct view *view, const struct sid
 	view->side.blocks = num_peers > VIEW_ROOM ? malloc(num_peers * sizeof(*room)) : room;
 	if (!view->side.blocks)
 		return error_no_memory();
-	/* The usual kinds have copies of their own, with fewer tests in their loops. */
-	if (spread == PLACED_BLOCKS && !neighbors)
-		return place_blocks(view, side, PLACED_BLOCKS, NULL);
-	if (spread == PACKED_BLOCKS && !neighbors)
-		return place_blocks(view, side, PACKED_BLOCKS, NULL);
-	return place_blocks(view, side, spread, neighbors);
+	/* The usual kind has a copy of its own, with fewer tests in its loop. */
+	return spread == PLACED_BLOCKS && !neighbors ?
+		       place_blocks(view, side, PLACED_BLOCKS, NULL) :
+		       place_blocks(view, side, spread, neighbors);
 }

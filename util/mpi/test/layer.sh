@@ -124,8 +124,10 @@ limits() {
 	is_full && may_unshare "limits under $mpi" || return
 	limited 'warning: .*limit on open files \(ulimit -n\) of 64' 32 64 alltoall 0
 	printed 1 '^PASS'
-	fails 'MPI_Alltoall: .*limit on open files' unshare --map-user=1000 --map-group=1000 \
-		"$mpiexec" -n 8 prlimit --nofile=1024 "$wrapper" "$program" alltoall_with_few_files
+	set -- unshare --map-user=1000 --map-group=1000 "$mpiexec" -n 8 \
+		prlimit --nofile=1024 "$wrapper" "$program"
+	fails 'MPI_Alltoall: .*limit on open files' "$@" alltoall_with_few_files
+	fails 'MPI_Alltoall: .*limit on open files' env FI_LOG_LEVEL=warn "$@" outlive_few_files
 	printed 0 'is gone'
 	[ "$mpi" = openmpi ] || return
 	limited "$(report 192 192 0)" 64 64 'alltoall_without_tcp split_many_ranks'

@@ -328,8 +328,8 @@ static void alltoall_without_tcp(void)
 	CHECK(count_ip_sockets() == before);
 }
 
-/* The program leaves itself one descriptor, so the job must fail. */
-static void alltoall_with_few_files(void)
+/* The program leaves itself one descriptor, so the call must fail on some ranks. */
+static int exchange_with_few_files(void)
 {
 	int last = -1;
 
@@ -337,7 +337,23 @@ static void alltoall_with_few_files(void)
 	for (int fd; (fd = dup(STDOUT_FILENO)) >= 0;)
 		last = fd;
 	close(last);
-	exchange_with_all();
+	return exchange_with_all();
+}
+
+static void alltoall_with_few_files(void)
+{
+	exchange_with_few_files();
+}
+
+/* No rank ends before every call has, so none has cause to say that a peer is gone. */
+static void outlive_few_files(void)
+{
+	int err;
+
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	err = exchange_with_few_files();
+	LIBRARY(Barrier)(MPI_COMM_WORLD);
+	CHECK(!err);
 }
 
 #ifdef OMPI_HAVE_MPI_EXT_FTMPI
@@ -391,6 +407,7 @@ const struct test scenarios[] = {
 	TEST(split_many_ranks),
 	TEST(alltoall_without_tcp),
 	TEST(alltoall_with_few_files),
+	TEST(outlive_few_files),
 #ifdef OMPI_HAVE_MPI_EXT_FTMPI
 	TEST(revoked_barrier),
 	TEST(barrier_with_the_dead),

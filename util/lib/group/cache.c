@@ -28,7 +28,8 @@ static uint64_t hash_with_len(struct plan_key key, const struct plan_args *args)
 static struct cached_plan *find_movable(struct cached_plan *entry, struct plan_key key,
 					const struct plan_args *args)
 {
-	while (entry && !(cached_plan_has_key(entry, key) && reuse_serves(&entry->reusable, args)))
+	while (entry && (entry->is_kept || !cached_plan_has_key(entry, key) ||
+			 !reuse_serves(&entry->reusable, args)))
 		entry = entry->next;
 	return entry;
 }
@@ -49,6 +50,7 @@ struct cached_plan *cache_find_elsewhere(struct plan_cache *cache, const struct 
 		entry = find_movable(of_len, key, args);
 	if (entry && entry->footprint <= MOST_KEPT_BYTES && moves_often(cache, with_memory)) {
 		DL_DELETE(*entry->bucket, entry);
+		entry->is_kept = true;
 		entry->bucket = cache_bucket(cache, with_memory);
 		DL_PREPEND(*entry->bucket, entry);
 	}

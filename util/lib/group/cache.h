@@ -30,6 +30,7 @@ struct cached_plan {
 	struct cached_plan *older, *newer; /* in the whole cache */
 	struct cached_plan **bucket;
 	size_t footprint; /* the owner adds its own part */
+	bool is_kept;	  /* for one place, even from calls that look in the same bucket */
 };
 
 /* Empty when zeroed, but for the first two. */

@@ -98,6 +98,19 @@ Test(cache, places_that_come_back_often_get_a_small_plan_each)
 	cr_assert(builds >= 2 && builds <= 5, "%d builds", builds);
 }
 
+/* Among so many lengths, some hash to the bucket that the kept plan is in. */
+Test(cache, a_kept_plan_is_not_taken_by_another_place)
+{
+	for (uint64_t len = 1; len <= 16 << CACHE_BUCKET_BITS; len++) {
+		int builds = 0;
+
+		for (int i = 1; i < 200; i++)
+			builds += call(0, len, i % 2 ? 0 : i, 1);
+		cr_assert(builds <= 2, "%d builds for %ju bytes", builds, (uintmax_t)len);
+		empty_cache();
+	}
+}
+
 Test(cache, places_that_come_back_seldom_share_one)
 {
 	cr_assert_eq(builds_in_loop(40, 1), 1);

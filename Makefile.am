@@ -42,6 +42,7 @@ MAN_PAGES =
 include util/Makefile.include
 include prov/sched/Makefile.include
 include prov/sched/test/Makefile.include
+include prov/sched/test/strict/Makefile.include
 include util/mpi/Makefile.include
 include util/mpi/halo/Makefile.include
 include util/tools/launch/Makefile.include

@@ -13,7 +13,7 @@ int test_attr_init(struct launch_fabric_attr *attr, const char *provider, const 
 	if (ret)
 		return ret;
 	attr->node = node;
-	attr->hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+	attr->hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
 
 	/* Not attr->provider, which would put ofi_sched on top of any other provider. */
 	if (provider) {
@@ -63,8 +63,7 @@ bool test_may_lack(const char *provider, uint64_t caps)
 		return true;
 
 	/* Or a capability that ofi_sched lost would only make its cases vanish. */
-	return (caps & FI_ATOMIC) &&
-	       (!strcmp(provider, "net;ofi_sched") || !strcmp(provider, "tcp;ofi_sched"));
+	return (caps & FI_ATOMIC) && !strstr(provider, "ofi_rxm") && !strstr(provider, "sockets");
 }
 
 int test_list_providers(const char *provider, const char *node)

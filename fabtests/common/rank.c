@@ -63,6 +63,24 @@ void *test_alloc(struct test *t, size_t len)
 	return memory;
 }
 
+static void close_region(void *mr)
+{
+	CHECK_OK(fi_close(mr));
+}
+
+struct fid_mr *test_register(struct test *t, void *buf, size_t len, uint64_t access, uint64_t key)
+{
+	struct fid_mr *mr;
+
+	CHECK_OK(fi_mr_reg(t->fab.domain, buf, len, access, 0, key, 0, &mr, NULL));
+	test_defer(t, close_region, &mr->fid);
+	if (t->fab.info->domain_attr->mr_mode & FI_MR_ENDPOINT) {
+		CHECK_OK(fi_mr_bind(mr, &t->fab.ep->fid, 0));
+		CHECK_OK(fi_mr_enable(mr));
+	}
+	return mr;
+}
+
 static void finish(struct test *t)
 {
 	test_barrier(t);

@@ -118,6 +118,9 @@ void test_defer(struct test *t, void (*cleanup)(void *arg), void *arg);
 /* Zeroed memory that lasts until t->fab is closed at the end of the case. */
 void *test_alloc(struct test *t, size_t len);
 
+/* Registers memory for t->fab's endpoint, until the case ends. */
+struct fid_mr *test_register(struct test *t, void *buf, size_t len, uint64_t access, uint64_t key);
+
 void test_sleep_ms(unsigned int ms);
 
 /* Data */

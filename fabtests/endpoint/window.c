@@ -2,23 +2,14 @@
 
 #define REQUESTED_KEY 0x77
 
-static void close_region(void *fid)
-{
-	CHECK_OK(fi_close(fid));
-}
-
 struct window window_open(struct test *t, void *buf, size_t len)
 {
 	const uint64_t access = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 	struct window mine = { 0 };
 	struct window both[2];
-	struct fid_mr *mr;
 
 	CHECK_EQ(t->size, 2);
-	CHECK_OK(fi_mr_reg(t->fab.domain, buf, len, access, 0, REQUESTED_KEY, 0, &mr, NULL));
-	test_defer(t, close_region, &mr->fid);
-
-	mine.key = fi_mr_key(mr);
+	mine.key = fi_mr_key(test_register(t, buf, len, access, REQUESTED_KEY));
 	if (t->fab.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR)
 		mine.addr = (uintptr_t)buf;
 	launch_allgather(t->job, &mine, both, sizeof(mine));

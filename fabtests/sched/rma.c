@@ -13,21 +13,12 @@ struct window {
 	uint64_t key;
 };
 
-static void close_region(void *mr)
-{
-	CHECK_OK(fi_close(mr));
-}
-
 static struct window open_window(struct test *t)
 {
 	struct window mine = { .mine = test_alloc(t, WINDOW_LEN) };
 	struct window all[2];
-	struct fid_mr *mr;
 
-	CHECK_OK(fi_mr_reg(t->fab.domain, mine.mine, WINDOW_LEN, FI_REMOTE_READ | FI_REMOTE_WRITE,
-			   0, 1000, 0, &mr, NULL));
-	test_defer(t, close_region, &mr->fid);
-	mine.key = fi_mr_key(mr);
+	mine.key = fi_mr_key(test_register(t, mine.mine, WINDOW_LEN, FI_REMOTE_READ | FI_REMOTE_WRITE, 1000));
 	if (t->fab.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR)
 		mine.addr = (uintptr_t)mine.mine;
 	launch_allgather(t->job, &mine, all, sizeof(mine));

@@ -28,6 +28,11 @@ extern "C" {
 /* Flags of fi_sched_setup and fi_sched_setup_graph. */
 #define FI_SCHEDULE_RECV_DISJOINT (1ULL << 0)
 #define FI_SCHEDULE_REMOTE_READY (1ULL << 1)
+/* Another: a command's memory stays mapped until the command is updated or released. */
+#define FI_SCHEDULE_BUFFERS_STAY (1ULL << 2)
+
+/* ep_attr->protocol of an offer whose core drives an RDMA card. */
+#define FI_SCHED_PROTO_RDMA 0x8005c4eeU
 
 /* Flag of an edge: the command before has only to start. */
 #define FI_SCHED_EDGE_STARTED (1U << 0)
@@ -54,6 +59,8 @@ extern "C" {
 #define FI_SCHED_OPT_RUNS_ONLY (FI_SCHED_OPT_KEEP_SILENT_PEERS + 1)
 /* A cpu_set_t: CPUs that the application leaves idle, for progress in the background. */
 #define FI_SCHED_OPT_SPARE_CPUS (FI_SCHED_OPT_KEEP_SILENT_PEERS + 2)
+/* A struct fi_sched_counts, for fi_getopt alone. */
+#define FI_SCHED_OPT_COUNTS (FI_SCHED_OPT_KEEP_SILENT_PEERS + 3)
 
 /* libfabric 2's FI_FLOAT16 and FI_BFLOAT16, for programs built on older headers. */
 #define FI_SCHED_FLOAT16 ((enum fi_datatype)16)
@@ -100,6 +107,15 @@ struct fi_sched_recv_info {
 	uint64_t tag;
 	uint64_t data;
 	uint64_t flags; /* FI_REMOTE_CQ_DATA if data is valid */
+};
+
+/* What an endpoint has done so far.  Only the last counts traffic through shared memory too. */
+struct fi_sched_counts {
+	uint64_t sends; /* of the core's, but for greetings */
+	uint64_t rmas;	/* the core's reads, writes and atomics */
+	uint64_t registrations;
+	uint64_t copied_bytes; /* into the provider's buffers, and copied or reduced out of them */
+	uint64_t early_bytes;  /* copied once more, since they came before their receive */
 };
 
 /* count blocks of len bytes; a stride is the distance between block starts. */

@@ -68,7 +68,7 @@ static void begin(struct meeting *meeting, struct fi_info *offer, size_t hello_s
 	assert_ok(fi_fabric(meeting->mock.info->fabric_attr, &meeting->mock.fabric, NULL));
 	open_node(&meeting->mock);
 	get_name(meeting->mock.ep, &meeting->mock_name);
-	memcpy(meeting->said.hello.name, meeting->mock_name.bytes, SCHED_ADDRESS_MAX);
+	memcpy(meeting->said.hello.name, meeting->mock_name.bytes, SCHED_HELLO_NAME);
 	assert_ok(sched_socket_listen(&meeting->listener, &meeting->mock_name));
 	meeting->mock_addr = insert_name(&meeting->real, meeting->mock.ep);
 }

@@ -73,6 +73,9 @@ static int expose(struct fisched_pattern *pattern, const struct move *move, stru
 		fi_close(&mr->fid);
 		return -FI_ENOMEM;
 	}
+	if (self->mr_mode & FI_MR_ENDPOINT &&
+	    ((ret = fi_mr_bind(mr, &pattern->member.group.ep->fid, 0)) || (ret = fi_mr_enable(mr))))
+		return ret;
 	*window = (struct window){ .key = fi_mr_key(mr), .on_host = move->on_host };
 	if (self->mr_mode & FI_MR_VIRT_ADDR)
 		window->addr = (uintptr_t)move->mine.at;

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "util/mpi/runtime/error.h"
@@ -125,7 +126,7 @@ static void *room_for_all(const struct bootstrap *boot, size_t each)
 	give_up(boot);
 }
 
-static int exchange_infos(const struct bootstrap *boot, const struct fi_info *offers, int err,
+static int exchange_infos(const struct bootstrap *boot, struct fi_info *offers, int err,
 			  struct proc_table *procs)
 {
 	struct proc_info *infos = room_for_all(boot, sizeof(*infos));
@@ -152,40 +153,50 @@ static int check_interface(const struct fi_info *chosen, const union address *ow
 					"set FI_TCP_IFACE and FI_NET_IFACE");
 }
 
-static int exchange_contacts(const struct bootstrap *boot, struct fi_info *offer,
+/* The names of one core are all of one length. */
+static void gather_contacts(const struct bootstrap *boot, const struct seat *seat,
+			    const struct endpoint_name *name, struct proc_table *procs)
+{
+	struct proc_contact own = { seat->node, seat->cache };
+	size_t each = sizeof(own) + name->len;
+	char *contacts = room_for_all(boot, each);
+
+	memcpy(contacts + boot->rank * each, &own, sizeof(own));
+	memcpy(contacts + boot->rank * each + sizeof(own), name->bytes, name->len);
+	library.Allgather(MPI_IN_PLACE, 0, MPI_BYTE, contacts, (int)each, MPI_BYTE, boot->handle);
+	if (procs_add_contacts(procs, contacts, name->len))
+		give_up(boot);
+	free(contacts);
+}
+
+static int exchange_contacts(const struct bootstrap *boot, struct fi_info *offers,
 			     struct proc_table *procs)
 {
-	struct proc_contact *contacts = room_for_all(boot, sizeof(*contacts));
-	struct proc_contact *own = &contacts[boot->rank];
-	bool chooses = procs->survey.num_hosts > 1 && !procs->only_on_hosts;
+	struct fi_info *offer =
+		procs->uses_card ? endpoint_card_offer(offers) : endpoint_plain_offer(offers);
+	bool chooses = procs->survey.num_hosts > 1 && !procs->only_on_hosts && !procs->uses_card;
+	struct endpoint_name name = { 0 };
 	int err = MPI_SUCCESS, culprit;
 	struct seat seat;
 
 	if (host_find_seat(boot->handle, procs, &seat))
 		give_up(boot);
-	own->node = seat.node;
-	own->cache = seat.cache;
 	FI_INFO(&layer_prov, FI_LOG_CORE, "rank %d is on NUMA node %d and cache %d\n",
 		layer.world_rank, seat.node - 1, seat.cache - 1);
 	if (chooses)
 		err = interface_choose(boot->handle, procs, &offer);
 	if (!err)
-		err = endpoint_open(offer, &own->address);
+		err = endpoint_open(offer, &name);
 	if (!err && chooses)
-		err = check_interface(offer, &own->address);
+		err = check_interface(offer, &name.address);
 	if (!err)
 		err = endpoint_check_descriptors(procs_count_local(procs) - 1,
 						 !(procs->survey.flags & FISCHED_LAYOUT_NO_SHM));
 	if (!err && boot->size == (int)layer.world_size)
 		host_offer_spare_cpus(&seat);
 	culprit = lowest_failed(boot, err);
-	if (culprit < 0) {
-		library.Allgather(MPI_IN_PLACE, 0, MPI_BYTE, contacts, sizeof(*contacts), MPI_BYTE,
-				  boot->handle);
-		if (procs_add_contacts(procs, contacts))
-			give_up(boot);
-	}
-	free(contacts);
+	if (culprit < 0)
+		gather_contacts(boot, &seat, &name, procs);
 	return culprit;
 }
 

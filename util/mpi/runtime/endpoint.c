@@ -118,12 +118,35 @@ int endpoint_find_offers(struct fi_info **offers)
 	return ret ? error_from_fabric("fi_getinfo", ret) : MPI_SUCCESS;
 }
 
+static bool has_card(const struct fi_info *offer)
+{
+	return offer->ep_attr->protocol == FI_SCHED_PROTO_RDMA;
+}
+
+static struct fi_info *first_offer(struct fi_info *offer, bool with_card)
+{
+	while (offer && has_card(offer) != with_card)
+		offer = offer->next;
+	return layer.ep && layer.uses_card != with_card ? NULL : offer;
+}
+
+struct fi_info *endpoint_card_offer(struct fi_info *offers)
+{
+	return first_offer(offers, true);
+}
+
+struct fi_info *endpoint_plain_offer(struct fi_info *offers)
+{
+	return first_offer(offers, false);
+}
+
 static int check(const char *what, int ret)
 {
 	if (!ret)
 		return MPI_SUCCESS;
 	return error_set(MPI_ERR_OTHER, "%s: %s; %s", what, fi_strerror(-ret),
 			 ret == -FI_EMFILE ? "raise the limit on open files (ulimit -n)" :
+			 ret == -FI_ENOMEM && layer.uses_card ? "raise the limit on locked memory (ulimit -l)" :
 					     "FI_LOG_LEVEL=warn says more");
 }
 
@@ -140,6 +163,9 @@ static bool open_all(struct fi_info *offer)
 	    TRY(fi_cq_open, domain, &cq_attr, &layer.cq, NULL) ||
 	    TRY(fi_endpoint, domain, offer, &layer.ep, NULL))
 		return false;
+	layer.uses_card = has_card(offer);
+	snprintf(layer.provider, sizeof(layer.provider), "%s on %s",
+		 offer->fabric_attr->prov_name ?: "ofi_sched", offer->domain_attr->name);
 	/* The launcher ends a job that has lost a rank.  Another provider may lack the option. */
 	fi_setopt(&layer.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_KEEP_SILENT_PEERS, &(bool){ true },
 		  sizeof(bool));
@@ -150,11 +176,10 @@ static bool open_all(struct fi_info *offer)
 		 TRY(fi_enable, layer.ep) || check("fi_recv", refusal_listen()));
 }
 
-int endpoint_open(struct fi_info *offer, union address *address)
+int endpoint_open(struct fi_info *offer, struct endpoint_name *name)
 {
 	/* Threads may make their sessions' first communicators at the same time. */
 	static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
-	size_t len = sizeof(*address);
 	bool is_open;
 
 	pthread_mutex_lock(&opening);
@@ -162,7 +187,8 @@ int endpoint_open(struct fi_info *offer, union address *address)
 	if (!is_open)
 		endpoint_close();
 	pthread_mutex_unlock(&opening);
-	return is_open ? TRY(fi_getname, &layer.ep->fid, address, &len) : MPI_ERR_OTHER;
+	name->len = sizeof(name->bytes);
+	return is_open ? TRY(fi_getname, &layer.ep->fid, name->bytes, &name->len) : MPI_ERR_OTHER;
 }
 
 int endpoint_check_descriptors(uint32_t local_peers, bool uses_shm)

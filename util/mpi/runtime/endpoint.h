@@ -23,8 +23,20 @@ int address_compare_ips(const union address *a, const union address *b);
 
 /* The provider's offers, for the caller to free. */
 int endpoint_find_offers(struct fi_info **offers);
-/* Opens it unless it is open, and gives its address. */
-int endpoint_open(struct fi_info *offer, union address *address);
+/* Each gives the first of those with an RDMA core, or without, that the endpoint can still have. */
+struct fi_info *endpoint_card_offer(struct fi_info *offers);
+struct fi_info *endpoint_plain_offer(struct fi_info *offers);
+
+struct endpoint_name {
+	union {
+		union address address; /* if the offer has socket addresses */
+		char bytes[FI_NAME_MAX];
+	};
+	size_t len;
+};
+
+/* Opens it unless it is open, and gives its name. */
+int endpoint_open(struct fi_info *offer, struct endpoint_name *name);
 /* Whether the process may open what that many peers on its host will take. */
 int endpoint_check_descriptors(uint32_t local_peers, bool uses_shm);
 /* The addresses lie end to end. */

@@ -58,6 +58,7 @@ struct layer {
 
 	struct fid_ep *ep; /* NULL until the first bootstrap */
 	struct fid_cq *cq;
+	bool uses_card; /* its core is an RDMA one */
 	int world_rank;
 	uint32_t world_size;
 	struct proc_table *world; /* NULL with sessions only */
@@ -66,6 +67,7 @@ struct layer {
 	MPI_Comm self;
 
 	struct plan_cache cache; /* an idle plan does not hold its communicator */
+	char provider[80];	 /* and its domain, for the report */
 };
 
 extern struct layer layer;

@@ -73,14 +73,25 @@ unsigned int procs_hash_algorithms(void)
 	return (unsigned int)hash_bytes(0, algorithms, strlen(algorithms));
 }
 
-void procs_describe(struct proc_info *info, const struct fi_info *offer)
+static uint16_t identify_card(const struct fi_info *offer)
 {
+	const char *name = offer->fabric_attr->prov_name ?: "";
+
+	return (uint16_t)hash_bytes(offer->addr_format, name, strlen(name)) | 1;
+}
+
+void procs_describe(struct proc_info *info, struct fi_info *offers)
+{
+	const struct fi_info *card = endpoint_card_offer(offers);
+	const struct fi_info *offer = endpoint_plain_offer(offers) ?: card;
 	union address address = offer ? address_of_offer(offer) : (union address){ .in6 = { 0 } };
 	/* It is the provider's parameter, which only the provider can ask libfabric for. */
 	bool uses_shm = setting_is_on("FI_OFI_SCHED_SHM", true);
 
 	info->placement = placement_here(identify_host(&address), !uses_shm);
 	info->family = address.any.sa_family;
+	info->card = card ? identify_card(card) : 0;
+	info->needs_card = card && offer == card;
 	info->algorithms = procs_hash_algorithms();
 	info->world_rank = layer.world_rank;
 	info->may_call_from_thread = layer.may_call_from_thread;
@@ -91,15 +102,27 @@ void procs_describe(struct proc_info *info, const struct fi_info *offer)
 	info->survives_faults = survives_faults();
 }
 
+static bool all_have_one_card(const struct proc_info *infos, uint32_t size)
+{
+	for (uint32_t i = 0; i < size; i++)
+		if (!infos[i].card || infos[i].card != infos[0].card)
+			return false;
+	return true;
+}
+
 int procs_find_misfit(const struct proc_info *infos, int size)
 {
+	bool have_card = all_have_one_card(infos, size);
+
 	for (int i = 0; i < size; i++) {
 		if (infos[i].failed)
 			return i;
 		if (infos[i].algorithms != infos[0].algorithms)
 			error_set(MPI_ERR_OTHER,
 				  "its FI_SCHED_COLL_ALGORITHM differs from rank 0's");
-		else if (infos[i].family != infos[0].family)
+		else if (infos[i].needs_card && !have_card)
+			error_set(MPI_ERR_OTHER, "it can use only an RDMA core that others lack; see FI_PROVIDER");
+		else if (infos[i].family != infos[0].family && !have_card)
 			error_set(MPI_ERR_OTHER, "its address is of another family than rank 0's");
 		else
 			continue;
@@ -125,6 +148,9 @@ static bool list_world_ranks(struct proc_table *procs, const struct proc_info *i
 /* What one rank has, or has been told, decides for all. */
 static void decide(struct proc_table *procs, const struct proc_info *infos)
 {
+	/* A session's later communicators may span hosts, and must have the same endpoint. */
+	bool may_use_network = procs->survey.num_hosts > 1 || procs->size != layer.world_size ||
+			       procs->survey.flags & FISCHED_LAYOUT_NO_SHM;
 	struct proc_info any = { 0 };
 
 	procs->all_may_call_from_thread = true;
@@ -132,10 +158,13 @@ static void decide(struct proc_table *procs, const struct proc_info *infos)
 		procs->all_may_call_from_thread &= infos[i].may_call_from_thread;
 		any.strict |= infos[i].strict;
 		any.over_tcp |= infos[i].over_tcp;
+		any.needs_card |= infos[i].needs_card || infos[i].family != infos[0].family;
 		any.has_gpu_buffers |= infos[i].has_gpu_buffers;
 		any.survives_faults |= infos[i].survives_faults;
 	}
 	procs->strict = any.strict;
+	procs->uses_card = all_have_one_card(infos, procs->size) &&
+			   (any.needs_card || (may_use_network && !any.over_tcp));
 	procs->checks_buffers = any.has_gpu_buffers;
 	/* To serve buffers on the host, the ranks would have to ask each other in every call. */
 	if (any.has_gpu_buffers && !any.strict)
@@ -145,7 +174,7 @@ static void decide(struct proc_table *procs, const struct proc_info *infos)
 
 	procs->only_on_hosts = true;
 	for (uint32_t i = 0; i < procs->size; i++) {
-		bool has_faster_network = infos[i].has_rdma && !any.over_tcp && !any.strict;
+		bool has_faster_network = infos[i].has_rdma && !procs->uses_card && !any.over_tcp && !any.strict;
 
 		procs->has_faster_network[procs->locations[i].host] |= has_faster_network;
 		procs->only_on_hosts &= has_faster_network || procs->declined;
@@ -165,20 +194,22 @@ int procs_apply(struct proc_table *procs, const struct proc_info *infos)
 	return MPI_SUCCESS;
 }
 
-int procs_add_contacts(struct proc_table *procs, struct proc_contact *contacts)
+int procs_add_contacts(struct proc_table *procs, char *contacts, size_t name_len)
 {
-	size_t len = address_size(&contacts->address);
-	char *packed = (char *)contacts;
 	int err;
 
 	if (!array_new(procs->addrs, procs->size))
 		return error_no_memory();
 	for (uint32_t i = 0; i < procs->size; i++) {
-		procs->locations[i].node = contacts[i].node;
-		procs->locations[i].cache = contacts[i].cache;
-		memmove(packed + i * len, &contacts[i].address, len);
+		const char *at = contacts + i * (sizeof(struct proc_contact) + name_len);
+		struct proc_contact contact;
+
+		memcpy(&contact, at, sizeof(contact));
+		procs->locations[i].node = contact.node;
+		procs->locations[i].cache = contact.cache;
+		memmove(contacts + i * name_len, at + sizeof(contact), name_len);
 	}
-	err = endpoint_add_peers(packed, procs->size, procs->addrs);
+	err = endpoint_add_peers(contacts, procs->size, procs->addrs);
 	procs->addrs = group_shorten_addrs(procs->addrs, procs->size);
 	return err;
 }

@@ -12,13 +12,15 @@
 /* What each one tells. */
 struct proc_info {
 	struct placement placement;
-	sa_family_t family;	 /* of its addresses */
+	sa_family_t family;	 /* of its addresses without a card */
+	uint16_t card;		 /* a hash of its RDMA core, or 0 */
 	unsigned int algorithms; /* a hash of FI_SCHED_COLL_ALGORITHM */
 	int world_rank;
 	bool failed;
 	bool may_call_from_thread;
 	bool strict;
 	bool over_tcp;
+	bool needs_card; /* it has nothing else */
 	bool has_rdma;
 	bool has_gpu_buffers;
 	bool survives_faults;
@@ -34,6 +36,7 @@ struct proc_table {
 	const char *declined; /* why all its collectives go to the MPI library, or NULL */
 	bool failed;	      /* schedules did not start on some rank */
 	bool strict;	      /* so it serves what it would leave to the library for speed */
+	bool uses_card;	      /* an RDMA core, which all have */
 	bool only_on_hosts;   /* no collective between its hosts is served */
 	bool checks_buffers;  /* each call, for memory of a GPU's */
 	bool all_may_call_from_thread;
@@ -52,21 +55,20 @@ void procs_release(struct proc_table *procs);
 /* Of FI_SCHED_COLL_ALGORITHM, as it is now. */
 unsigned int procs_hash_algorithms(void);
 
-/* Fills in all but `failed`.  `offer` may be NULL. */
-void procs_describe(struct proc_info *info, const struct fi_info *offer);
+/* Fills in all but `failed`.  `offers` may be NULL. */
+void procs_describe(struct proc_info *info, struct fi_info *offers);
 
 /* The lowest rank that failed or does not fit the others, or -1.  It sets the latter's cause. */
 int procs_find_misfit(const struct proc_info *infos, int size);
 
-/* What each one tells once its endpoint is open. */
+/* What each one tells once its endpoint is open, followed by that one's name. */
 struct proc_contact {
-	union address address;
 	uint16_t node, cache;
 };
 
 /* These fill in the table, in this order, and return an error class.  The contacts are used up. */
 int procs_apply(struct proc_table *procs, const struct proc_info *infos);
-int procs_add_contacts(struct proc_table *procs, struct proc_contact *contacts);
+int procs_add_contacts(struct proc_table *procs, char *contacts, size_t name_len);
 
 static inline fi_addr_t procs_addr(const struct proc_table *procs, uint32_t rank)
 {

@@ -61,6 +61,8 @@ static void print(uint64_t counts[NUM_COLLECTIVES][NUM_OUTCOMES], bool of_all_ra
 				    " to the library",
 				    shapes[i].name, counts[i][RAN], counts[i][BUILT],
 				    counts[i][HANDED_OVER]);
+	if (total[RAN])
+		error_print("  over %s", layer.provider);
 	for (int i = 0; i < MOST_REASONS && reasons[i]; i++)
 		error_print("  to the library because %s", reasons[i]);
 	if (!of_all_ranks)

@@ -8,6 +8,7 @@
 #include <err.h>
 #include <malloc.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "util/lib/base/hash.h"
 #include "util/mpi/runtime/error.h"
@@ -50,7 +51,7 @@ static void *room_for(size_t count, size_t each)
 	return room;
 }
 
-static void exchange_infos(struct proc_table *procs, uint32_t per_host, const struct fi_info *offer)
+static void exchange_infos(struct proc_table *procs, uint32_t per_host, struct fi_info *offer)
 {
 	struct proc_info *infos = room_for(procs->size, sizeof(*infos));
 
@@ -70,25 +71,26 @@ static void exchange_infos(struct proc_table *procs, uint32_t per_host, const st
 	free(infos);
 }
 
-static void exchange_contacts(struct proc_table *procs, uint32_t per_host, const union address *own)
+static void exchange_contacts(struct proc_table *procs, uint32_t per_host, const struct endpoint_name *own)
 {
-	struct proc_contact *contacts = room_for(procs->size, sizeof(*contacts));
+	size_t each = sizeof(struct proc_contact) + own->len;
+	char *contacts = room_for(procs->size, each);
 
 	for (uint32_t rank = 0; rank < procs->size; rank++) {
 		uint32_t cpu = rank % per_host, ip = htonl(INADDR_LOOPBACK + 1 + rank / per_host);
-		union address *address = &contacts[rank].address;
+		struct proc_contact contact = { cpu / PER_NODE, cpu / PER_CACHE };
+		union address address = own->address;
 
-		contacts[rank] = (struct proc_contact){ *own, cpu / PER_NODE, cpu / PER_CACHE };
-		if (!rank)
-			continue;
-		address->in.sin_port = htons(1 + cpu);
-		if (own->any.sa_family == AF_INET)
-			address->in.sin_addr.s_addr = ip;
+		address.in.sin_port = htons(1 + cpu);
+		if (address.any.sa_family == AF_INET)
+			address.in.sin_addr.s_addr = ip;
 		else
-			address->in6.sin6_addr =
+			address.in6.sin6_addr =
 				(struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), ip } };
+		memcpy(contacts + rank * each, &contact, sizeof(contact));
+		memcpy(contacts + rank * each + sizeof(contact), rank ? &address : &own->address, own->len);
 	}
-	TIMED(procs_add_contacts(procs, contacts));
+	TIMED(procs_add_contacts(procs, contacts, own->len));
 	free(contacts);
 }
 
@@ -124,7 +126,7 @@ int main(int argc, char **argv)
 	uint32_t per_host = argc == 4 ? strtoul(argv[2], NULL, 10) : 0;
 	struct fi_info *offers, *offer;
 	struct proc_table *procs;
-	union address own;
+	struct endpoint_name own;
 	size_t before;
 
 	if (size < 2 || size > 1 << 24 || !per_host || per_host > 1024)

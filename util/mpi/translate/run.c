@@ -6,6 +6,12 @@
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/refusal.h"
 
+/* The bits of a plan's variant. */
+enum variant {
+	ON_APP_THREAD = 1 << 0, /* its reductions are confined to the application's threads */
+	KEEPS_MEMORY = 1 << 1,	/* registered, so it ends with its request */
+};
+
 /* The program cannot free a user's op during a blocking call, unless from another thread. */
 static inline int take_reduction(struct run *run, const struct translation *tr,
 				 struct deferred *deferred)
@@ -37,18 +43,21 @@ void run_destroy(struct run *run)
 	free(run);
 }
 
-/* A plan's variant says that its reductions are confined to the application's threads. */
 static LAYER_COLD int build(const struct plan_args *args, struct run **out)
 {
 	struct run *run = malloc(sizeof(*run));
-	struct fisched_plan_attr attr = { .reduce_flags =
-						  args->variant ? FI_SCHED_CALL_APP_THREAD : 0 };
+	struct fisched_plan_attr attr = {
+		.reduce_flags = args->variant & ON_APP_THREAD ? FI_SCHED_CALL_APP_THREAD : 0,
+		.setup_flags = args->variant & KEEPS_MEMORY ? FI_SCHEDULE_BUFFERS_STAY : 0,
+	};
 	int ret;
 
 	if (!run)
 		return error_no_memory();
 	*run = (struct run){ .request = MPI_REQUEST_NULL,
 			     .is_new = true,
+			     .has_extras = args->variant & KEEPS_MEMORY,
+			     .keeps_memory = args->variant & KEEPS_MEMORY,
 			     .cached.footprint = sizeof(*run) };
 	attr.context = &run->completion;
 	attr.reduce_arg = &run->reduction;
@@ -99,7 +108,7 @@ static inline int take_schedule(struct comm *comm, enum form form, struct transl
 					.in = &tr->in.side,
 					.out = &tr->out.side,
 					.space = comm->group.space,
-					.variant = by_library && form == BLOCKING };
+					.variant = form == BLOCKING ? (by_library ? ON_APP_THREAD : 0) : form == PERSISTENT && layer.uses_card ? KEEPS_MEMORY : 0 };
 	struct deferred *deferred = NULL;
 	struct run *run;
 	int err = MPI_SUCCESS;
@@ -227,8 +236,14 @@ void run_release(struct run *run)
 	struct comm *comm = run->comm;
 	struct cached_plan *evicted = NULL;
 
-	if (unlikely(run->has_extras))
+	if (unlikely(run->has_extras)) {
 		drop_extras(run);
+		if (run->keeps_memory) {
+			layer.cache.destroy(&run->cached);
+			comm_release(comm);
+			return;
+		}
+	}
 	run->state = RUN_INACTIVE;
 	layer_lock();
 	if (unlikely(cache_put(&layer.cache, &run->cached)))

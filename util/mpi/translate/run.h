@@ -45,6 +45,7 @@ struct run {
 	/* Set if any of the rest is, so that a plain call tests one field. */
 	bool has_extras;
 	bool holds_op;
+	bool keeps_memory;
 	struct deferred *deferred;
 	struct continuation *continuation;
 

@@ -64,6 +64,7 @@ int launch_fabric_getinfo(const struct launch_fabric_attr *attr, struct fi_info 
 		setenv("FI_TCP_IFACE", "lo", 0);
 		setenv("FI_NET_IFACE", "lo", 0);
 		setenv("FI_SOCKETS_IFACE", "lo", 0);
+		setenv("FI_UDP_IFACE", "lo", 0);
 	}
 
 	hints = fi_dupinfo(attr->hints);
@@ -80,6 +81,13 @@ int launch_fabric_getinfo(const struct launch_fabric_attr *attr, struct fi_info 
 	}
 
 	ret = fi_getinfo(LAUNCH_FI_VERSION, node, NULL, node ? FI_SOURCE : 0, hints, info);
+	/* The core that is named may have no loopback address, or no socket addresses at all. */
+	if (!ret && node && !attr->node && (*info)->addr_format == FI_ADDR_STR) {
+		fi_freeinfo(*info);
+		ret = -FI_ENODATA;
+	}
+	if (ret == -FI_ENODATA && node && !attr->node)
+		ret = fi_getinfo(LAUNCH_FI_VERSION, NULL, NULL, 0, hints, info);
 	fi_freeinfo(hints);
 	return ret;
 }

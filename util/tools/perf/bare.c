@@ -16,6 +16,9 @@ void bare_open(struct bare *bare, const struct launch_fabric *layered, size_t ma
 	/* The core at its fastest: no lock, no thread and no wait object. */
 	LAUNCH_MUST(job, launch_fabric_attr_init(&attr, core, FI_TAGGED));
 	attr.hints->mode |= FI_CONTEXT2;
+	/* It has no RMA, and passes no descriptors. */
+	attr.hints->domain_attr->mr_mode =
+		FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
 	attr.hints->tx_attr->msg_order = FI_ORDER_SAS;
 	attr.hints->rx_attr->msg_order = FI_ORDER_SAS;
 	attr.hints->domain_attr->threading = FI_THREAD_DOMAIN;

@@ -251,7 +251,7 @@ static void measure_size(struct bench *bench, size_t count)
 	};
 	allreduce_init(&bench->ar, &perf->fab, count, 0);
 	allreduce_prepare(&bench->ar, probe->in, probe->out, count);
-	allreduce_setup(&bench->ar, bench->ar.nodes, &perf->cntr->fid, 0);
+	allreduce_setup(&bench->ar, bench->ar.nodes, &perf->cntr->fid, FI_SCHEDULE_BUFFERS_STAY);
 
 	run_batches(bench);
 

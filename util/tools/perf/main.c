@@ -54,6 +54,8 @@ static int rank_main(struct launch_job *job, void *arg)
 	struct launch_fabric_attr attr;
 	int ret;
 
+	if (options->measures[PERF_COUNT])
+		setenv("FI_OFI_SCHED_SHM", "0", 1);
 	ret = launch_fabric_attr_init(&attr, options->provider, FI_TAGGED | FI_SCHEDULE);
 	if (!ret)
 		ret = launch_fabric_open(job, &attr, &perf.fab);
@@ -67,6 +69,8 @@ static int rank_main(struct launch_job *job, void *arg)
 		perf_chain(&perf);
 	else if (options->measures[PERF_MATCH])
 		perf_match(&perf);
+	else if (options->measures[PERF_COUNT])
+		perf_count(&perf);
 	else
 		perf_allreduce(&perf);
 

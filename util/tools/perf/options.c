@@ -33,6 +33,7 @@ struct lists {
 static const char *const measure_names[PERF_NUM_MEASURES] = {
 	[PERF_SCHED] = "sched",	    [PERF_BARE] = "bare",   [PERF_SLEEP] = "sleep",
 	[PERF_COMPUTE] = "compute", [PERF_CHAIN] = "chain", [PERF_MATCH] = "match",
+	[PERF_COUNT] = "count",
 };
 
 static void print_help(void)
@@ -40,9 +41,9 @@ static void print_help(void)
 	printf("Usage: fi_sched_perf [OPTION]...\n"
 	       "Times an allreduce of doubles as a schedule, and on the bare core provider.\n\n"
 	       "  -n, --ranks=N          processes to start (default %d, or mpirun's)\n"
-	       "  -p, --provider=NAME    such as tcp or sockets (default: the fastest)\n"
+	       "  -p, --provider=NAME    such as tcp or verbs (default: the fastest)\n"
 	       "  -m, --measure=LIST     any of " DEFAULT_MEASURES " (default: all four),\n"
-	       "                         or chain, or match\n"
+	       "                         or one of chain, match and count\n"
 	       "  -s, --sizes=LIST       bytes, such as 8,64K or a doubling range (default %s)\n"
 	       "  -c, --counts=LIST      commands for chain (default " DEFAULT_CHAINS "),\n"
 	       "                         receives for match (default " DEFAULT_RECEIVES ")\n"
@@ -160,6 +161,8 @@ static void parse_lists(const struct lists *lists, struct perf_options *options)
 		return;
 	}
 
+	refuse_if(measures[PERF_COUNT] && (strchr(lists->measures, ',') || options->launch.ranks != 2),
+		  "count must be measured alone, on 2 ranks");
 	refuse_if(lists->counts, "--counts is for chain and match");
 	parse_list("--sizes", lists->sizes ? lists->sizes : DEFAULT_SIZES, sizeof(double), MAX_SIZE,
 		   &options->sizes);

@@ -15,6 +15,7 @@ enum perf_measure {
 	PERF_COMPUTE,
 	PERF_CHAIN,
 	PERF_MATCH,
+	PERF_COUNT,
 	PERF_NUM_MEASURES,
 };
 
@@ -107,5 +108,6 @@ static inline void perf_wait(struct perf *perf, struct fid_sched *sched)
 void perf_allreduce(struct perf *perf);
 void perf_chain(struct perf *perf);
 void perf_match(struct perf *perf);
+void perf_count(struct perf *perf);
 
 #endif /* PERF_H */

@@ -18,6 +18,7 @@ struct sched_buffer {
 	size_t len;
 	/* Unless 0, sends of the same memory with the same edition have the same bytes. */
 	uint64_t edition;
+	const void *desc; /* the program's, for the first part: any value at all */
 	uint32_t count;
 	bool missing; /* a part is NULL */
 	bool has_layout;

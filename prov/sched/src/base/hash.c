@@ -1,6 +1,8 @@
 #include "base/hash.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 #include <rdma/fi_errno.h>
 
@@ -55,4 +57,17 @@ SCHED_COLD void sched_hash_grow(struct sched_hash *table)
 		return;
 	sched_hash_walk(&old, move_node, table);
 	sched_hash_free(&old);
+}
+
+uint64_t sched_hash_bytes(uint64_t hash, const void *bytes, size_t len)
+{
+	for (size_t at = 0; at < len; at += sizeof(uint64_t)) {
+		uint64_t word = 0;
+
+		memcpy(&word, (const char *)bytes + at, MIN(sizeof(word), len - at));
+		hash = sched_hash_of(hash + 1, word);
+		hash = sched_hash_of(hash ^ hash >> 32, 0);
+		hash ^= hash >> 29;
+	}
+	return hash;
 }

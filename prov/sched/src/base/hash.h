@@ -39,6 +39,9 @@ static inline uint64_t sched_hash_of(uint64_t a, uint64_t b)
 	return a * 0x9e3779b97f4a7c15ULL + b * 0xc2b2ae3d27d4eb4fULL;
 }
 
+/* For what is not on a hot path.  All bits of the result depend on all bytes. */
+uint64_t sched_hash_bytes(uint64_t hash, const void *bytes, size_t len);
+
 static inline struct sched_list *sched_hash_bucket(const struct sched_hash *table, uint64_t hash)
 {
 	return &table->buckets[hash >> table->shift];

@@ -8,6 +8,7 @@
 #include "base/log.h"
 
 #define DEFAULT_PEER_TIMEOUT 60
+#define DEFAULT_RMA_FROM 65536
 #define MAX_SECONDS 1e9
 
 void sched_settings_define(void)
@@ -25,6 +26,10 @@ void sched_settings_define(void)
 			"Seconds after which a peer that answers no probe is lost, or 0 for never "
 			"(default: %d)",
 			DEFAULT_PEER_TIMEOUT);
+	fi_param_define(&sched_prov, "rma_from", FI_PARAM_STRING,
+			"Bytes from which a message over an RDMA core is read by its receiver, "
+			"not copied (default: %d)",
+			DEFAULT_RMA_FROM);
 	fi_param_define(&sched_prov, "stall_report", FI_PARAM_STRING,
 			"Log the unfinished commands of a run that has made no progress for this "
 			"many seconds (default: 0, never)");
@@ -87,6 +92,25 @@ static bool read_seconds(const char *name, uint64_t *time)
 	return true;
 }
 
+/* libfabric would read "64k" as 64. */
+static bool read_bytes(const char *name, size_t *bytes)
+{
+	const char *text = read_text(name);
+	long long value;
+	char *end;
+
+	if (!text)
+		return true;
+	value = strtoll(text, &end, 10);
+	if (end == text || *skip_space(end) || value < 0) {
+		sched_warn(FI_LOG_CORE, "the setting %s takes a number of bytes, not \"%s\"", name,
+			   text);
+		return false;
+	}
+	*bytes = (size_t)value;
+	return true;
+}
+
 static bool parse_cpus(const char *text, cpu_set_t *cpus)
 {
 	for (;; text++) {
@@ -127,6 +151,7 @@ int sched_settings_read(struct sched_settings *settings)
 	*settings = (struct sched_settings){
 		.peer_timeout = DEFAULT_PEER_TIMEOUT * SCHED_SECOND,
 		.peer_timeout_is_set = read_text("peer_timeout"),
+		.rma_from = DEFAULT_RMA_FROM,
 		.trace = read_text("trace"),
 		.log_frames = fi_log_enabled(&sched_prov, FI_LOG_DEBUG, FI_LOG_EP_DATA),
 	};
@@ -135,5 +160,6 @@ int sched_settings_read(struct sched_settings *settings)
 	valid &= read_cpus("progress_affinity", &settings->progress_affinity);
 	valid &= read_seconds("peer_timeout", &settings->peer_timeout);
 	valid &= read_seconds("stall_report", &settings->stall_report);
+	valid &= read_bytes("rma_from", &settings->rma_from);
 	return valid ? 0 : -FI_EINVAL;
 }

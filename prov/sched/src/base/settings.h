@@ -4,6 +4,7 @@
 
 #include <sched.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct sched_settings {
@@ -14,6 +15,7 @@ struct sched_settings {
 	bool peer_timeout_is_set;    /* by the user */
 	uint64_t stall_report;	     /* 0 for never */
 	const char *trace;	     /* points into the environment; NULL for none */
+	size_t rma_from;
 	bool log_frames;
 };
 

@@ -41,6 +41,7 @@ void sched_command_set_load(struct sched_command *command, struct sched_load loa
 void sched_command_release(struct sched_port *port, struct sched_command *command)
 {
 	hold_layouts(command, (struct fid_sched_layout *[2]){ NULL });
+	sched_keep_clear(&command->keep);
 	sched_hash_remove(&port->commands, &command->by_context);
 	free(command);
 }
@@ -72,6 +73,7 @@ static int update(struct sched_command *command, const struct sched_kind *kind, 
 	if (command->at_once)
 		schedule->num_missing += missing - command->missing;
 	schedule->updated = true;
+	sched_keep_clear(&command->keep);
 	return 0;
 }
 

@@ -33,6 +33,7 @@ struct sched_command {
 	struct fi_context *context;
 	struct sched_hash_node by_context;
 	struct sched_load load;
+	struct sched_keep keep; /* until it is updated */
 };
 
 enum sched_access {

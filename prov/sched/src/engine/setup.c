@@ -41,7 +41,7 @@ void sched_schedule_free(struct sched_schedule *schedule)
 int sched_setup_begin(struct sched_schedule *schedule, size_t count, size_t num_edges,
 		      uint64_t flags)
 {
-	uint64_t unknown = flags & ~(FI_SCHEDULE_RECV_DISJOINT | FI_SCHEDULE_REMOTE_READY);
+	uint64_t unknown = flags & ~(FI_SCHEDULE_RECV_DISJOINT | FI_SCHEDULE_REMOTE_READY | FI_SCHEDULE_BUFFERS_STAY);
 	struct sched_graph *graph = &schedule->graph;
 
 	if (schedule->running)
@@ -171,6 +171,7 @@ int sched_setup_end(struct sched_schedule *schedule, uint64_t flags, int ret)
 		} else if (command) {
 			command->at_once = graph->vertices[i].at_once ||
 					   (graph->disjoint && command->kind->is_receive);
+			command->keep.is_wanted = flags & FI_SCHEDULE_BUFFERS_STAY;
 			schedule->num_missing += command->at_once && command->missing;
 		}
 	}

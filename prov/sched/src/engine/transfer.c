@@ -99,6 +99,7 @@ int sched_prepare_send(struct sched_port *port, void *context, const struct sche
 	self->send.peer = send->peer;
 	self->send.frame = send->frame;
 	self->send.buffer = send->buffer;
+	self->send.keep = &command->keep;
 	self->send.done = send_done;
 	return 0;
 }
@@ -194,6 +195,7 @@ int sched_prepare_recv(struct sched_port *port, void *context, const struct sche
 	self->recv.posted.pattern = recv->posted.pattern;
 	self->recv.operand = recv->operand;
 	self->recv.buffer = recv->buffer;
+	self->recv.keep = &command->keep;
 	self->recv.done = recv_done;
 	return 0;
 }
@@ -251,5 +253,6 @@ int sched_prepare_rma(struct sched_port *port, void *context, struct sched_peer 
 	sched_command_set_load(command, (struct sched_load){ .bytes = args->local.len });
 	container_of(command, struct rma_command, command)->rma =
 		(struct sched_rma){ .peer = peer, .done = rma_done, .args = *args };
+	container_of(command, struct rma_command, command)->rma.args.keep = &command->keep;
 	return 0;
 }

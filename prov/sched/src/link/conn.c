@@ -29,6 +29,7 @@ void sched_conn_reset(struct sched_conn *conn)
 	conn->untimed = false;
 	conn->is_unwatched = false;
 	conn->direct = false;
+	conn->reads = false;
 	conn->silent = false;
 	conn->at_limit = SCHED_NO_LIMIT;
 }
@@ -199,6 +200,39 @@ void sched_conn_recall(struct sched_conn *conn, const struct sched_loan *loan)
 void sched_conn_stop_placing(struct sched_conn *conn, uint32_t id)
 {
 	sched_tell_links(conn->links, stop_placing, conn, id);
+}
+
+bool sched_conn_expose(struct sched_conn *conn, uint32_t id, const struct sched_buffer *buffer,
+		       struct sched_keep *keep, struct sched_loan *loan, struct sched_window *window)
+{
+	return conn->reads && conn->tx->ops->expose(conn, id, buffer, keep, loan, window);
+}
+
+void sched_conn_end_exposure(struct sched_conn *conn, uint32_t id, bool is_released)
+{
+	sched_tell_links(conn->links, end_exposure, conn, id, is_released);
+}
+
+/* Frames may overtake the peer's hello, and then the connection has no link to name yet. */
+struct sched_fetch *sched_conn_fetch(struct sched_conn *conn, const struct sched_frame *offer,
+				     const struct sched_window *window)
+{
+	sched_for_each_link (link, conn->links) {
+		if (link->limits.offer_size)
+			return link->ops->fetch(conn, offer, window);
+	}
+	sched_conn_reject(conn, "it offered a message that cannot be read");
+	return NULL;
+}
+
+void sched_conn_aim(struct sched_conn *conn, struct sched_fetch *fetch, const struct sched_aim *aim)
+{
+	sched_tell_links(conn->links, aim, fetch, aim);
+}
+
+void sched_conn_drop_fetch(struct sched_conn *conn, struct sched_fetch *fetch)
+{
+	sched_tell_links(conn->links, drop_fetch, fetch);
 }
 
 void sched_conn_suspect(struct sched_conn *conn)

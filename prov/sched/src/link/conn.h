@@ -37,6 +37,7 @@ struct sched_conn {
 	bool untimed;	   /* silence does not mean that the peer is lost */
 	bool is_unwatched; /* its link would not notice a death, unless it is asked */
 	bool direct;	   /* the peer knows direct placement */
+	bool reads;	   /* the peer takes offers */
 	bool silent;	   /* it is lost because it answered no probe */
 	/* The link of each direction.  Until it is up, tx is the one that is trying. */
 	struct sched_link *tx;
@@ -102,6 +103,28 @@ uint64_t sched_conn_place(struct sched_conn *conn, uint32_t id, char *start, siz
 void sched_conn_recall(struct sched_conn *conn, const struct sched_loan *loan);
 /* The sender has said that no more of this message will come. */
 void sched_conn_stop_placing(struct sched_conn *conn, uint32_t id);
+
+/* Offers: the receiver reads a message out of the sender's memory */
+
+/*
+ * Opens a buffer of one part to the peer, and raises the loan.  False if it must go as frames.
+ * `keep` may be NULL.
+ */
+bool sched_conn_expose(struct sched_conn *conn, uint32_t id, const struct sched_buffer *buffer,
+		       struct sched_keep *keep, struct sched_loan *loan, struct sched_window *window);
+/* If the peer has released it, the loan comes back at once.  Otherwise it does so soon. */
+void sched_conn_end_exposure(struct sched_conn *conn, uint32_t id, bool is_released);
+
+/*
+ * Takes an offer, on a link that has limits.offer_size.  Once it is aimed its bytes come as DATA
+ * frames, and the release upcall follows the last read.  NULL without memory.
+ */
+struct sched_fetch *sched_conn_fetch(struct sched_conn *conn, const struct sched_frame *offer,
+				     const struct sched_window *window);
+/* It may be aimed again, until it has been given a buffer. */
+void sched_conn_aim(struct sched_conn *conn, struct sched_fetch *fetch, const struct sched_aim *aim);
+/* Ends every fetch, finished or not.  No more frames come, and a loan comes back in a later poll. */
+void sched_conn_drop_fetch(struct sched_conn *conn, struct sched_fetch *fetch);
 
 /* A silent peer */
 

@@ -4,6 +4,8 @@
 
 void sched_conn_hello(const struct sched_conn *conn, struct sched_hello *hello)
 {
+	const char *name = conn->links->name.bytes;
+
 	*hello = (struct sched_hello){
 		.magic = SCHED_WIRE_MAGIC,
 		.version = SCHED_WIRE_VERSION,
@@ -11,17 +13,28 @@ void sched_conn_hello(const struct sched_conn *conn, struct sched_hello *hello)
 		.token = conn->token,
 		.echo = conn->peer_token,
 	};
-	memcpy(hello->name, conn->links->name.bytes, sizeof(hello->name));
+	memcpy(hello->name, name, SCHED_HELLO_NAME);
+	memcpy(hello->rest_of_name, name + SCHED_HELLO_NAME, SCHED_ADDRESS_MAX - SCHED_HELLO_NAME);
 	sched_for_each_link (link, conn->links)
-		hello->flags |= link->limits.direct_piece ? SCHED_HELLO_DIRECT : 0;
+		hello->flags |= (link->limits.direct_piece ? SCHED_HELLO_DIRECT : 0) |
+				(link->limits.offer_size ? SCHED_HELLO_READS : 0);
+}
+
+bool sched_hello_name(const struct sched_hello *hello, struct sched_address *address)
+{
+	char name[SCHED_ADDRESS_MAX] = "";
+
+	memcpy(name, hello->name, SCHED_HELLO_NAME);
+	if (hello->version == SCHED_WIRE_VERSION)
+		memcpy(name + SCHED_HELLO_NAME, hello->rest_of_name,
+		       SCHED_ADDRESS_MAX - SCHED_HELLO_NAME);
+	return sched_address_read(address, name);
 }
 
 /* An endpoint that listens on every interface does not know by which name we know it. */
 static struct sched_conn *conn_named(struct sched_links *links, const struct sched_address *name)
 {
-	struct sched_address wildcard = sched_address_wildcard(name);
-
-	for (uint32_t i = 0; i < links->count && sched_address_equal(name, &wildcard); i++) {
+	for (uint32_t i = 0; i < links->count && sched_address_is_wildcard(name); i++) {
 		if (sched_links_leads_to(links, &links->conns[i]->address, name))
 			return links->conns[i];
 	}
@@ -35,7 +48,7 @@ struct sched_conn *sched_links_greeted(struct sched_links *links, struct sched_c
 	struct sched_conn *conn = known;
 	struct sched_address name;
 
-	if (hello->magic != SCHED_WIRE_MAGIC || !sched_address_read(&name, hello->name) ||
+	if (hello->magic != SCHED_WIRE_MAGIC || !sched_hello_name(hello, &name) ||
 	    (same_version && !hello->token.key)) {
 		sched_warn(FI_LOG_EP_CTRL, "dropped a greeting that is not " SCHED_NAME "'s");
 		return NULL;
@@ -71,6 +84,8 @@ struct sched_conn *sched_links_greeted(struct sched_links *links, struct sched_c
 	conn->peer_token = hello->token;
 	conn->untimed |= hello->flags & SCHED_HELLO_NO_THREAD;
 	conn->direct = hello->flags & SCHED_HELLO_DIRECT;
+	conn->reads = hello->flags & SCHED_HELLO_READS;
 	conn->heard = true;
+	sched_tell_links(links, greeted, conn);
 	return conn;
 }

@@ -1,4 +1,4 @@
-/* The one format of addresses that the cores have: an IP address and a port. */
+/* The addresses of the cores that use IP: an IP address and a port. */
 #ifndef SCHED_INET_H
 #define SCHED_INET_H
 

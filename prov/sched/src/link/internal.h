@@ -16,6 +16,8 @@
 /* Meeting a peer: hello.c */
 
 void sched_conn_hello(const struct sched_conn *conn, struct sched_hello *hello);
+/* False unless the sender's address has a known format. */
+bool sched_hello_name(const struct sched_hello *hello, struct sched_address *address);
 /* The connection that a hello is about, or NULL if it is refused.  `known` may be NULL. */
 struct sched_conn *sched_links_greeted(struct sched_links *links, struct sched_conn *known,
 				       const struct sched_hello *hello);

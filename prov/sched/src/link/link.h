@@ -11,10 +11,12 @@
 
 #include "base/buffer.h"
 #include "link/cores.h"
+#include "link/region.h"
 #include "link/rma.h"
 #include "link/wire.h"
 
 struct sched_conn;
+struct sched_fetch;
 struct sched_links;
 
 /* An endpoint has a link for each role.  A peer is tried on them in this order. */
@@ -29,6 +31,7 @@ struct sched_link_limits {
 	size_t frame_size;   /* the payload that bulk data is best cut into */
 	size_t window;	     /* bytes worth sending before the receiver has answered */
 	size_t direct_piece; /* the size of a piece that it places directly; 0 if it places none */
+	size_t offer_size;   /* from which a receiver should read a message; 0 if it cannot */
 	bool has_rma;	     /* it reads and writes a peer's memory */
 	bool loses_at_close; /* what the peer has not yet received */
 };
@@ -49,6 +52,22 @@ struct sched_loan {
 	unsigned int count;
 	int err; /* the first failure, positive */
 	void (*returned)(struct sched_loan *loan);
+};
+
+static inline void sched_loan_return(struct sched_loan *loan, int err)
+{
+	if (!loan->err)
+		loan->err = err;
+	if (!--loan->count)
+		loan->returned(loan);
+}
+
+/* Where and when the rest of an offered message is read. */
+struct sched_aim {
+	uint64_t due;
+	const struct sched_buffer *into; /* if NULL, or of no use, the frames have payloads */
+	struct sched_keep *keep;	 /* may be NULL */
+	struct sched_loan *loan;	 /* raised while `into` is in use */
 };
 
 struct sched_link_ops {
@@ -83,6 +102,8 @@ struct sched_link_ops {
 
 	/* Makes its state for a new connection, which is freed with that.  NULL without memory. */
 	void *(*new_state)(void);
+	/* The peer's hello has come, over any link. */
+	void (*greeted)(struct sched_conn *conn);
 	/* Frames will pass over this link, one way or both.  It may be told more than once. */
 	void (*use)(struct sched_conn *conn);
 	/* A connection that is up, and that a link has scheduled, is due. */
@@ -101,6 +122,15 @@ struct sched_link_ops {
 			  size_t len, struct sched_loan *loan);
 	void (*recall)(struct sched_conn *conn, const struct sched_loan *loan);
 	void (*stop_placing)(struct sched_conn *conn, uint32_t id);
+
+	/* Needed with limits.offer_size. */
+	bool (*expose)(struct sched_conn *conn, uint32_t id, const struct sched_buffer *buffer,
+		       struct sched_keep *keep, struct sched_loan *loan, struct sched_window *window);
+	void (*end_exposure)(struct sched_conn *conn, uint32_t id, bool is_released);
+	struct sched_fetch *(*fetch)(struct sched_conn *conn, const struct sched_frame *offer,
+				     const struct sched_window *window);
+	void (*aim)(struct sched_fetch *fetch, const struct sched_aim *aim);
+	void (*drop_fetch)(struct sched_fetch *fetch);
 
 	/* Needed with limits.has_rma. */
 	int (*rma)(struct sched_conn *conn, const struct sched_rma_args *args,

@@ -27,6 +27,7 @@ int sched_links_init(struct sched_links *links, const struct sched_link_upcalls 
 	links->upcalls = upcalls;
 	links->settings = settings;
 	links->poller = poller;
+	links->host = sched_format_is_inet(core_info->addr_format) ? 0 : sched_host_id();
 	sched_list_init(&links->pending);
 
 	for (int role = 0; role < SCHED_LINK_ROLES; role++) {
@@ -147,7 +148,7 @@ struct sched_conn *sched_links_get(struct sched_links *links, const struct sched
 
 bool sched_links_is_local(const struct sched_links *links, const struct sched_address *address)
 {
-	return sched_address_is_local(address, links->interfaces);
+	return sched_address_is_local(address, links->host, links->interfaces);
 }
 
 bool sched_links_leads_to(const struct sched_links *links, const struct sched_address *address,

@@ -2,6 +2,8 @@
 #ifndef SCHED_LINKS_H
 #define SCHED_LINKS_H
 
+#include <rdma/fi_sched.h>
+
 #include "base/poller.h"
 #include "base/settings.h"
 #include "link/conn.h"
@@ -16,6 +18,8 @@ struct sched_link_upcalls {
 	/* The payload is valid during the call.  It is NULL if it was placed directly. */
 	void (*frame)(struct sched_conn *conn, const struct sched_frame *frame, const void *payload,
 		      size_t size);
+	/* The peer may have the memory of that offer back. */
+	void (*release)(struct sched_conn *conn, uint32_t id);
 	/* A peer's RMA write or atomic came with CQ data. */
 	void (*remote_write)(struct sched_links *links, const struct fi_cq_data_entry *entry);
 };
@@ -30,7 +34,10 @@ struct sched_links {
 	/* From the network link. */
 	struct fid_ep *core_ep; /* for the calls that pass through, such as fi_getname */
 	struct sched_address name;
+	uint64_t name_space; /* differs between cores whose addresses may be alike; 0 for TCP */
+	struct fi_sched_counts counts;
 
+	uint64_t host;
 	struct ifaddrs *interfaces;
 	struct sched_hash by_address;
 	struct sched_conn **conns; /* by token */

@@ -6,6 +6,7 @@
 #include <rdma/fi_rma.h>
 
 #include "base/buffer.h"
+#include "link/region.h"
 
 enum sched_rma_verb {
 	SCHED_RMA_READ,
@@ -26,6 +27,7 @@ struct sched_rma_args {
 	struct sched_buffer local;
 	struct sched_buffer compare;
 	struct sched_buffer result;
+	struct sched_keep *keep; /* for the first part of `local`; may be NULL */
 	size_t num_remote;
 	struct fi_rma_iov remote[SCHED_IOV_LIMIT];
 };

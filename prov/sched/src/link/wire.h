@@ -12,7 +12,7 @@
 #include "link/address.h"
 
 #define SCHED_WIRE_MAGIC 0x73636864U
-#define SCHED_WIRE_VERSION 4
+#define SCHED_WIRE_VERSION 5
 
 /* A message is cut into frames only at multiples of this, so never inside an element. */
 #define SCHED_CUT ((size_t)64)
@@ -28,10 +28,12 @@ enum sched_frame_type {
 	SCHED_FRAME_CREDIT, /* nothing but the credit that any frame carries */
 	SCHED_FRAME_PROBE,  /* asks for a CREDIT, as a sign of life */
 	SCHED_FRAME_BYE,    /* the last frame */
+	SCHED_FRAME_OFFER,  /* as MSG, but it has a window through which the receiver reads it */
+	SCHED_FRAME_RELEASE, /* the receiver has ended its reads */
 	SCHED_FRAME_TYPES
 };
 
-/* Flags of a MSG, unless they say otherwise. */
+/* Flags of a MSG or an OFFER, unless they say otherwise. */
 enum sched_frame_flag {
 	SCHED_TAGGED = 1 << 0,
 	SCHED_HAS_DATA = 1 << 1,
@@ -71,6 +73,12 @@ struct sched_frame {
 	uint64_t data;
 };
 
+/* The payload of an OFFER: the arguments of an RMA read for the message's first byte. */
+struct sched_window {
+	uint64_t addr;
+	uint64_t key;
+};
+
 /* Names a connection at the endpoint that made the token.  The key changes at each new meeting. */
 struct sched_token {
 	uint32_t index;
@@ -80,16 +88,21 @@ struct sched_token {
 enum sched_hello_flag {
 	SCHED_HELLO_NO_THREAD = 1 << 0, /* do not time me: I answer only inside my caller's calls */
 	SCHED_HELLO_DIRECT = 1 << 1,	/* I know SCHED_DIRECT, and so does a link of mine */
+	SCHED_HELLO_READS = 1 << 2,	/* I take an OFFER over the core */
 };
+
+/* Enough for a socket address. */
+#define SCHED_HELLO_NAME 28
 
 /* The first thing said, each way.  Every version starts with the same three fields. */
 struct sched_hello {
 	uint32_t magic;
 	uint32_t version;
-	char name[SCHED_ADDRESS_MAX];
+	char name[SCHED_HELLO_NAME];
 	uint32_t flags;
 	struct sched_token token; /* for the peer to put on what it sends over the core */
 	struct sched_token echo;  /* the peer's own token, if this is an answer */
+	char rest_of_name[SCHED_ADDRESS_MAX - SCHED_HELLO_NAME + 4];
 };
 
 /* Comes before a frame or a hello on the core, which tells neither source nor order. */
@@ -99,6 +112,6 @@ struct sched_envelope {
 };
 
 static_assert(sizeof(struct sched_frame) == 40, "a frame and 16 bytes fill one cell of a ring");
-static_assert(sizeof(struct sched_hello) == 56, "a hello has no padding");
+static_assert(sizeof(struct sched_hello) == 96, "a hello has no padding");
 
 #endif

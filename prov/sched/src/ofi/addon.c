@@ -73,16 +73,13 @@ void sched_addon_drive(struct fid_ep *fid)
 static int identify(struct sched_ep *ep, const struct sched_address *address,
 		    struct sched_identity *identity)
 {
-	char name[SCHED_ADDRESS_MAX] = "";
-	size_t len = sizeof(name);
-	int ret = fi_getname(&sched_ep_core(ep)->fid, name, &len);
 	struct sched_address own;
+	int ret = sched_core_get_name(&ep->domain->core, sched_ep_core(ep), &own);
 
 	*identity = (struct sched_identity){
 		.name = sched_address_hash(address),
 		.host = address->host,
-		.is_self = sched_address_read(&own, name) &&
-			   sched_links_leads_to(&ep->port.proto.links, address, &own),
+		.is_self = !ret && sched_links_leads_to(&ep->port.proto.links, address, &own),
 	};
 	return ret;
 }

@@ -7,6 +7,7 @@
 struct iocs {
 	const struct fi_ioc *ioc;
 	size_t count;
+	void **desc;
 };
 
 /* One call, whichever its form. */
@@ -40,16 +41,20 @@ static int valid(struct fid_ep *fid, enum sched_rma_verb verb, enum fi_datatype 
 	return (int)sched_ep_unlock(ep, ret);
 }
 
-static int to_buffer(struct sched_buffer *buffer, const struct iocs *iocs, size_t element)
+static int to_buffer(struct fid_ep *ep, struct sched_buffer *buffer, const struct iocs *iocs, size_t element)
 {
 	struct iovec iov[SCHED_IOV_LIMIT] = { 0 };
+	int ret;
 
 	for (size_t i = 0; iocs->ioc && i < iocs->count && i < SCHED_IOV_LIMIT; i++) {
 		iov[i].iov_base = iocs->ioc[i].addr;
 		if (__builtin_mul_overflow(iocs->ioc[i].count, element, &iov[i].iov_len))
 			iov[i].iov_len = SIZE_MAX;
 	}
-	return sched_buffer_init(buffer, iocs->ioc ? iov : NULL, iocs->count);
+	ret = sched_buffer_init(buffer, iocs->ioc ? iov : NULL, iocs->count);
+	if (!ret)
+		sched_take_desc(sched_ep_of(ep), buffer, iocs->desc);
+	return ret;
 }
 
 static int describe(struct fid_ep *ep, struct sched_rma_args *args, const struct call *call)
@@ -65,11 +70,11 @@ static int describe(struct fid_ep *ep, struct sched_rma_args *args, const struct
 					 .datatype = call->datatype,
 					 .op = call->op,
 					 .element = sched_reduce_element_size(call->datatype) };
-	ret = to_buffer(&args->local, &call->local, args->element);
+	ret = to_buffer(ep, &args->local, &call->local, args->element);
 	if (!ret)
-		ret = to_buffer(&args->compare, &call->compare, args->element);
+		ret = to_buffer(ep, &args->compare, &call->compare, args->element);
 	if (!ret)
-		ret = to_buffer(&args->result, &call->result, args->element);
+		ret = to_buffer(ep, &args->result, &call->result, args->element);
 	if (ret)
 		return ret;
 	if (call->op == FI_ATOMIC_READ)
@@ -102,7 +107,7 @@ static ssize_t post_msg(struct fid_ep *ep, enum sched_rma_verb verb,
 			const struct fi_msg_atomic *msg, struct iocs compare, struct iocs result,
 			uint64_t flags)
 {
-	struct call call = { verb,    msg->datatype, msg->op,	{ msg->msg_iov, msg->iov_count },
+	struct call call = { verb,    msg->datatype, msg->op,	{ msg->msg_iov, msg->iov_count, msg->desc },
 			     compare, result,	     msg->addr, msg->context };
 	struct sched_rma_args args;
 	int ret = sched_check_remote_count(msg->rma_iov, msg->rma_iov_count);
@@ -122,11 +127,11 @@ static ssize_t post_msg(struct fid_ep *ep, enum sched_rma_verb verb,
 
 static const struct iocs none;
 
-static ssize_t atomic_writev(struct fid_ep *ep, const struct fi_ioc *iov, SCHED_UNUSED void **desc,
+static ssize_t atomic_writev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
 			     size_t count, fi_addr_t peer, uint64_t addr, uint64_t key,
 			     enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	struct call call = { SCHED_RMA_ATOMIC, datatype, op, { iov, count }, none, none, peer,
+	struct call call = { SCHED_RMA_ATOMIC, datatype, op, { iov, count, desc }, none, none, peer,
 			     context };
 
 	return post_at(ep, &call, addr, key, SCHED_OP_DEFAULTS);
@@ -149,20 +154,20 @@ static ssize_t atomic_inject(struct fid_ep *ep, const void *buf, size_t count, f
 			     uint64_t addr, uint64_t key, enum fi_datatype datatype, enum fi_op op)
 {
 	struct call call = {
-		SCHED_RMA_ATOMIC, datatype, op, { ONE_IOC(buf, count), 1 }, none, none, peer, NULL
+		SCHED_RMA_ATOMIC, datatype, op, { ONE_IOC(buf, count), 1, NULL }, none, none, peer, NULL
 	};
 
 	return post_at(ep, &call, addr, key, SCHED_OP_INJECT);
 }
 
 static ssize_t atomic_readwritev(struct fid_ep *ep, const struct fi_ioc *iov,
-				 SCHED_UNUSED void **desc, size_t count, struct fi_ioc *resultv,
-				 SCHED_UNUSED void **result_desc, size_t result_count,
+				 void **desc, size_t count, struct fi_ioc *resultv,
+				 void **result_desc, size_t result_count,
 				 fi_addr_t peer, uint64_t addr, uint64_t key,
 				 enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	struct call call = { SCHED_RMA_FETCH,		datatype, op,	  { iov, count }, none,
-			     { resultv, result_count }, peer,	  context };
+	struct call call = { SCHED_RMA_FETCH,		datatype, op,	  { iov, count, desc }, none,
+			     { resultv, result_count, result_desc }, peer,	  context };
 
 	return post_at(ep, &call, addr, key, SCHED_OP_DEFAULTS);
 }
@@ -177,27 +182,27 @@ static ssize_t atomic_readwrite(struct fid_ep *ep, const void *buf, size_t count
 }
 
 static ssize_t atomic_readwritemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
-				   struct fi_ioc *resultv, SCHED_UNUSED void **result_desc,
+				   struct fi_ioc *resultv, void **result_desc,
 				   size_t result_count, uint64_t flags)
 {
-	return post_msg(ep, SCHED_RMA_FETCH, msg, none, (struct iocs){ resultv, result_count },
+	return post_msg(ep, SCHED_RMA_FETCH, msg, none, (struct iocs){ resultv, result_count, result_desc },
 			flags);
 }
 
 static ssize_t atomic_compwritev(struct fid_ep *ep, const struct fi_ioc *iov,
-				 SCHED_UNUSED void **desc, size_t count,
-				 const struct fi_ioc *comparev, SCHED_UNUSED void **compare_desc,
+				 void **desc, size_t count,
+				 const struct fi_ioc *comparev, void **compare_desc,
 				 size_t compare_count, struct fi_ioc *resultv,
-				 SCHED_UNUSED void **result_desc, size_t result_count,
+				 void **result_desc, size_t result_count,
 				 fi_addr_t peer, uint64_t addr, uint64_t key,
 				 enum fi_datatype datatype, enum fi_op op, void *context)
 {
 	struct call call = { SCHED_RMA_COMPARE,
 			     datatype,
 			     op,
-			     { iov, count },
-			     { comparev, compare_count },
-			     { resultv, result_count },
+			     { iov, count, desc },
+			     { comparev, compare_count, compare_desc },
+			     { resultv, result_count, result_desc },
 			     peer,
 			     context };
 
@@ -215,13 +220,13 @@ static ssize_t atomic_compwrite(struct fid_ep *ep, const void *buf, size_t count
 }
 
 static ssize_t atomic_compwritemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
-				   const struct fi_ioc *comparev, SCHED_UNUSED void **compare_desc,
+				   const struct fi_ioc *comparev, void **compare_desc,
 				   size_t compare_count, struct fi_ioc *resultv,
-				   SCHED_UNUSED void **result_desc, size_t result_count,
+				   void **result_desc, size_t result_count,
 				   uint64_t flags)
 {
-	return post_msg(ep, SCHED_RMA_COMPARE, msg, (struct iocs){ comparev, compare_count },
-			(struct iocs){ resultv, result_count }, flags);
+	return post_msg(ep, SCHED_RMA_COMPARE, msg, (struct iocs){ comparev, compare_count, compare_desc },
+			(struct iocs){ resultv, result_count, result_desc }, flags);
 }
 
 static int atomic_writevalid(struct fid_ep *ep, enum fi_datatype datatype, enum fi_op op,

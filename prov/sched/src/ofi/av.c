@@ -28,8 +28,14 @@ static int insert_one(struct sched_av *av, const void *name, fi_addr_t *fi_addr)
 {
 	struct sched_address address;
 
-	if (!sched_address_read(&address, name))
+	if (!sched_av_takes_inet(av)) {
+		if (!sched_address_read(&address, name) || !sched_address_is_wrapped(&address) ||
+		    address.len != av->table.name_size)
+			return sched_refuse(FI_LOG_AV, FI_EADDRNOTAVAIL,
+					    "an address is not from fi_getname over this core");
+	} else if (!sched_address_read(&address, name) || sched_address_is_wrapped(&address)) {
 		return sched_refuse(FI_LOG_AV, FI_EADDRNOTAVAIL, "an address is not IPv4 or IPv6");
+	}
 	if (address.len > av->table.name_size)
 		return sched_refuse(FI_LOG_AV, FI_EADDRNOTAVAIL,
 				    "an address is IPv6, and the domain is IPv4");
@@ -221,7 +227,7 @@ int sched_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid
 	av->fid.fid = (struct fid){ FI_CLASS_AV, context, &av_fid_ops };
 	av->fid.ops = &av_ops;
 	av->domain = sched_domain_of(domain);
-	av->table.name_size = sched_address_len(av->domain->core_info);
+	av->table.name_size = sched_address_len(av->domain->core.info);
 	av->is_async = attr->flags & FI_EVENT;
 	if (attr->type == FI_AV_UNSPEC)
 		attr->type = FI_AV_TABLE;

@@ -19,6 +19,11 @@ int sched_av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid
 /* NULL unless the fid is one of our AVs. */
 struct sched_av *sched_av_of(struct fid *fid);
 
+static inline bool sched_av_takes_inet(const struct sched_av *av)
+{
+	return sched_format_is_inet(av->domain->core.info->addr_format);
+}
+
 /* Inserting by host and service: av_names.c */
 
 int sched_av_insertsvc(struct fid_av *av, const char *node, const char *service, fi_addr_t *fi_addr,

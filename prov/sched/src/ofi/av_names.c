@@ -67,6 +67,8 @@ int sched_av_insertsym(struct fid_av *fid, const char *node, size_t nodecnt, con
 	char *addrs;
 	int ret;
 
+	if (!sched_av_takes_inet(av))
+		return sched_refuse(FI_LOG_AV, FI_ENOSYS, "this core has no nodes and services");
 	if (!node || !service)
 		return sched_refuse(FI_LOG_AV, FI_EINVAL, "an address needs a node and a service");
 	if (__builtin_mul_overflow(nodecnt, svccnt, &count) || count > SCHED_MAX_PEERS)

@@ -13,7 +13,8 @@ static void free_domain(struct sched_domain *domain)
 		fi_close(&domain->core.domain->fid);
 	if (domain->core.fabric)
 		fi_close(&domain->core.fabric->fid);
-	sched_free_info(domain->core_info);
+	sched_free_info(domain->core.info);
+	sched_hash_free(&domain->core.regions);
 	for (int i = 0; i < SCHED_POOLS; i++)
 		sched_pool_free(&domain->pools[i]);
 	free(domain);
@@ -64,7 +65,7 @@ static int query_atomic(struct fid_domain *fid, enum fi_datatype datatype, enum 
 	int ret = -FI_EOPNOTSUPP;
 
 	sched_engine_lock(&domain->engine);
-	if (domain->core_info->caps & FI_ATOMIC)
+	if (domain->core.info->caps & FI_ATOMIC)
 		ret = fi_query_atomic(domain->core.domain, datatype, op, attr, flags);
 	sched_engine_unlock(&domain->engine);
 	return ret;
@@ -103,16 +104,20 @@ static void wake_application(struct sched_engine *engine)
 
 static int open_core(struct sched_domain *domain, const struct fi_info *info)
 {
-	int ret = sched_core_info(domain->fabric->fid.api_version, info, NULL, &domain->core_info);
+	int ret = sched_core_info(domain->fabric->fid.api_version, info, NULL, &domain->core.info);
 
 	if (ret)
 		return ret;
 	/* A core may claim atomics whether asked or not. */
-	domain->core_info->caps &= info->caps | ~FI_ATOMIC;
-	domain->core.type = sched_core_type_named(domain->core_info->fabric_attr->prov_name);
-	ret = fi_fabric(domain->core_info->fabric_attr, &domain->core.fabric, NULL);
+	domain->core.info->caps &= info->caps | ~FI_ATOMIC;
+	domain->core.type = sched_core_type_named(domain->core.info->fabric_attr->prov_name);
+	domain->binds_regions = info->domain_attr && info->domain_attr->mr_mode &
+		domain->core.info->domain_attr->mr_mode & FI_MR_ENDPOINT;
+	ret = sched_hash_init(&domain->core.regions);
 	if (!ret)
-		ret = fi_domain(domain->core.fabric, domain->core_info, &domain->core.domain, NULL);
+		ret = fi_fabric(domain->core.info->fabric_attr, &domain->core.fabric, NULL);
+	if (!ret)
+		ret = fi_domain(domain->core.fabric, domain->core.info, &domain->core.domain, NULL);
 	if (ret)
 		sched_warn(FI_LOG_DOMAIN, "cannot open the core's domain: %s", fi_strerror(-ret));
 	return ret;

@@ -178,9 +178,10 @@ static int ep_close(struct fid *fid)
 	if (ep->eq)
 		sched_eq_remove_joiner(ep);
 	sched_ep_lock(&ep->fid);
-	if (!sched_list_empty(&ep->port.schedules))
+	if (!sched_list_empty(&ep->port.schedules) || ep->regions)
 		return (int)sched_ep_unlock(
-			ep, sched_refuse_ctrl(FI_EBUSY, "the endpoint has open schedules"));
+			ep, sched_refuse_ctrl(FI_EBUSY, "the endpoint has open %s",
+					      ep->regions ? "memory regions" : "schedules"));
 	ep->closing = true;
 	sched_port_close(&ep->port);
 	unbind_all(ep);
@@ -245,6 +246,9 @@ static struct option find_option(struct fid *fid, int level, int name)
 	if (level == FI_OPT_ENDPOINT && name == FI_SCHED_OPT_SPARE_CPUS)
 		return (struct option){ &ep->port.spare_cpus, sizeof(cpu_set_t),
 					"FI_SCHED_OPT_SPARE_CPUS takes a cpu_set_t" };
+	if (level == FI_OPT_ENDPOINT && name == FI_SCHED_OPT_COUNTS)
+		return (struct option){ &ep->port.proto.links.counts, sizeof(struct fi_sched_counts),
+					"FI_SCHED_OPT_COUNTS cannot be set" };
 	return (struct option){ 0 };
 }
 
@@ -272,7 +276,7 @@ static int ep_setopt(struct fid *fid, int level, int name, const void *value, si
 
 	if (!option.value)
 		return -FI_ENOPROTOOPT;
-	if (len != option.size)
+	if (len != option.size || name == FI_SCHED_OPT_COUNTS)
 		return sched_refuse_ctrl(FI_EINVAL, "%s", option.usage);
 	ep = lock_fid(fid);
 	memcpy(option.value, value, len);
@@ -302,14 +306,33 @@ static int ep_setname(struct fid *fid, void *addr, size_t len)
 	if (ep->enabled)
 		return (int)sched_ep_unlock(
 			ep, sched_refuse_ctrl(FI_EOPBADSTATE, "the endpoint is enabled already"));
+	if (!sched_format_is_inet(ep->domain->core.info->addr_format))
+		return (int)sched_ep_unlock(
+			ep, sched_refuse_ctrl(FI_ENOSYS, "this core chooses the endpoint's address"));
 	return (int)sched_ep_unlock(ep, fi_setname(&sched_ep_core(ep)->fid, addr, len));
+}
+
+static int get_name(struct sched_ep *ep, void *addr, size_t *len)
+{
+	struct sched_address name;
+	size_t room = *len;
+	int ret;
+
+	if (sched_format_is_inet(ep->domain->core.info->addr_format))
+		return fi_getname(&sched_ep_core(ep)->fid, addr, len);
+	ret = sched_core_get_name(&ep->domain->core, sched_ep_core(ep), &name);
+	if (ret)
+		return ret;
+	*len = name.len;
+	sched_copy(addr, name.bytes, MIN(room, name.len));
+	return room < name.len ? -FI_ETOOSMALL : 0;
 }
 
 static int ep_getname(struct fid *fid, void *addr, size_t *len)
 {
 	struct sched_ep *ep = lock_fid(fid);
 
-	return (int)sched_ep_unlock(ep, fi_getname(&sched_ep_core(ep)->fid, addr, len));
+	return (int)sched_ep_unlock(ep, get_name(ep, addr, len));
 }
 
 static int ep_join(struct fid_ep *ep, const void *addr, uint64_t flags, struct fid_mc **mc,
@@ -336,7 +359,7 @@ static int open_port(struct sched_ep *ep, const struct fi_info *info)
 	struct sched_domain *domain = ep->domain;
 	struct fi_info *core_info;
 	int ret = sched_core_info(domain->fabric->fid.api_version, info,
-				  domain->core_info->fabric_attr->prov_name, &core_info);
+				  domain->core.info->fabric_attr->prov_name, &core_info);
 
 	if (ret)
 		return ret;
@@ -376,6 +399,7 @@ int sched_ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep
 	};
 	ep->domain = sched_domain_of(domain);
 	ep->caps = info->caps;
+	ep->is_rdma = sched_core_is_rdma(ep->domain->core.type, ep->domain->core.info);
 	ep->tx.op_flags = info->tx_attr ? info->tx_attr->op_flags : 0;
 	ep->rx.op_flags = info->rx_attr ? info->rx_attr->op_flags : 0;
 	ep->min_multi_recv = DEFAULT_MIN_MULTI_RECV;

@@ -32,6 +32,8 @@ struct sched_ep {
 	struct sched_domain *domain;
 	bool enabled;
 	bool closing;
+	bool is_rdma;
+	unsigned int regions; /* bound to it, under FI_MR_ENDPOINT */
 	uint64_t caps;
 	struct sched_direction tx;
 	struct sched_direction rx;

@@ -14,8 +14,6 @@
 #define ALL_CAPS (TX_CAPS | RX_CAPS | DOMAIN_CAPS)
 #define RMA_MODIFIERS (SCHED_RMA_CAPS & ~TRANSFER_CAPS)
 
-/* The top bit marks it as a provider's own. */
-#define PROTOCOL 0x8005c4edU
 /* Nothing but memory limits these. */
 #define RX_SIZE ((size_t)1 << 20)
 #define OBJECT_COUNT ((size_t)1 << 16)
@@ -25,7 +23,7 @@
 /* A field of the hints, or 0 if they leave out that part. */
 #define HINT(part, field) (hints && hints->part ? hints->part->field : 0)
 
-static uint64_t caps_named(const struct fi_info *hints)
+uint64_t sched_caps_named(const struct fi_info *hints)
 {
 	return (hints ? hints->caps : 0) | HINT(tx_attr, caps) | HINT(rx_attr, caps);
 }
@@ -36,9 +34,9 @@ const char *sched_unmet_hint(const struct fi_info *hints, bool has_thread)
 		const char *name;
 		bool unmet;
 	} checks[] = {
-		{ "caps", caps_named(hints) & ~ALL_CAPS || HINT(domain_attr, caps) & ~DOMAIN_CAPS },
+		{ "caps", sched_caps_named(hints) & ~ALL_CAPS || HINT(domain_attr, caps) & ~DOMAIN_CAPS },
 		{ "type", HINT(ep_attr, type) && HINT(ep_attr, type) != FI_EP_RDM },
-		{ "protocol", HINT(ep_attr, protocol) && HINT(ep_attr, protocol) != PROTOCOL },
+		{ "protocol", HINT(ep_attr, protocol) && HINT(ep_attr, protocol) != SCHED_PROTOCOL && HINT(ep_attr, protocol) != FI_SCHED_PROTO_RDMA },
 		{ "protocol_version", HINT(ep_attr, protocol_version) > SCHED_WIRE_VERSION },
 		{ "max_msg_size", HINT(ep_attr, max_msg_size) > SCHED_MAX_MSG_SIZE },
 		{ "tx_ctx_cnt",
@@ -76,7 +74,7 @@ const char *sched_unmet_hint(const struct fi_info *hints, bool has_thread)
 
 bool sched_caps_are_open(const struct fi_info *hints)
 {
-	uint64_t caps = caps_named(hints);
+	uint64_t caps = sched_caps_named(hints);
 
 	/* Naming any of libfabric's primary capabilities rules out the others. */
 	return !(caps & TRANSFER_CAPS) &&
@@ -85,7 +83,7 @@ bool sched_caps_are_open(const struct fi_info *hints)
 
 uint64_t sched_caps_wanted(const struct fi_info *hints)
 {
-	uint64_t caps = caps_named(hints);
+	uint64_t caps = sched_caps_named(hints);
 
 	/* Only on request, since an endpoint with it keeps its EQ from closing. */
 	if (!caps)
@@ -108,29 +106,66 @@ static void offer_domain(struct fi_domain_attr *attr, const struct fi_info *hint
 	attr->control_progress = HINT(domain_attr, control_progress) ?: progress;
 	/* Only a join outlasts its call.  Refusing would stop programs that do read their queues.
 	 */
-	if (attr->control_progress == FI_PROGRESS_AUTO && caps_named(hints) & FI_COLLECTIVE)
+	if (attr->control_progress == FI_PROGRESS_AUTO && sched_caps_named(hints) & FI_COLLECTIVE)
 		attr->control_progress = progress;
 	attr->data_progress = HINT(domain_attr, data_progress) ?: progress;
 	attr->resource_mgmt = HINT(domain_attr, resource_mgmt) ?: FI_RM_ENABLED;
 	attr->av_type = HINT(domain_attr, av_type);
-	attr->cq_data_size = sizeof(uint64_t);
+	attr->cq_data_size = MIN(attr->cq_data_size, sizeof(uint64_t));
 	attr->cq_cnt = attr->cntr_cnt = OBJECT_COUNT;
 	attr->tx_ctx_cnt = attr->rx_ctx_cnt = attr->ep_cnt;
 	attr->max_ep_tx_ctx = attr->max_ep_rx_ctx = 1;
 	attr->max_ep_stx_ctx = attr->max_ep_srx_ctx = 0;
-	attr->caps = DOMAIN_CAPS;
 	attr->mode = 0;
 	attr->max_err_data = sizeof(struct fi_sched_error);
 }
 
-void sched_make_offer(struct fi_info *info, const struct fi_info *hints, uint64_t caps,
-		      bool has_thread)
+/* For a core that does not use TCP.  Its needs and limits show only in RMA, which is its own. */
+static void hide_core(struct fi_info *info, uint64_t caps)
 {
+	struct fi_domain_attr *domain = info->domain_attr;
 
+	if (caps & (FI_RMA | FI_ATOMIC)) {
+		domain->mr_mode &= ~FI_MR_LOCAL;
+	} else {
+		domain->mr_mode = 0;
+		domain->mr_key_size = MIN(domain->mr_key_size, sizeof(uint64_t));
+		domain->cq_data_size = sizeof(uint64_t);
+		info->ep_attr->max_msg_size = SCHED_MAX_MSG_SIZE;
+		info->tx_attr->iov_limit = SCHED_IOV_LIMIT;
+	}
+	info->tx_attr->msg_order |= FI_ORDER_SAS;
+	info->rx_attr->msg_order |= FI_ORDER_SAS;
+	info->ep_attr->msg_prefix_size = 0;
+	/* The core finds its key again when it is opened. */
+	free(domain->auth_key);
+	free(info->ep_attr->auth_key);
+	domain->auth_key = info->ep_attr->auth_key = NULL;
+	domain->auth_key_size = info->ep_attr->auth_key_size = 0;
+	if (sched_format_is_inet(info->addr_format))
+		return;
+	free(info->src_addr);
+	free(info->dest_addr);
+	info->src_addr = info->dest_addr = NULL;
+	info->src_addrlen = info->dest_addrlen = 0;
+	info->addr_format = FI_FORMAT_UNSPEC;
+}
+
+void sched_make_offer(struct fi_info *info, const struct sched_core_type *type,
+		      const struct fi_info *hints, uint64_t caps, bool has_thread)
+{
+	bool is_rdma = sched_core_is_rdma(type, info);
+
+	if (type->uses_tcp) {
+		info->tx_attr->iov_limit = SCHED_IOV_LIMIT;
+		info->domain_attr->cq_data_size = sizeof(uint64_t);
+	} else {
+		hide_core(info, caps);
+	}
 	info->caps = caps;
 	info->mode = 0;
 	/* Programs that did not ask for it may check these two for flags that they do not know. */
-	caps &= caps_named(hints) | ~FI_SCHEDULE;
+	caps &= sched_caps_named(hints) | ~FI_SCHEDULE;
 	info->tx_attr->caps = caps & TX_CAPS;
 	info->tx_attr->mode = 0;
 	info->tx_attr->op_flags = HINT(tx_attr, op_flags);
@@ -138,7 +173,7 @@ void sched_make_offer(struct fi_info *info, const struct fi_info *hints, uint64_
 	info->tx_attr->comp_order = 0;
 	info->tx_attr->inject_size = SCHED_INJECT_SIZE;
 	info->tx_attr->size = SCHED_TX_SIZE;
-	info->tx_attr->iov_limit = SCHED_IOV_LIMIT;
+	info->tx_attr->iov_limit = MIN(info->tx_attr->iov_limit, SCHED_IOV_LIMIT);
 	info->tx_attr->rma_iov_limit = MIN(info->tx_attr->rma_iov_limit, SCHED_IOV_LIMIT);
 
 	info->rx_attr->caps = caps & RX_CAPS;
@@ -150,12 +185,13 @@ void sched_make_offer(struct fi_info *info, const struct fi_info *hints, uint64_
 	info->rx_attr->size = HINT(rx_attr, size) ?: SCHED_TX_SIZE;
 	info->rx_attr->iov_limit = SCHED_IOV_LIMIT;
 
-	info->ep_attr->protocol = PROTOCOL;
+	info->ep_attr->protocol = is_rdma ? FI_SCHED_PROTO_RDMA : SCHED_PROTOCOL;
 	info->ep_attr->protocol_version = SCHED_WIRE_VERSION;
 	info->ep_attr->max_msg_size = MIN(info->ep_attr->max_msg_size, SCHED_MAX_MSG_SIZE);
 	info->ep_attr->mem_tag_format = HINT(ep_attr, mem_tag_format) ?: ANY_TAG_FORMAT;
 	info->ep_attr->tx_ctx_cnt = info->ep_attr->rx_ctx_cnt = 1;
 
+	info->domain_attr->caps = caps & DOMAIN_CAPS;
 	offer_domain(info->domain_attr, hints, has_thread);
 	info->fabric_attr->fabric = HINT(fabric_attr, fabric);
 }

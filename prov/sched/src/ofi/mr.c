@@ -1,21 +1,28 @@
-/* Memory regions are the core's, used under our lock.  Messages need none. */
-#include "ofi/objects.h"
+/* Memory regions are the core's, used under our lock.  Messages need none, but a card uses them. */
+#include "ofi/ep.h"
 
 struct mr {
 	struct fid_mr fid;
 	struct sched_domain *domain;
-	struct fid_mr *core;
+	struct sched_region region; /* its descriptor */
+	struct sched_ep *ep;	     /* if the core's is bound to one */
 };
 
 static int mr_close(struct fid *fid)
 {
 	struct mr *mr = container_of(fid, struct mr, fid.fid);
 	struct sched_domain *domain = mr->domain;
-	int ret;
+	int ret = 0;
 
 	sched_engine_lock(&domain->engine);
-	ret = fi_close(&mr->core->fid);
+	if (mr->region.users > 1)
+		ret = sched_refuse(FI_LOG_MR, FI_EBUSY, "a transfer is using the memory region");
+	if (!ret)
+		ret = fi_close(&mr->region.mr->fid);
 	if (!ret) {
+		sched_hash_remove(&domain->core.regions, &mr->region.node);
+		if (mr->ep)
+			mr->ep->regions--;
 		domain->users--;
 		free(mr);
 	}
@@ -23,15 +30,47 @@ static int mr_close(struct fid *fid)
 	return ret;
 }
 
-/* A region serves all the domain's endpoints from the start. */
+/* Without FI_MR_ENDPOINT, a region serves all the domain's endpoints from the start. */
 static int mr_bind(struct fid *fid, struct fid *bfid, uint64_t flags)
 {
-	(void)fid;
-	(void)flags;
+	struct mr *mr = container_of(fid, struct mr, fid.fid);
+	struct sched_ep *ep;
+	int ret;
+
 	if (bfid->fclass != FI_CLASS_EP)
 		return sched_refuse(FI_LOG_MR, FI_ENOSYS,
 				    "a memory region binds only to an endpoint");
-	return 0;
+	if (!mr->domain->binds_regions)
+		return 0;
+	if (bfid->ops != &sched_ep_fid_ops || mr->ep ||
+	    container_of(bfid, struct sched_ep, fid.fid)->domain != mr->domain)
+		return sched_refuse(FI_LOG_MR, FI_EINVAL,
+				    "a memory region binds to one endpoint, of its domain");
+	ep = sched_ep_lock(container_of(bfid, struct fid_ep, fid));
+	ret = sched_ep_check_enabled(ep);
+	if (!ret)
+		ret = fi_mr_bind(mr->region.mr, &sched_ep_core(ep)->fid, flags);
+	if (!ret) {
+		mr->ep = ep;
+		ep->regions++;
+	}
+	return (int)sched_ep_unlock(ep, ret);
+}
+
+static int enable(struct mr *mr)
+{
+	int ret;
+
+	if (!mr->domain->binds_regions)
+		return 0;
+	if (!mr->ep)
+		return sched_refuse(FI_LOG_MR, FI_EINVAL, "the memory region is bound to no endpoint");
+	ret = fi_mr_enable(mr->region.mr);
+	if (!ret) {
+		mr->region.ep = sched_ep_core(mr->ep);
+		mr->fid.key = fi_mr_key(mr->region.mr);
+	}
+	return ret;
 }
 
 static int mr_control(struct fid *fid, int command, void *arg)
@@ -39,10 +78,8 @@ static int mr_control(struct fid *fid, int command, void *arg)
 	struct mr *mr = container_of(fid, struct mr, fid.fid);
 	int ret;
 
-	if (command == FI_ENABLE)
-		return 0;
 	sched_engine_lock(&mr->domain->engine);
-	ret = fi_control(&mr->core->fid, command, arg);
+	ret = command == FI_ENABLE ? enable(mr) : fi_control(&mr->region.mr->fid, command, arg);
 	sched_engine_unlock(&mr->domain->engine);
 	return ret;
 }
@@ -50,6 +87,32 @@ static int mr_control(struct fid *fid, int command, void *arg)
 static struct fi_ops mr_fid_ops = SCHED_FID_OPS(mr_close, mr_bind, mr_control);
 
 /* `whole` is the user's attr, which may be longer than ours; or NULL to use only `parts`. */
+static int open_region(struct sched_core_domain *core, const struct fi_mr_attr *parts,
+		       const struct fi_mr_attr *whole, uint64_t flags, struct sched_region *region)
+{
+	int ret;
+
+	*region = (struct sched_region){
+		.access = parts->access, .offset = parts->offset, .users = 1, .is_programs = true
+	};
+	/* A card receives a large message by reading it. */
+	if (!whole && parts->access & FI_RECV && sched_core_is_rdma(core->type, core->info))
+		region->access |= FI_READ;
+	if (whole)
+		ret = fi_mr_regattr(core->domain, whole, flags, &region->mr);
+	else
+		ret = fi_mr_regv(core->domain, parts->mr_iov, parts->iov_count, region->access,
+				 parts->offset, parts->requested_key, flags, &region->mr, NULL);
+	if (ret)
+		return ret;
+	if (parts->iov_count == 1) {
+		region->start = (uintptr_t)parts->mr_iov->iov_base;
+		region->len = parts->mr_iov->iov_len;
+	}
+	sched_hash_insert(&core->regions, &region->node, sched_descriptor_hash(region));
+	return 0;
+}
+
 static int open_mr(struct fid *fid, const struct fi_mr_attr *parts, const struct fi_mr_attr *whole,
 		   uint64_t flags, struct fid_mr **out)
 {
@@ -60,12 +123,7 @@ static int open_mr(struct fid *fid, const struct fi_mr_attr *parts, const struct
 	if (!mr)
 		return -FI_ENOMEM;
 	sched_engine_lock(&domain->engine);
-	if (whole)
-		ret = fi_mr_regattr(domain->core.domain, whole, flags, &mr->core);
-	else
-		ret = fi_mr_regv(domain->core.domain, parts->mr_iov, parts->iov_count,
-				 parts->access, parts->offset, parts->requested_key, flags,
-				 &mr->core, NULL);
+	ret = open_region(&domain->core, parts, whole, flags, &mr->region);
 	domain->users += !ret;
 	sched_engine_unlock(&domain->engine);
 	if (ret) {
@@ -73,8 +131,8 @@ static int open_mr(struct fid *fid, const struct fi_mr_attr *parts, const struct
 		return ret;
 	}
 	mr->fid.fid = (struct fid){ FI_CLASS_MR, parts->context, &mr_fid_ops };
-	mr->fid.mem_desc = fi_mr_desc(mr->core);
-	mr->fid.key = fi_mr_key(mr->core);
+	mr->fid.mem_desc = &mr->region;
+	mr->fid.key = fi_mr_key(mr->region.mr);
 	mr->domain = domain;
 	*out = &mr->fid;
 	return 0;

@@ -1,26 +1,26 @@
-/* The calls of fi_msg(3) and fi_tagged(3), all brought to one form.  Descriptors are not needed. */
+/* The calls of fi_msg(3) and fi_tagged(3), all brought to one form. */
 #include "ofi/op.h"
 
-static ssize_t recv_as(uint64_t kind, struct fid_ep *ep, const struct iovec *iov, size_t count,
-		       fi_addr_t addr, uint64_t tag, uint64_t ignore, void *context, uint64_t flags)
+static ssize_t recv_as(uint64_t kind, struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+ fi_addr_t addr, uint64_t tag, uint64_t ignore, void *context, uint64_t flags)
 {
-	struct fi_msg_tagged msg = { iov, NULL, count, addr, tag, ignore, context, 0 };
+	struct fi_msg_tagged msg = { iov, desc, count, addr, tag, ignore, context, 0 };
 
 	return sched_post_recv(ep, &msg, kind, NULL, flags);
 }
 
-static ssize_t send_as(uint64_t kind, struct fid_ep *ep, const struct iovec *iov, size_t count,
-		       fi_addr_t addr, uint64_t tag, uint64_t data, void *context, uint64_t flags)
+static ssize_t send_as(uint64_t kind, struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+ fi_addr_t addr, uint64_t tag, uint64_t data, void *context, uint64_t flags)
 {
-	struct fi_msg_tagged msg = { iov, NULL, count, addr, tag, 0, context, data };
+	struct fi_msg_tagged msg = { iov, desc, count, addr, tag, 0, context, data };
 
 	return sched_post_send(ep, &msg, kind, NULL, flags);
 }
 
-static ssize_t msg_recvv(struct fid_ep *ep, const struct iovec *iov, SCHED_UNUSED void **desc,
+static ssize_t msg_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc,
 			 size_t count, fi_addr_t addr, void *context)
 {
-	return recv_as(FI_MSG, ep, iov, count, addr, 0, 0, context, SCHED_OP_DEFAULTS);
+	return recv_as(FI_MSG, ep, iov, desc, count, addr, 0, 0, context, SCHED_OP_DEFAULTS);
 }
 
 static ssize_t msg_recv(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t addr,
@@ -31,14 +31,14 @@ static ssize_t msg_recv(struct fid_ep *ep, void *buf, size_t len, void *desc, fi
 
 static ssize_t msg_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
-	return recv_as(FI_MSG, ep, msg->msg_iov, msg->iov_count, msg->addr, 0, 0, msg->context,
+	return recv_as(FI_MSG, ep, msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0, msg->context,
 		       sched_user_flags(flags));
 }
 
-static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, SCHED_UNUSED void **desc,
+static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc,
 			 size_t count, fi_addr_t addr, void *context)
 {
-	return send_as(FI_MSG, ep, iov, count, addr, 0, 0, context, SCHED_OP_DEFAULTS);
+	return send_as(FI_MSG, ep, iov, desc, count, addr, 0, 0, context, SCHED_OP_DEFAULTS);
 }
 
 static ssize_t msg_send(struct fid_ep *ep, const void *buf, size_t len, void *desc, fi_addr_t addr,
@@ -49,26 +49,26 @@ static ssize_t msg_send(struct fid_ep *ep, const void *buf, size_t len, void *de
 
 static ssize_t msg_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
-	return send_as(FI_MSG, ep, msg->msg_iov, msg->iov_count, msg->addr, 0, msg->data,
+	return send_as(FI_MSG, ep, msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, msg->data,
 		       msg->context, sched_user_flags(flags));
 }
 
 static ssize_t msg_inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t addr)
 {
-	return send_as(FI_MSG, ep, SCHED_ONE_IOV(buf, len), 1, addr, 0, 0, NULL, SCHED_OP_INJECT);
+	return send_as(FI_MSG, ep, SCHED_ONE_IOV(buf, len), NULL, 1, addr, 0, 0, NULL, SCHED_OP_INJECT);
 }
 
-static ssize_t msg_senddata(struct fid_ep *ep, const void *buf, size_t len, SCHED_UNUSED void *desc,
+static ssize_t msg_senddata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
 			    uint64_t data, fi_addr_t addr, void *context)
 {
-	return send_as(FI_MSG, ep, SCHED_ONE_IOV(buf, len), 1, addr, 0, data, context,
+	return send_as(FI_MSG, ep, SCHED_ONE_IOV(buf, len), &desc, 1, addr, 0, data, context,
 		       SCHED_OP_DEFAULTS | FI_REMOTE_CQ_DATA);
 }
 
 static ssize_t msg_injectdata(struct fid_ep *ep, const void *buf, size_t len, uint64_t data,
 			      fi_addr_t addr)
 {
-	return send_as(FI_MSG, ep, SCHED_ONE_IOV(buf, len), 1, addr, 0, data, NULL,
+	return send_as(FI_MSG, ep, SCHED_ONE_IOV(buf, len), NULL, 1, addr, 0, data, NULL,
 		       SCHED_OP_INJECT | FI_REMOTE_CQ_DATA);
 }
 
@@ -85,11 +85,11 @@ struct fi_ops_msg sched_msg_ops = {
 	.injectdata = msg_injectdata,
 };
 
-static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, SCHED_UNUSED void **desc,
+static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc,
 			    size_t count, fi_addr_t addr, uint64_t tag, uint64_t ignore,
 			    void *context)
 {
-	return recv_as(FI_TAGGED, ep, iov, count, addr, tag, ignore, context, SCHED_OP_DEFAULTS);
+	return recv_as(FI_TAGGED, ep, iov, desc, count, addr, tag, ignore, context, SCHED_OP_DEFAULTS);
 }
 
 static ssize_t tagged_recv(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t addr,
@@ -103,10 +103,10 @@ static ssize_t tagged_recvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg
 	return sched_post_recv(ep, msg, FI_TAGGED, NULL, sched_user_flags(flags));
 }
 
-static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, SCHED_UNUSED void **desc,
+static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc,
 			    size_t count, fi_addr_t addr, uint64_t tag, void *context)
 {
-	return send_as(FI_TAGGED, ep, iov, count, addr, tag, 0, context, SCHED_OP_DEFAULTS);
+	return send_as(FI_TAGGED, ep, iov, desc, count, addr, tag, 0, context, SCHED_OP_DEFAULTS);
 }
 
 static ssize_t tagged_send(struct fid_ep *ep, const void *buf, size_t len, void *desc,
@@ -123,22 +123,22 @@ static ssize_t tagged_sendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg
 static ssize_t tagged_inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t addr,
 			     uint64_t tag)
 {
-	return send_as(FI_TAGGED, ep, SCHED_ONE_IOV(buf, len), 1, addr, tag, 0, NULL,
+	return send_as(FI_TAGGED, ep, SCHED_ONE_IOV(buf, len), NULL, 1, addr, tag, 0, NULL,
 		       SCHED_OP_INJECT);
 }
 
 static ssize_t tagged_senddata(struct fid_ep *ep, const void *buf, size_t len,
-			       SCHED_UNUSED void *desc, uint64_t data, fi_addr_t addr, uint64_t tag,
+			       void *desc, uint64_t data, fi_addr_t addr, uint64_t tag,
 			       void *context)
 {
-	return send_as(FI_TAGGED, ep, SCHED_ONE_IOV(buf, len), 1, addr, tag, data, context,
+	return send_as(FI_TAGGED, ep, SCHED_ONE_IOV(buf, len), &desc, 1, addr, tag, data, context,
 		       SCHED_OP_DEFAULTS | FI_REMOTE_CQ_DATA);
 }
 
 static ssize_t tagged_injectdata(struct fid_ep *ep, const void *buf, size_t len, uint64_t data,
 				 fi_addr_t addr, uint64_t tag)
 {
-	return send_as(FI_TAGGED, ep, SCHED_ONE_IOV(buf, len), 1, addr, tag, data, NULL,
+	return send_as(FI_TAGGED, ep, SCHED_ONE_IOV(buf, len), NULL, 1, addr, tag, data, NULL,
 		       SCHED_OP_INJECT | FI_REMOTE_CQ_DATA);
 }
 

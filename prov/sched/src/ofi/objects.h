@@ -48,7 +48,7 @@ struct sched_domain {
 	struct sched_engine engine;
 	struct sched_fabric *fabric;
 	struct sched_core_domain core;
-	struct fi_info *core_info;
+	bool binds_regions; /* its offer has FI_MR_ENDPOINT */
 	struct sched_list endpoints;
 	struct sched_list wait_objects;
 	struct sched_pool pools[SCHED_POOLS]; /* here, since a CQ entry may outlive its endpoint */

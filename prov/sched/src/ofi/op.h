@@ -66,6 +66,14 @@ static inline struct sched_region_args sched_take_region_flags(const struct fi_s
 	return (struct sched_region_args){ msg->region.layout, is_void };
 }
 
+/* Without a card, a program may pass anything for the array of descriptors. */
+static inline void sched_take_desc(const struct sched_ep *ep, struct sched_buffer *buffer,
+				   void *const *desc)
+{
+	if (sched_unlikely(ep->is_rdma) && desc && buffer->count)
+		buffer->desc = *desc;
+}
+
 /* Refuses flags outside `allowed`, or those of them that a command cannot have. */
 int sched_check_flags(uint64_t flags, uint64_t allowed);
 int sched_check_reduction(const struct sched_reduction *reduction, size_t len);

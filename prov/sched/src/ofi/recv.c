@@ -64,7 +64,9 @@ static struct sched_recv *carve(struct sched_recv *whole, size_t len)
 	part->recv.carve = NULL;
 	part->recv.fp_mode = &part->fp_mode;
 	part->recv.buffer = sched_buffer_of(start, len);
+	part->recv.buffer.desc = whole->buffer.desc;
 	whole->buffer = sched_buffer_of(start + len, left - len);
+	whole->buffer.desc = part->recv.buffer.desc;
 	return &part->recv;
 }
 
@@ -85,6 +87,8 @@ static int describe(struct sched_ep *ep, struct sched_recv *recv, const struct f
 	if (!ret)
 		ret = sched_buffer_init(&recv->buffer, msg->msg_iov,
 					flags & (FI_PEEK | FI_DISCARD) ? 0 : msg->iov_count);
+	if (!ret)
+		sched_take_desc(ep, &recv->buffer, msg->desc);
 	if (!ret)
 		ret = directed ? sched_ep_peer(ep, msg->addr, &recv->posted.pattern.peer) :
 				 sched_ep_check_enabled(ep);
@@ -145,6 +149,7 @@ static int start(struct sched_ep *ep, struct sched_message_op *op, bool has_oper
 	recv->fp_mode = &op->fp_mode;
 	recv->done = recv_done;
 	recv->carve = NULL;
+	recv->keep = NULL;
 	op->sharers = NULL;
 	sched_list_init(&op->in_receives);
 

@@ -106,26 +106,28 @@ static ssize_t post_msg(struct fid_ep *ep, enum sched_rma_verb verb, const struc
 		ret = sched_buffer_init(&args.local, msg->msg_iov, msg->iov_count);
 	if (ret)
 		return ret;
+	sched_take_desc(sched_ep_of(ep), &args.local, msg->desc);
 	memcpy(args.remote, msg->rma_iov, args.num_remote * sizeof(*args.remote));
 	return sched_post_rma(ep, &args, msg->addr, msg->context, flags);
 }
 
 /* With one remote region, as long as the local iovecs together. */
 static ssize_t post_iov(struct fid_ep *ep, enum sched_rma_verb verb, const struct iovec *iov,
-			size_t count, fi_addr_t peer, uint64_t addr, uint64_t key, uint64_t data,
+			void **desc, size_t count, fi_addr_t peer, uint64_t addr, uint64_t key, uint64_t data,
 			void *context, uint64_t flags)
 {
 	struct sched_rma_args args = { .verb = verb, .element = 1, .data = data, .num_remote = 1 };
 	int ret = sched_buffer_init(&args.local, iov, count);
 
+	sched_take_desc(sched_ep_of(ep), &args.local, desc);
 	args.remote[0] = (struct fi_rma_iov){ addr, args.local.len, key };
 	return ret ? ret : sched_post_rma(ep, &args, peer, context, flags);
 }
 
-static ssize_t rma_readv(struct fid_ep *ep, const struct iovec *iov, SCHED_UNUSED void **desc,
+static ssize_t rma_readv(struct fid_ep *ep, const struct iovec *iov, void **desc,
 			 size_t count, fi_addr_t peer, uint64_t addr, uint64_t key, void *context)
 {
-	return post_iov(ep, SCHED_RMA_READ, iov, count, peer, addr, key, 0, context,
+	return post_iov(ep, SCHED_RMA_READ, iov, desc, count, peer, addr, key, 0, context,
 			SCHED_OP_DEFAULTS);
 }
 
@@ -140,10 +142,10 @@ static ssize_t rma_readmsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint
 	return post_msg(ep, SCHED_RMA_READ, msg, sched_user_flags(flags));
 }
 
-static ssize_t rma_writev(struct fid_ep *ep, const struct iovec *iov, SCHED_UNUSED void **desc,
+static ssize_t rma_writev(struct fid_ep *ep, const struct iovec *iov, void **desc,
 			  size_t count, fi_addr_t peer, uint64_t addr, uint64_t key, void *context)
 {
-	return post_iov(ep, SCHED_RMA_WRITE, iov, count, peer, addr, key, 0, context,
+	return post_iov(ep, SCHED_RMA_WRITE, iov, desc, count, peer, addr, key, 0, context,
 			SCHED_OP_DEFAULTS);
 }
 
@@ -161,22 +163,22 @@ static ssize_t rma_writemsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uin
 static ssize_t rma_inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t peer,
 			  uint64_t addr, uint64_t key)
 {
-	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), 1, peer, addr, key, 0, NULL,
+	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), NULL, 1, peer, addr, key, 0, NULL,
 			SCHED_OP_INJECT);
 }
 
 static ssize_t rma_writedata(struct fid_ep *ep, const void *buf, size_t len,
-			     SCHED_UNUSED void *desc, uint64_t data, fi_addr_t peer, uint64_t addr,
+			     void *desc, uint64_t data, fi_addr_t peer, uint64_t addr,
 			     uint64_t key, void *context)
 {
-	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), 1, peer, addr, key, data,
+	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), &desc, 1, peer, addr, key, data,
 			context, SCHED_OP_DEFAULTS | FI_REMOTE_CQ_DATA);
 }
 
 static ssize_t rma_injectdata(struct fid_ep *ep, const void *buf, size_t len, uint64_t data,
 			      fi_addr_t peer, uint64_t addr, uint64_t key)
 {
-	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), 1, peer, addr, key, data,
+	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), NULL, 1, peer, addr, key, data,
 			NULL, SCHED_OP_INJECT | FI_REMOTE_CQ_DATA);
 }
 

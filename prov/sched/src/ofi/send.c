@@ -49,6 +49,8 @@ static int describe(struct sched_ep *ep, struct sched_send *send, const struct f
 
 	if (!ret)
 		ret = sched_buffer_init(&send->buffer, msg->msg_iov, msg->iov_count);
+	if (!ret)
+		sched_take_desc(ep, &send->buffer, msg->desc);
 	if (!ret && reduction)
 		ret = sched_check_reduction(reduction, send->buffer.len);
 	return ret ? ret : describe_frame(ep, send, msg, kind, reduction, flags);
@@ -87,6 +89,7 @@ static int start(struct sched_ep *ep, const struct fi_msg_tagged *msg, uint64_t 
 		return ret;
 	}
 	op->send.remote_ready = false;
+	op->send.keep = NULL;
 	op->send.done = send_done;
 	sched_send_start(&op->send);
 	return 0;

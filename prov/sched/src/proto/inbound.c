@@ -1,9 +1,13 @@
 /* A message at its receiver, from the first frame to the last byte landed. */
+#include "base/clock.h"
 #include "proto/internal.h"
 #include "proto/land.h"
 
 /* More early data than this is left to the next poll, so that posting stays cheap. */
 #define LAND_AT_ONCE ((size_t)16 * 1024)
+
+/* An offer that may not wait for its receive still does so briefly: that spares it two copies. */
+#define OFFER_PATIENCE (200 * SCHED_US)
 
 static struct sched_peer *sender(const struct sched_msg *msg)
 {
@@ -45,8 +49,19 @@ static bool expects_frames(const struct sched_msg *msg)
 	return !sched_list_empty(&msg->by_id.entry);
 }
 
+static SCHED_NOINLINE void drop_fetch(struct sched_msg *msg)
+{
+	sched_conn_drop_fetch(&sender(msg)->conn, msg->fetch);
+	msg->fetch = NULL;
+	/* Its sender cannot know how much was read. */
+	if (msg->frame.flags & SCHED_WHOLE && sender_remains(msg))
+		sched_peer_give_credit(sender(msg), msg->frame.len - msg->received);
+}
+
 static void expect_no_frames(struct sched_msg *msg)
 {
+	if (sched_unlikely(msg->fetch))
+		drop_fetch(msg);
 	if (expects_frames(msg))
 		sched_hash_remove(&sender(msg)->proto->inbound, &msg->by_id);
 }
@@ -119,6 +134,21 @@ static void pull(struct sched_msg *msg, const struct sched_recv *recv, size_t of
 		sched_peer_say(sender(msg), frame);
 }
 
+/* Behind a gate there is room only for what is on credit. */
+static SCHED_NOINLINE void aim_fetch(struct sched_msg *msg, struct sched_recv *recv)
+{
+	struct sched_aim aim = { .keep = recv ? recv->keep : NULL, .loan = &msg->loan };
+
+	msg->pulled = recv && !recv->gated;
+	if (!msg->pulled && !(msg->frame.flags & SCHED_WHOLE))
+		return;
+	if (!msg->pulled)
+		aim.due = sched_now() + OFFER_PATIENCE;
+	else if (!(msg->frame.flags & SCHED_REDUCES) && msg->frame.len <= recv->buffer.iov[0].iov_len)
+		aim.into = &recv->buffer;
+	sched_conn_aim(&sender(msg)->conn, msg->fetch, &aim);
+}
+
 static int outcome(const struct sched_recv *recv)
 {
 	return recv->got.len > recv->buffer.len ? FI_ETRUNC : 0;
@@ -138,8 +168,10 @@ void sched_msg_advance(struct sched_msg *msg)
 	struct sched_recv *recv = msg->recv;
 	int err = msg->err;
 
+	if (sched_unlikely(msg->fetch) && !err && !msg->pulled)
+		aim_fetch(msg, recv);
 	/* Behind a gate there is nowhere to put more data, so ask only if there is none. */
-	if (!err && msg->frame.flags & SCHED_WANT_PULL && !msg->pulled &&
+	else if (!err && msg->frame.flags & SCHED_WANT_PULL && !msg->pulled &&
 	    (!recv->gated || msg->frame.flags & SCHED_WHOLE))
 		pull(msg, recv, msg->received);
 	if (!err && recv->gated)
@@ -206,6 +238,8 @@ static bool take_bytes(struct sched_msg *msg, struct sched_recv *open_recv, cons
 		sched_peer_out_of_memory(peer);
 		peer->conn.deaf = true;
 		return false;
+	} else {
+		peer->proto->links.counts.early_bytes += size;
 	}
 	msg->received += size;
 	if (msg->received == msg->frame.len && msg->frame.flags & SCHED_WANT_RECEIPT)
@@ -239,6 +273,7 @@ static struct sched_msg *new_msg(struct sched_peer *peer, const struct sched_fra
 	msg->err = frame->flags & SCHED_FAILED ? FI_EREMOTEIO : 0;
 	msg->matched = msg->pulled = msg->dropped = false;
 	msg->ticket = 0;
+	msg->fetch = NULL;
 	msg->loan = (struct sched_loan){ .returned = loan_returned };
 	sched_list_init(&msg->early.arrival);
 	sched_list_init(&msg->by_id.entry);
@@ -253,32 +288,53 @@ static bool is_open(const struct sched_recv *recv)
 	return !recv->gated && !recv->discards;
 }
 
+static struct sched_key key_of(struct sched_peer *peer, const struct sched_frame *frame)
+{
+	return (struct sched_key){ peer, sched_channel(frame->space, frame->flags & SCHED_TAGGED),
+				   frame->tag };
+}
+
+static struct sched_recv *find_posted(struct sched_peer *peer, const struct sched_frame *frame)
+{
+	struct sched_posted *posted =
+		sched_match_find_posted(&peer->proto->match, key_of(peer, frame));
+
+	return posted ? container_of(posted, struct sched_recv, posted) : NULL;
+}
+
+/* The receive for a message, given the posted one that it matches.  Both may be NULL. */
+static struct sched_recv *take_recv(struct sched_msg *msg, struct sched_recv *recv)
+{
+	struct sched_recv *carved = recv && recv->carve ? recv->carve(recv, msg->frame.len) : NULL;
+
+	if (recv && !carved)
+		sched_recv_unpost(sender(msg)->proto, recv);
+	return carved ? carved : recv;
+}
+
+static void bind_or_keep(struct sched_msg *msg, struct sched_recv *recv)
+{
+	if (recv)
+		sched_msg_bind(msg, recv);
+	else
+		sched_match_add_early(&sender(msg)->proto->match, &msg->early);
+}
+
 /* Any message but a whole one that finds a plain receive and wants no reply. */
 static SCHED_NOINLINE void start_msg(struct sched_peer *peer, const struct sched_frame *frame,
 				     const void *payload, size_t size, struct sched_recv *recv)
 {
-	struct sched_key key = { peer, sched_channel(frame->space, frame->flags & SCHED_TAGGED),
-				 frame->tag };
-	struct sched_msg *msg = new_msg(peer, frame, key, size);
-	struct sched_recv *carved;
+	struct sched_msg *msg = new_msg(peer, frame, key_of(peer, frame), size);
 
 	if (!msg)
 		return;
-	carved = recv && recv->carve ? recv->carve(recv, frame->len) : NULL;
-	if (carved)
-		recv = carved;
-	else if (recv)
-		sched_recv_unpost(peer->proto, recv);
-
+	recv = take_recv(msg, recv);
 	/* The sender can be on its way with the rest while these bytes land. */
 	if (recv && is_open(recv) && frame->flags & SCHED_WANT_PULL)
 		pull(msg, recv, size);
 	if (!take_bytes(msg, recv && is_open(recv) ? recv : NULL, payload, size, true))
 		msg->err = peer->conn.err;
-	if (recv)
-		sched_msg_bind(msg, recv);
-	else
-		sched_match_add_early(&peer->proto->match, &msg->early);
+	bind_or_keep(msg, recv);
 }
 
 /* What is wrong with a frame that starts a message, or NULL. */
@@ -300,18 +356,14 @@ static const char *fault_in(const struct sched_frame *frame, size_t size)
 void sched_inbound_on_msg(struct sched_peer *peer, const struct sched_frame *frame,
 			  const void *payload, size_t size)
 {
-	struct sched_key key = { peer, sched_channel(frame->space, frame->flags & SCHED_TAGGED),
-				 frame->tag };
 	const char *fault = fault_in(frame, size);
-	struct sched_posted *posted;
 	struct sched_recv *recv;
 
 	if (sched_unlikely(fault)) {
 		sched_conn_reject(&peer->conn, fault);
 		return;
 	}
-	posted = sched_match_find_posted(&peer->proto->match, key);
-	recv = posted ? container_of(posted, struct sched_recv, posted) : NULL;
+	recv = find_posted(peer, frame);
 	if (!recv || size < frame->len || frame->flags & (SCHED_WANT_REPLY | SCHED_FAILED) ||
 	    !is_open(recv) || recv->carve) {
 		start_msg(peer, frame, payload, size, recv);
@@ -322,6 +374,36 @@ void sched_inbound_on_msg(struct sched_peer *peer, const struct sched_frame *fra
 	sched_peer_give_credit(peer, SCHED_MSG_CHARGE + size);
 	recv->got = sched_msg_info(peer, frame);
 	recv->done(recv, outcome(recv));
+}
+
+SCHED_NOINLINE void sched_inbound_on_offer(struct sched_peer *peer, const struct sched_frame *frame,
+					   const void *payload, size_t size)
+{
+	const char *fault = fault_in(frame, 0);
+	struct sched_window window;
+	struct sched_recv *recv;
+	struct sched_msg *msg;
+
+	if (size != sizeof(window) || !frame->len || frame->flags & SCHED_FAILED ||
+	    (frame->flags & SCHED_WHOLE && frame->len > SCHED_BUDGET))
+		fault = "an offer is of no possible message";
+	if (fault) {
+		sched_conn_reject(&peer->conn, fault);
+		return;
+	}
+	memcpy(&window, payload, sizeof(window));
+	msg = new_msg(peer, frame, key_of(peer, frame), 0);
+	if (!msg)
+		return;
+	msg->fetch = sched_conn_fetch(&peer->conn, frame, &window);
+	if (!msg->fetch) {
+		sched_peer_out_of_memory(peer);
+		msg->err = peer->conn.err;
+	}
+	recv = take_recv(msg, find_posted(peer, frame));
+	if (!recv && msg->fetch && !(frame->flags & SCHED_WANT_PULL))
+		aim_fetch(msg, NULL);
+	bind_or_keep(msg, recv);
 }
 
 /* NULL for a message that has been discarded or finished meanwhile. */

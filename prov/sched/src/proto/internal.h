@@ -18,10 +18,11 @@ struct sched_msg {
 	};
 	size_t received;
 	uint64_t ticket; /* for all but the first frame, if that is placed directly */
+	struct sched_fetch *fetch; /* if it was offered, while more frames may come */
 	uint32_t generation;
 	int err;
 	bool matched;
-	bool pulled;
+	bool pulled; /* or its fetch is aimed at its receive */
 	bool dropped;		/* bytes from `received` on found no room */
 	struct sched_loan loan; /* of the receive's buffer */
 	struct sched_store store;
@@ -125,6 +126,8 @@ void sched_send_peer_lost(struct sched_peer *peer);
 
 void sched_inbound_on_msg(struct sched_peer *peer, const struct sched_frame *frame,
 			  const void *payload, size_t size);
+void sched_inbound_on_offer(struct sched_peer *peer, const struct sched_frame *frame,
+			    const void *payload, size_t size);
 void sched_inbound_on_data(struct sched_peer *peer, const struct sched_frame *frame,
 			   const void *payload, size_t size);
 void sched_inbound_on_abort(struct sched_peer *peer, const struct sched_frame *frame);

@@ -17,12 +17,13 @@ SCHED_COLD void sched_log_frame(const struct sched_peer *peer, const char *direc
 		[SCHED_FRAME_ABORT] = "ABORT", [SCHED_FRAME_PULL] = "PULL",
 		[SCHED_FRAME_DONE] = "DONE",   [SCHED_FRAME_CREDIT] = "CREDIT",
 		[SCHED_FRAME_PROBE] = "PROBE", [SCHED_FRAME_BYE] = "BYE",
+		[SCHED_FRAME_OFFER] = "OFFER", [SCHED_FRAME_RELEASE] = "RELEASE",
 	};
 
 	sched_debug(FI_LOG_EP_DATA,
 		    "%s %s id %u size %zu %s %" PRIu64 " tag 0x%" PRIx64 " flags 0x%x peer %s",
 		    direction, frame->type < SCHED_FRAME_TYPES ? names[frame->type] : "?",
-		    frame->id, size, frame->type == SCHED_FRAME_MSG ? "len" : "offset", frame->len,
+		    frame->id, size, frame->type == SCHED_FRAME_MSG || frame->type == SCHED_FRAME_OFFER ? "len" : "offset", frame->len,
 		    frame->tag, frame->flags, sched_address_str(&peer->conn.address));
 }
 

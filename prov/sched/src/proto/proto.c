@@ -72,6 +72,9 @@ static SCHED_NOINLINE void on_control(struct sched_peer *peer, const struct sche
 	case SCHED_FRAME_DONE:
 		sched_send_on_reply(peer, frame);
 		break;
+	case SCHED_FRAME_RELEASE:
+		sched_conn_end_exposure(&peer->conn, frame->id, true);
+		break;
 	case SCHED_FRAME_CREDIT:
 		break;
 	case SCHED_FRAME_PROBE:
@@ -107,8 +110,15 @@ static SCHED_FLATTEN void on_frame(struct sched_conn *conn, const struct sched_f
 		sched_inbound_on_msg(peer, frame, payload, size);
 	else if (frame->type == SCHED_FRAME_DATA)
 		sched_inbound_on_data(peer, frame, payload, size);
+	else if (frame->type == SCHED_FRAME_OFFER)
+		sched_inbound_on_offer(peer, frame, payload, size);
 	else
 		on_control(peer, frame);
+}
+
+static void release(struct sched_conn *conn, uint32_t id)
+{
+	sched_peer_reply(sched_peer_of(conn), SCHED_FRAME_RELEASE, id, 0, 0);
 }
 
 static void remote_write(struct sched_links *links, const struct fi_cq_data_entry *entry)
@@ -122,6 +132,7 @@ static const struct sched_link_upcalls upcalls = {
 	.up = conn_up,
 	.down = conn_down,
 	.frame = on_frame,
+	.release = release,
 	.remote_write = remote_write,
 };
 

@@ -64,6 +64,7 @@ struct sched_send {
 	bool remote_ready;
 	void (*done)(struct sched_send *send, int err);
 	struct sched_buffer buffer;
+	struct sched_keep *keep; /* NULL unless it is a command's */
 
 	bool announced;
 	bool stopped;
@@ -76,6 +77,9 @@ struct sched_send {
 	bool placeable;
 	uint32_t piece;	 /* 0 unless the rest is placed directly */
 	uint64_t ticket; /* the receiver's name for it */
+	bool tried_exposure;
+	bool is_exposed; /* for the receiver to read */
+	struct sched_window window;
 	struct sched_loan loan;
 	struct sched_list queued;
 	struct sched_hash_node by_id; /* while a reply is awaited */
@@ -100,6 +104,7 @@ struct sched_recv {
 	/* If set, gives a receive for one message and leaves this one posted; or NULL to use it. */
 	struct sched_recv *(*carve)(struct sched_recv *recv, size_t len);
 	struct sched_buffer buffer;
+	struct sched_keep *keep; /* NULL unless it is a command's */
 
 	struct sched_msg *msg; /* once matched */
 	struct sched_msg_info got;

@@ -1,6 +1,7 @@
 /*
  * A message at its sender.  Its lead goes at once, on credit.  If that is not
  * all of it, the rest follows the receiver's PULL, which the lead gives time for.
+ * Where the link can, a large one is only offered, and the receiver reads it.
  */
 #include <sys/param.h>
 
@@ -115,6 +116,58 @@ static size_t choose_lead(const struct sched_send *send)
 	return MIN(window, room) / SCHED_CUT * SCHED_CUT;
 }
 
+/* Its memory stays exposed if the offer has to wait: no other message can take its id. */
+static inline bool is_offered(struct sched_send *send)
+{
+	struct sched_peer *peer = send->peer;
+	size_t least = sched_conn_limits(&peer->conn)->offer_size;
+
+	if (sched_unlikely(least) && !send->tried_exposure && send->buffer.len >= least &&
+	    send->buffer.count == 1) {
+		send->tried_exposure = true;
+		send->id = peer->next_id;
+		send->is_exposed = sched_conn_expose(&peer->conn, send->id, &send->buffer,
+						     send->keep, &send->loan, &send->window);
+	}
+	return send->is_exposed;
+}
+
+static void note_announced(struct sched_send *send, size_t charge, uint8_t awaited)
+{
+	struct sched_peer *peer = send->peer;
+
+	send->id = peer->next_id++;
+	peer->spent += SCHED_MSG_CHARGE + charge;
+	peer->num_fresh--;
+	send->announced = true;
+	send->awaited = awaited;
+	if (awaited)
+		sched_hash_insert(&peer->proto->sends, &send->by_id, sched_id_hash(peer, send->id));
+	requeue(send);
+}
+
+/*
+ * One that would have gone whole is on credit as well, and is read even if it finds no receive.
+ * Any other is read only after its match, so the RELEASE does for a PULL.
+ */
+static SCHED_NOINLINE ssize_t offer(struct sched_send *send)
+{
+	struct sched_buffer window = sched_buffer_of(&send->window, sizeof(send->window));
+	struct sched_frame frame = send->frame;
+	size_t len = send->buffer.len;
+	bool is_whole = choose_lead(send) == len;
+
+	frame.type = SCHED_FRAME_OFFER;
+	frame.id = send->id;
+	frame.flags |= is_whole ? SCHED_WHOLE : SCHED_WANT_PULL;
+	if (sched_peer_transmit(send->peer, &frame, &window, 0, window.len, NULL) < 0)
+		return -FI_EAGAIN;
+	send->lead = 0;
+	send->sent = send->limit = len;
+	note_announced(send, is_whole ? len : 0, frame.flags & SCHED_WANT_DONE);
+	return 0;
+}
+
 /* Sends the first frame.  Returns its size, or -FI_EAGAIN. */
 static inline ssize_t announce(struct sched_send *send)
 {
@@ -125,6 +178,8 @@ static inline ssize_t announce(struct sched_send *send)
 	size_t lead;
 
 	send->placeable = is_placeable(send);
+	if (is_offered(send))
+		return offer(send);
 	lead = choose_lead(send);
 	if (!(frame.flags & SCHED_REDUCES))
 		frame.placeable = send->placeable;
@@ -137,18 +192,10 @@ static inline ssize_t announce(struct sched_send *send)
 	if (taken < 0)
 		return taken;
 
-	peer->next_id++;
-	peer->spent += SCHED_MSG_CHARGE + lead;
-	peer->num_fresh--;
-	send->announced = true;
-	send->id = frame.id;
 	send->sent = (size_t)taken;
 	send->lead = lead;
 	send->limit = send->remote_ready ? len : lead;
-	send->awaited = frame.flags & SCHED_WANT_REPLY;
-	if (send->awaited)
-		sched_hash_insert(&peer->proto->sends, &send->by_id, sched_id_hash(peer, frame.id));
-	requeue(send);
+	note_announced(send, lead, frame.flags & SCHED_WANT_REPLY);
 	return taken;
 }
 
@@ -240,6 +287,7 @@ static void reset(struct sched_send *send)
 	send->err = 0;
 	send->sent = 0;
 	send->piece = 0;
+	send->tried_exposure = send->is_exposed = false;
 	send->loan = (struct sched_loan){ .returned = loan_returned };
 	sched_list_init(&send->queued);
 	send->peer->num_fresh++;
@@ -381,9 +429,11 @@ void sched_send_abort(struct sched_send *send, bool spread)
 
 	if (send->stopped)
 		return;
-	if (send->announced && (send->awaited || send->sent < send->buffer.len))
+	if (send->announced && (send->awaited || send->sent < send->buffer.len || send->is_exposed))
 		sched_peer_reply(send->peer, SCHED_FRAME_ABORT, send->id, spread ? SCHED_FAILED : 0,
 				 0);
+	if (send->is_exposed)
+		sched_conn_end_exposure(&send->peer->conn, send->id, !send->announced);
 	failure = spread && !send->announced ? new_failure(send) : NULL;
 	if (failure) {
 		reset(failure);

@@ -303,9 +303,10 @@ static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
 /* NOLINTEND(misc-unused-parameters) */
 
 const struct sched_core_domain mock_core = {
-	.type = &(struct sched_core_type){ .wait_obj = FI_WAIT_POLLFD,
+	.type = &(struct sched_core_type){ .uses_tcp = true, .wait_obj = FI_WAIT_POLLFD,
 					   .buffers = 8,
 					   .receives_direct = true },
+	.info = &mock_core_info,
 	.fabric = &(struct fid_fabric){ .ops = &(struct fi_ops_fabric){ .trywait = try_wait } },
 	.domain = &(struct fid_domain){ .ops = &(struct fi_ops_domain){ .av_open = open_av,
 									.cq_open = open_cq,
@@ -313,5 +314,6 @@ const struct sched_core_domain mock_core = {
 };
 
 struct fi_info mock_core_info = {
+	.addr_format = FI_SOCKADDR_IN,
 	.tx_attr = &(struct fi_tx_attr){ .inject_size = 128 },
 };

@@ -140,6 +140,7 @@ void sched_core_disconnect(struct sched_conn *conn)
 	sched_core_drop_held(conn);
 	sched_core_doom(conn);
 	sched_core_doom_places(conn);
+	sched_core_take_back_exposures(sched_core_of(conn), conn);
 	sched_fd_close(peer->probe_fd);
 	sched_fd_close(peer->port_fd);
 	/* The core's address stays: it may still have operations that name it. */

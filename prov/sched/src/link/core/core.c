@@ -11,6 +11,13 @@
 #define COMPLETION_BATCH 64
 #define HANG_UP_ROUNDS 20
 
+/* With its head this fits one packet of efa's, and one buffer of rxm's. */
+#define SLOT_PAYLOAD ((size_t)8 * 1024)
+#define LEAST_SLOT_PAYLOAD ((size_t)1024)
+/* A stage stays in the second cache until it is reduced. */
+#define STAGE_SIZE ((size_t)128 * 1024)
+#define STAGES_AT_ONCE 4
+
 /* How long a core that carries no frames is still polled after a sign of life. */
 #define ACTIVE_FOR (10 * SCHED_MS)
 /* The longest pauses in polling a core that cannot wake us. */
@@ -22,42 +29,85 @@ static struct sched_core *core_of(struct sched_link *link)
 	return container_of(link, struct sched_core, link);
 }
 
+static void fit_to_tcp(struct sched_core *core)
+{
+	struct sched_link_limits *limits = &core->link.limits;
+
+	limits->inline_size = core->inject_size - SCHED_CORE_HEAD;
+	limits->frame_size = SCHED_CORE_PAYLOAD;
+	limits->direct_piece = core->type->receives_direct ? SCHED_CORE_PIECE : 0;
+	core->has_fragile_reads = fi_version() < core->type->reads_are_safe_from;
+	core->max_payload =
+		core->has_fragile_reads ? core->type->payload_without_reads : SCHED_CORE_PAYLOAD;
+}
+
+static void fit_to_attributes(struct sched_core *core, const struct fi_info *info)
+{
+	const uint64_t reads = FI_RMA | FI_READ | FI_REMOTE_READ;
+	const char *name = info->fabric_attr->prov_name;
+	bool is_rdma = sched_core_is_rdma(core->type, info);
+	size_t packet = MIN(info->ep_attr->max_msg_size, SCHED_CORE_HEAD + SLOT_PAYLOAD);
+
+	/* Past that, a core in software keeps state that a stopped or dead peer may block. */
+	if (!is_rdma && info->tx_attr->inject_size >= SCHED_CORE_HEAD + LEAST_SLOT_PAYLOAD)
+		packet = MIN(packet, info->tx_attr->inject_size);
+	core->max_payload = (packet - MIN(packet, SCHED_CORE_HEAD)) / SCHED_CUT * SCHED_CUT;
+	core->prefix = info->mode & FI_MSG_PREFIX ? info->ep_attr->msg_prefix_size : 0;
+	if (core->prefix)
+		core->inject_size = 0;
+	core->data_takes_buffer = (info->mode | info->rx_attr->mode) & FI_RX_CQ_DATA;
+	core->mr_mode = info->domain_attr->mr_mode;
+	core->reads = is_rdma && (info->caps & reads) == reads && !(core->mr_mode & FI_MR_RAW);
+	core->max_read = info->ep_attr->max_msg_size / SCHED_CUT * SCHED_CUT;
+	core->inbox = core->outbox =
+		(struct sched_slab){ .size = core->max_payload, .batch = SCHED_CORE_SLOTS };
+	core->stages = (struct sched_slab){ .size = STAGE_SIZE, .batch = STAGES_AT_ONCE };
+
+	core->link.limits.inline_size = core->max_payload;
+	core->link.limits.frame_size = STAGE_SIZE;
+	if (core->reads)
+		core->link.limits.offer_size = MAX(core->link.links->settings->rma_from, core->max_payload + 1);
+	core->link.links->name_space = sched_hash_bytes(0, name, strlen(name)) | 1;
+}
+
 static int open_core(struct sched_link *link, const struct sched_core_domain *domain,
 		     struct fi_info *info)
 {
-	const struct sched_core_type *type = domain->type;
 	struct sched_core *core = core_of(link);
 	int ret;
 
-	link->limits = (struct sched_link_limits){
-		.inline_size =
-			MIN(info->tx_attr->inject_size, SCHED_CORE_MAX_INJECT) - SCHED_CORE_HEAD,
-		.frame_size = SCHED_CORE_PAYLOAD,
-		.window = 2 * SCHED_MAX_PAYLOAD,
-		.direct_piece = type->receives_direct ? SCHED_CORE_PIECE : 0,
-		.has_rma = true,
-		.loses_at_close = true,
-	};
-	core->type = type;
-	core->fabric = domain->fabric;
-	core->has_fragile_reads = fi_version() < type->reads_are_safe_from;
-	core->max_payload =
-		core->has_fragile_reads ? type->payload_without_reads : SCHED_CORE_PAYLOAD;
+	link->limits = (struct sched_link_limits){ .window = 2 * SCHED_MAX_PAYLOAD,
+						   .has_rma = true,
+						   .loses_at_close = true };
+	core->type = domain->type;
+	core->domain = domain;
+	core->inject_size = MIN(info->tx_attr->inject_size, SCHED_CORE_MAX_INJECT);
+	if (core->type->uses_tcp)
+		fit_to_tcp(core);
+	else
+		fit_to_attributes(core, info);
 	core->serves_rma = info->caps & (FI_RMA | FI_ATOMIC);
-	core->retry_at = SCHED_NEVER;
+	core->retry_at = core->fetches_due = SCHED_NEVER;
 	sched_list_init(&core->posted);
 	sched_list_init(&core->idle);
 	sched_list_init(&core->held);
 	sched_list_init(&core->sending);
 	sched_list_init(&core->doomed);
 	sched_list_init(&core->placements);
+	sched_list_init(&core->regions);
+	sched_list_init(&core->recalled);
+	sched_list_init(&core->fetches);
+	sched_list_init(&core->waiting_fetches);
 
-	if (info->tx_attr->inject_size < SCHED_CORE_HEAD)
+	if (core->max_payload < SCHED_CUT ||
+	    (core->type->uses_tcp && core->inject_size < SCHED_CORE_HEAD))
 		return sched_refuse(FI_LOG_EP_CTRL, FI_EINVAL,
-				    "the core's inject size is below %zu", SCHED_CORE_HEAD);
+				    "the core's messages or injects are too short for a frame");
 	ret = sched_core_transmits_init(core);
-	for (unsigned int i = 0; i < type->buffers && !ret; i++)
-		ret = sched_core_add_buffer(core);
+	if (!ret)
+		ret = sched_hash_init(&core->exposures);
+	if (!ret && core->type->uses_tcp)
+		ret = sched_core_buffers_init(core);
 	if (!ret)
 		ret = sched_core_open_cq(core, domain->domain);
 	if (!ret)
@@ -76,19 +126,44 @@ static int open_core(struct sched_link *link, const struct sched_core_domain *do
 	return ret;
 }
 
+int sched_core_get_name(const struct sched_core_domain *core, struct fid_ep *ep,
+			struct sched_address *name)
+{
+	struct sockaddr_storage bytes = { 0 };
+	size_t size = sizeof(bytes);
+	int ret = fi_getname(&ep->fid, &bytes, &size);
+
+	if (ret)
+		return ret;
+	if (sched_format_is_inet(core->info->addr_format) ?
+		    sched_address_read(name, &bytes) :
+		    sched_address_wrap(name, sched_address_len(core->info), sched_host_id(), &bytes,
+				       size))
+		return 0;
+	return sched_refuse_ctrl(FI_EADDRNOTAVAIL, "cannot use the core's address of %zu bytes", size);
+}
+
+/* Only an enabled endpoint may take regions. */
+static int add_slots(struct sched_core *core)
+{
+	core->last_key = core->link.links->last_key;
+	if (sched_core_buffers_init(core) || !sched_slab_grow(core, &core->outbox))
+		return -FI_ENOMEM;
+	core->any_desc = core->outbox.free->desc;
+	return 0;
+}
+
 static int enable_core(struct sched_link *link)
 {
 	struct sched_core *core = core_of(link);
-	struct sockaddr_storage name = { 0 };
-	size_t size = sizeof(name);
 	int ret = sched_core_watches_open(core);
 
 	if (!ret)
 		ret = fi_enable(core->ep);
 	if (!ret)
-		ret = fi_getname(&core->ep->fid, &name, &size);
-	if (!ret && !sched_address_read(&link->links->name, &name))
-		ret = -FI_EADDRNOTAVAIL;
+		ret = sched_core_get_name(core->domain, core->ep, &link->links->name);
+	if (!ret && !core->type->uses_tcp)
+		ret = add_slots(core);
 	if (ret)
 		return sched_refuse(FI_LOG_EP_CTRL, -ret, "cannot enable the core's endpoint: %s",
 				    fi_strerror(-ret));
@@ -111,9 +186,13 @@ static void close_core(struct sched_link *link)
 {
 	struct sched_core *core = core_of(link);
 
-	if (core->num_watches)
+	if (core->num_watches && core->type->uses_tcp)
 		drop_callers(core);
 	sched_core_watches_close(core);
+	sched_core_take_back_exposures(core, NULL);
+	/* Such an endpoint outlasts its regions.  Any other must end its receives before them. */
+	if (core->mr_mode & FI_MR_ENDPOINT)
+		sched_core_revoke_regions(core);
 	if (core->must_stay_open)
 		core->ep = NULL;
 	if (core->ep)
@@ -128,7 +207,12 @@ static void close_core(struct sched_link *link)
 	core->av = NULL;
 	sched_core_transmits_free(core);
 	sched_core_placements_free(core);
+	sched_core_fetches_free(core);
 	sched_core_buffers_free(core);
+	sched_slab_free(&core->inbox);
+	sched_slab_free(&core->outbox);
+	sched_slab_free(&core->stages);
+	sched_hash_free(&core->exposures);
 }
 
 static SCHED_COLD bool read_error(struct sched_core *core)
@@ -149,9 +233,9 @@ static SCHED_COLD bool read_error(struct sched_core *core)
 	return true;
 }
 
-static bool poll_core(struct sched_link *link)
+static inline bool read_completions(struct sched_core *core)
 {
-	struct sched_core *core = core_of(link);
+	struct sched_link *link = &core->link;
 	struct fi_cq_data_entry entries[COMPLETION_BATCH];
 	ssize_t count;
 
@@ -169,6 +253,8 @@ static bool poll_core(struct sched_link *link)
 		if (entry->flags & FI_REMOTE_WRITE) {
 			if (entry->flags & FI_REMOTE_CQ_DATA)
 				link->links->upcalls->remote_write(link->links, entry);
+			if (op && core->data_takes_buffer)
+				op->complete(core, op, 0, 0);
 		} else if (op) {
 			op->complete(core, op, entry->len, 0);
 		}
@@ -176,39 +262,59 @@ static bool poll_core(struct sched_link *link)
 	return true;
 }
 
+static bool poll_core(struct sched_link *link)
+{
+	struct sched_core *core = core_of(link);
+	bool progress = read_completions(core);
+
+	/* After the frames, one of which may withdraw an offer. */
+	if (sched_unlikely(!sched_list_empty(&core->waiting_fetches)))
+		progress |= sched_core_serve_fetches(core);
+	return progress;
+}
+
 /* With a full socket the core may keep the end of a send that it has reported as done. */
 static bool has_backlog(struct sched_link *link)
 {
-	return !sched_list_empty(&core_of(link)->sending);
+	const struct sched_core *core = core_of(link);
+
+	return !sched_list_empty(&core->sending) || core->num_reads ||
+	       !sched_list_empty(&core->waiting_fetches);
 }
 
 static uint64_t tick(struct sched_link *link, uint64_t now)
 {
 	struct sched_core *core = core_of(link);
-	uint64_t sends_due, places_due;
+	uint64_t sends_due, places_due, exposures_due, fetches_due;
 
-	if (core->type->wait_obj == FI_WAIT_NONE && !link->active)
+	if (link->is_blind && !link->active)
 		poll_core(link);
-	if (core->events != core->events_seen || !sched_list_empty(&core->sending))
+	if (core->events != core->events_seen || !sched_list_empty(&core->sending) ||
+	    core->num_reads)
 		core->last_active = now;
 	core->events_seen = core->events;
 	link->active = link->in_use || now - core->last_active < ACTIVE_FOR;
 	sends_due = sched_core_reclaim(core, now);
 	places_due = sched_core_reclaim_places(core, now);
-	return MIN(sends_due, places_due);
+	exposures_due = sched_core_reclaim_exposures(core, now);
+	fetches_due = sched_core_reclaim_fetches(core, now);
+	return MIN(MIN(sends_due, places_due), MIN(exposures_due, fetches_due));
 }
 
 static uint64_t arm(struct sched_link *link, uint64_t now)
 {
 	struct sched_core *core = core_of(link);
-	uint64_t due = core->retry_at;
+	uint64_t due = MIN(core->retry_at, core->fetches_due);
 
 	core->retry_at = SCHED_NEVER;
 	sched_core_repost(core);
-	if (core->type->wait_obj == FI_WAIT_NONE)
-		return MIN(due, sched_backoff(now, core->last_active,
-					      link->in_use || core->serves_rma ? PAUSE_IN_USE :
-										 PAUSE_UNUSED));
+	/* A core that we know nothing of may have timers, such as for resending, that wake nobody. */
+	if (link->is_blind || (link->in_use && !core->type->uses_tcp))
+		due = MIN(due, sched_backoff(now, core->last_active,
+					     link->in_use || core->serves_rma ? PAUSE_IN_USE :
+										PAUSE_UNUSED));
+	if (link->is_blind)
+		return due;
 	if (sched_core_watch(core, true))
 		due = MIN(due, now + PAUSE_IN_USE);
 	if (sched_core_may_sleep(core))
@@ -238,6 +344,7 @@ const struct sched_link_ops sched_core_ops = {
 	.tick = tick,
 	.unwatch = unwatch,
 	.new_state = sched_core_new_peer,
+	.greeted = sched_core_greeted,
 	.use = sched_core_use,
 	.check = sched_core_check,
 	.is_draining = sched_core_is_draining,
@@ -247,5 +354,10 @@ const struct sched_link_ops sched_core_ops = {
 	.place = sched_core_place,
 	.recall = sched_core_recall,
 	.stop_placing = sched_core_stop_placing,
+	.expose = sched_core_expose,
+	.end_exposure = sched_core_end_exposure,
+	.fetch = sched_core_fetch,
+	.aim = sched_core_aim,
+	.drop_fetch = sched_core_drop_fetch,
 	.rma = sched_core_rma,
 };

@@ -1,12 +1,16 @@
 /*
  * The link over a core provider.  Frames travel as untagged messages into buffers
  * of ours that are always posted, so the core never has to keep an unexpected
- * message.  Only the bulk of a large, matched message goes straight to the user.
+ * message.  Only the bulk of a large message goes straight to the user: over TCP
+ * it is placed by tagged receives, and with a card the receiver reads it by RMA.
+ *
+ * Only TCP can be made to let go of a send, so any other core gets frames in slots of ours.
  */
 #ifndef SCHED_CORE_H
 #define SCHED_CORE_H
 
 #include "base/pool.h"
+#include "link/core/slab.h"
 #include "link/internal.h"
 
 #define SCHED_CORE_HEAD (sizeof(struct sched_envelope) + sizeof(struct sched_frame))
@@ -18,6 +22,8 @@
  */
 #define SCHED_CORE_PIECE ((size_t)1020 * 1024)
 #define SCHED_CORE_WATCHES 4
+/* For frames in each direction, without TCP. */
+#define SCHED_CORE_SLOTS 64
 
 struct sched_core_watch {
 	struct sched_watch watch;
@@ -35,8 +41,11 @@ struct sched_core {
 	size_t max_payload;
 	bool has_fragile_reads; /* it crashes if it sees a connection end during an RMA read */
 	bool must_stay_open;
+	size_t inject_size; /* with the head */
+	size_t prefix;	    /* the core's room before each frame */
+	bool data_takes_buffer; /* the CQ data of a peer's write uses up a receive */
 
-	struct fid_fabric *fabric;
+	const struct sched_core_domain *domain;
 	struct fid_ep *ep;
 	struct fid_cq *cq;
 	struct fid_av *av;
@@ -56,6 +65,26 @@ struct sched_core {
 	unsigned int num_lenders; /* of those, the ones that hold a user's memory */
 	uint32_t placed;	  /* messages so far */
 	void *scrap;		  /* takes the pieces that nobody wants any more */
+
+	/* For a core that does not use TCP. */
+	struct sched_slab inbox, outbox;
+	void *any_desc; /* one that is valid, for no bytes */
+	int mr_mode;
+	struct sched_list regions; /* that the link has registered */
+	uint64_t last_key;
+	bool told_of_memory;
+
+	/* For one that drives a card. */
+	bool reads;
+	size_t max_read;
+	struct sched_hash exposures;
+	struct sched_list recalled; /* of those, the oldest first */
+	struct sched_list fetches;
+	struct sched_list waiting_fetches; /* of those, the ones that a poll looks at */
+	uint64_t fetches_due;
+	bool has_doomed_fetches;
+	struct sched_slab stages;
+	unsigned int num_reads, num_staged;
 };
 
 /* The core's side of one connection. */
@@ -110,6 +139,7 @@ struct sched_core_op {
 void *sched_core_new_peer(void);
 void sched_core_connect(struct sched_conn *conn);
 void sched_core_hear_hello(struct sched_core *core, const struct sched_hello *hello);
+void sched_core_greeted(struct sched_conn *conn);
 void sched_core_use(struct sched_conn *conn);
 /* The core has to connect.  Fails the peer later if descriptors are why it does not. */
 void sched_core_await_connection(struct sched_conn *conn);
@@ -132,16 +162,18 @@ bool sched_core_may_sleep(struct sched_core *core);
 /* Transmitting: send.c */
 
 int sched_core_transmits_init(struct sched_core *core);
+/* False while the peer is to be left alone, or if the core refuses its address. */
+bool sched_core_may_post(struct sched_conn *conn);
+/* Takes the core's answer to a post.  One that is not -FI_EAGAIN fails the connection. */
+bool sched_core_took(struct sched_conn *conn, ssize_t ret);
+/* NULL if there is none, and no more can be had. */
+struct sched_slab_slot *sched_core_take_slot(struct sched_core *core);
 int sched_core_send_hello(struct sched_conn *conn);
 ssize_t sched_core_send(struct sched_conn *conn, const struct sched_frame *frame,
 			const struct sched_buffer *buffer, size_t offset, size_t size,
 			struct sched_loan *loan);
 int sched_core_rma(struct sched_conn *conn, const struct sched_rma_args *args,
 		   struct sched_loan *loan);
-
-/* rma.c: makes the call on the core's endpoint, and returns what that does. */
-ssize_t sched_core_post_rma(struct fid_ep *ep, fi_addr_t addr, const struct sched_rma_args *args,
-			    void *context);
 
 /* Lost peers: reclaim.c */
 
@@ -154,7 +186,7 @@ void sched_core_transmits_free(struct sched_core *core);
 
 /* Receiving: recv.c */
 
-int sched_core_add_buffer(struct sched_core *core);
+int sched_core_buffers_init(struct sched_core *core);
 /* A silent peer may have stopped halfway through a buffer, so make up for it. */
 void sched_core_suspect(struct sched_conn *conn);
 void sched_core_repost(struct sched_core *core);
@@ -176,7 +208,46 @@ uint64_t sched_core_reclaim_places(struct sched_core *core, uint64_t now);
 /* After the core's endpoint has closed. */
 void sched_core_placements_free(struct sched_core *core);
 
-/* The core's sockets: quirks.c */
+/* Registration: region.c */
+
+/*
+ * Holds a region for that access to the part: the program's, the kept one, or a new one.  It is
+ * NULL if the core needs none.  False, with one warning, if registration fails.
+ */
+bool sched_core_get_region(struct sched_core *core, const struct iovec *part, const void *desc,
+			   uint64_t access, struct sched_keep *keep, struct sched_region **out);
+/* Closes it now, whoever holds it, unless it is the program's.  Takes NULL. */
+void sched_region_revoke(struct sched_region *region);
+void sched_core_revoke_regions(struct sched_core *core);
+
+static inline void *sched_region_desc(const struct sched_region *region)
+{
+	return region ? fi_mr_desc(region->mr) : NULL;
+}
+
+/* Offers at their sender: expose.c */
+
+bool sched_core_expose(struct sched_conn *conn, uint32_t id, const struct sched_buffer *buffer,
+		       struct sched_keep *keep, struct sched_loan *loan, struct sched_window *window);
+void sched_core_end_exposure(struct sched_conn *conn, uint32_t id, bool is_released);
+uint64_t sched_core_reclaim_exposures(struct sched_core *core, uint64_t now);
+/* Those to a lost peer, or all for NULL. */
+void sched_core_take_back_exposures(struct sched_core *core, struct sched_conn *conn);
+
+/* Offers at their receiver: fetch.c */
+
+struct sched_fetch *sched_core_fetch(struct sched_conn *conn, const struct sched_frame *offer,
+				     const struct sched_window *window);
+void sched_core_aim(struct sched_fetch *fetch, const struct sched_aim *aim);
+void sched_core_drop_fetch(struct sched_fetch *fetch);
+bool sched_core_serve_fetches(struct sched_core *core);
+/* The loans come back at `due` if their reads have not ended before. */
+void sched_core_doom_fetches(struct sched_conn *conn, uint64_t due);
+uint64_t sched_core_reclaim_fetches(struct sched_core *core, uint64_t now);
+/* After the core's endpoint has closed. */
+void sched_core_fetches_free(struct sched_core *core);
+
+/* The core's sockets, if it uses TCP: quirks.c */
 
 /* Shuts down the connections to a lost peer that have been silent for so long. */
 void sched_core_sever(const struct sched_conn *conn, uint64_t silence);

@@ -15,12 +15,15 @@
 #include "link/inet.h"
 
 #define BUFFERS 8
+/* A private flag of libfabric's, the same from 1.17 to 2.6. */
+#define MR_NOCACHE (1ULL << 60)
 
 /* Only net and tcp receive directly: the others fetch or keep a large message past a cancel. */
-const struct sched_core_type sched_core_types[] = {
+const struct sched_core_type sched_tcp_cores[] = {
 	{
 		.name = "net",
 		.lacks = FI_ATOMIC, /* they are stubs */
+		.uses_tcp = true,
 		.wait_obj = FI_WAIT_POLLFD,
 		.buffers = BUFFERS,
 		.receives_direct = true,
@@ -29,13 +32,14 @@ const struct sched_core_type sched_core_types[] = {
 	{
 		.name = "tcp",
 		.lacks = FI_ATOMIC,
+		.uses_tcp = true,
 		.wait_obj = FI_WAIT_POLLFD,
 		.buffers = BUFFERS,
 		.receives_direct = true,
 	},
 	{
 		.name = "tcp;ofi_rxm",
-		.stands_for = "tcp",
+		.uses_tcp = true,
 		.wait_obj = FI_WAIT_FD,
 		/* One poll takes in up to 32 messages, and keeps any number that find no buffer. */
 		.buffers = 48,
@@ -44,6 +48,7 @@ const struct sched_core_type sched_core_types[] = {
 	},
 	{
 		.name = "sockets",
+		.uses_tcp = true,
 		.wait_obj = FI_WAIT_NONE,
 		.buffers = BUFFERS,
 		.connects_in_send = true,
@@ -52,13 +57,34 @@ const struct sched_core_type sched_core_types[] = {
 	{ 0 },
 };
 
+#define OTHER_CORE .wait_obj = FI_WAIT_FD, .buffers = SCHED_CORE_SLOTS
+
+/* These go by the name of the core itself, whatever is layered on it.  The last is for any. */
+static const struct sched_core_type other_cores[] = {
+	{ .name = "verbs", OTHER_CORE, .exact_key_flags = MR_NOCACHE },
+	/* Its own keys are cached too. */
+	{ .name = "cxi", OTHER_CORE, .unwanted_modes = FI_MR_PROV_KEY },
+	{ OTHER_CORE },
+};
+
+static bool is_built_on(const char *name, const char *core)
+{
+	return strcspn(name, ";") == strlen(core) && !strncmp(name, core, strlen(core));
+}
+
 const struct sched_core_type *sched_core_type_named(const char *name)
 {
-	for (const struct sched_core_type *type = sched_core_types; type->name; type++) {
+	const struct sched_core_type *type;
+	bool uses_tcp = false;
+
+	for (type = sched_tcp_cores; type->name; type++) {
 		if (!strcmp(type->name, name))
 			return type;
+		uses_tcp |= is_built_on(name, type->name);
 	}
-	return NULL;
+	for (type = other_cores; type->name && !is_built_on(name, type->name); type++)
+		;
+	return uses_tcp ? NULL : type;
 }
 
 struct connection {
@@ -190,8 +216,11 @@ bool sched_core_port_is_open(struct sched_conn *conn)
 /* The connection is kept, since a new one each time would fill a stopped peer's backlog. */
 bool sched_core_port_is_closed(struct sched_conn *conn)
 {
-	int err = try_port(conn, &sched_core_peer(conn)->port_fd);
+	int err;
 
+	if (!sched_core_of(conn)->type->uses_tcp)
+		return false;
+	err = try_port(conn, &sched_core_peer(conn)->port_fd);
 	if (err && err != EINPROGRESS)
 		sched_core_leave_port(conn);
 	return err == ECONNREFUSED;

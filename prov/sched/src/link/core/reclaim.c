@@ -11,18 +11,21 @@
 void sched_core_doom(struct sched_conn *conn)
 {
 	struct sched_core *core = sched_core_of(conn);
-	uint64_t now = sched_now();
+	/* The kernel has closed the sockets and queues of a process on this host that is gone. */
+	bool is_gone =
+		!conn->silent && !conn->at_limit && sched_links_is_local(conn->links, &conn->address);
+	bool can_cut = core->type->uses_tcp;
+	uint64_t due = sched_now() + (is_gone ? GRACE : !conn->silent ? PATIENCE : can_cut ? 0 : GRACE);
 
+	sched_core_doom_fetches(conn, due);
 	sched_list_for_each_safe (at, &core->sending) {
 		struct transmit *transmit = container_of(at, struct transmit, op.entry);
 
 		if (transmit->conn != conn)
 			continue;
 		transmit->doomed = true;
-		/* The kernel has closed the sockets of a process on this host that is gone. */
-		transmit->severed = !conn->silent && !conn->at_limit &&
-				    sched_links_is_local(conn->links, &conn->address);
-		transmit->due = now + (transmit->severed ? GRACE : conn->silent ? 0 : PATIENCE);
+		transmit->severed = is_gone || !can_cut;
+		transmit->due = due;
 		sched_list_remove(at);
 		sched_list_append(&core->doomed, at);
 	}
@@ -52,6 +55,7 @@ static void sever(struct sched_conn *conn, uint64_t now)
 /*
  * No core takes back a transfer under way, so its connection is cut.  Some
  * transfers then never complete, but with no connection they touch nothing.
+ * A card ends them by itself, and cannot use a region that has been closed.
  */
 uint64_t sched_core_reclaim(struct sched_core *core, uint64_t now)
 {

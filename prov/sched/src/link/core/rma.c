@@ -1,5 +1,52 @@
 /* Passing a kept RMA or atomic call to the core. */
-#include "link/core/core.h"
+#include "link/core/transmit.h"
+
+enum operand {
+	LOCAL,
+	COMPARE,
+	RESULT,
+	OPERANDS
+};
+
+struct descriptors {
+	void *of[OPERANDS][SCHED_IOV_LIMIT];
+};
+
+void sched_core_release_regions(struct transmit *transmit)
+{
+	for (struct sched_region **region = transmit->regions; *region; region++) {
+		/* The core may still have the operation. */
+		if (transmit->doomed)
+			sched_region_revoke(*region);
+		sched_region_release(*region);
+	}
+	free(transmit->regions);
+	transmit->regions = NULL;
+}
+
+/* For a core with FI_MR_LOCAL.  It may follow the descriptor of an empty part too. */
+static bool hold_regions(struct sched_core *core, struct transmit *transmit,
+			 const struct sched_rma_args *args, struct descriptors *desc)
+{
+	const struct sched_buffer *buffers[] = { &args->local, &args->compare, &args->result };
+	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
+	struct sched_region **next = calloc(OPERANDS * SCHED_IOV_LIMIT + 1, sizeof(*next));
+
+	transmit->regions = next;
+	for (int i = 0; next && i < OPERANDS; i++) {
+		const struct sched_buffer *buffer = buffers[i];
+		uint64_t access = i == RESULT || args->verb == SCHED_RMA_READ ? FI_READ : FI_WRITE;
+
+		desc->of[i][0] = core->any_desc;
+		for (uint32_t part = 0; part < buffer->count && !buffer->missing; part++) {
+			if (!sched_core_get_region(core, &buffer->iov[part], buffer->desc, access,
+						   i || part ? NULL : args->keep, next))
+				return false;
+			desc->of[i][part] = sched_region_desc(*next++);
+		}
+	}
+	return next;
+}
 
 /* Returns the number of entries.  Cores want at least one, even if it is empty. */
 static size_t count_elements(struct fi_ioc *ioc, const struct sched_buffer *buffer, size_t element)
@@ -13,16 +60,15 @@ static size_t count_elements(struct fi_ioc *ioc, const struct sched_buffer *buff
 }
 
 static ssize_t post_atomic(struct fid_ep *ep, fi_addr_t addr, const struct sched_rma_args *args,
-			   void *context)
+			   struct descriptors *desc, void *context)
 {
 	struct fi_ioc local[SCHED_IOV_LIMIT], compare[SCHED_IOV_LIMIT], result[SCHED_IOV_LIMIT];
 	size_t num_compare = count_elements(compare, &args->compare, args->element);
 	size_t num_result = count_elements(result, &args->result, args->element);
 	struct fi_rma_ioc remote[SCHED_IOV_LIMIT];
-	void *desc[SCHED_IOV_LIMIT] = { 0 };
 	struct fi_msg_atomic msg = {
 		.msg_iov = local,
-		.desc = desc,
+		.desc = desc->of[LOCAL],
 		.iov_count = count_elements(local, &args->local, args->element),
 		.addr = addr,
 		.rma_iov = remote,
@@ -40,18 +86,17 @@ static ssize_t post_atomic(struct fid_ep *ep, fi_addr_t addr, const struct sched
 	if (args->verb == SCHED_RMA_ATOMIC)
 		return fi_atomicmsg(ep, &msg, args->flags);
 	if (args->verb == SCHED_RMA_FETCH)
-		return fi_fetch_atomicmsg(ep, &msg, result, desc, num_result, args->flags);
-	return fi_compare_atomicmsg(ep, &msg, compare, desc, num_compare, result, desc, num_result,
+		return fi_fetch_atomicmsg(ep, &msg, result, desc->of[RESULT], num_result, args->flags);
+	return fi_compare_atomicmsg(ep, &msg, compare, desc->of[COMPARE], num_compare, result, desc->of[RESULT], num_result,
 				    args->flags);
 }
 
-ssize_t sched_core_post_rma(struct fid_ep *ep, fi_addr_t addr, const struct sched_rma_args *args,
-			    void *context)
+static ssize_t post(struct fid_ep *ep, fi_addr_t addr, const struct sched_rma_args *args,
+		    struct descriptors *desc, void *context)
 {
-	void *desc[SCHED_IOV_LIMIT] = { 0 };
 	struct fi_msg_rma msg = {
 		.msg_iov = args->local.iov,
-		.desc = desc,
+		.desc = desc->of[LOCAL],
 		.iov_count = args->local.count ? args->local.count : 1,
 		.addr = addr,
 		.rma_iov = args->remote,
@@ -64,5 +109,20 @@ ssize_t sched_core_post_rma(struct fid_ep *ep, fi_addr_t addr, const struct sche
 		return fi_readmsg(ep, &msg, args->flags);
 	if (args->verb == SCHED_RMA_WRITE)
 		return fi_writemsg(ep, &msg, args->flags);
-	return post_atomic(ep, addr, args, context);
+	return post_atomic(ep, addr, args, desc, context);
+}
+
+ssize_t sched_core_post_rma(struct transmit *transmit, const struct sched_rma_args *args)
+{
+	struct sched_core *core = sched_core_of(transmit->conn);
+	struct descriptors desc = { 0 };
+	ssize_t ret = -FI_ENOMEM;
+
+	if (!(core->mr_mode & FI_MR_LOCAL) || hold_regions(core, transmit, args, &desc))
+		ret = post(core->ep, sched_core_peer(transmit->conn)->addr, args, &desc,
+			   &transmit->op);
+	if (ret && transmit->regions)
+		sched_core_release_regions(transmit);
+	core->link.links->counts.rmas += !ret;
+	return ret;
 }

@@ -1,4 +1,5 @@
 /* What the core transmits for us. */
+#include <stdalign.h>
 #include <sys/param.h>
 
 #include <rdma/fi_tagged.h>
@@ -12,6 +13,9 @@
 /* Shorter parts of a buffer are copied together, so that they share a frame. */
 #define LEAST_LENT ((size_t)32 * 1024)
 #define MOST_GATHERED (SCHED_CORE_PAYLOAD / 2)
+
+/* Half of an endpoint's first slots, so that a peer that stops cannot take them all. */
+#define SLOTS_IN_FLIGHT (SCHED_CORE_SLOTS / 2)
 
 /* Well below TCP's first window.  A large frame counts as less, since it widens that. */
 #define MAX_UNCONFIRMED ((size_t)32 * 1024)
@@ -77,9 +81,11 @@ static void transmitted(struct sched_core *core, struct sched_core_op *op, size_
 static SCHED_COLD int insert_address(struct sched_conn *conn)
 {
 	struct sched_core_peer *peer = sched_core_peer(conn);
-	int ret =
-		fi_av_insert(sched_core_of(conn)->av, conn->address.bytes, 1, &peer->addr, 0, NULL);
+	alignas(uint64_t) char name[SCHED_ADDRESS_MAX];
+	int ret;
 
+	sched_address_unwrap(&conn->address, name);
+	ret = fi_av_insert(sched_core_of(conn)->av, name, 1, &peer->addr, 0, NULL);
 	if (ret == 1)
 		return 0;
 	peer->addr = FI_ADDR_NOTAVAIL;
@@ -120,13 +126,38 @@ static SCHED_NOINLINE int refused(struct sched_conn *conn, bool is_rma, ssize_t 
 	return -FI_EAGAIN;
 }
 
+bool sched_core_may_post(struct sched_conn *conn)
+{
+	return may_post(conn);
+}
+
+bool sched_core_took(struct sched_conn *conn, ssize_t ret)
+{
+	if (ret)
+		return !refused(conn, false, ret);
+	sched_core_peer(conn)->refusals = 0;
+	return true;
+}
+
+/* Some cards let a peer read or write only if they have its address. */
+void sched_core_greeted(struct sched_conn *conn)
+{
+	if (sched_core_of(conn)->reads && sched_core_peer(conn)->addr == FI_ADDR_NOTAVAIL)
+		insert_address(conn);
+}
+
 static struct transmit *new_transmit(struct sched_conn *conn, struct sched_loan *loan)
 {
 	struct transmit *transmit = sched_pool_get(&sched_core_of(conn)->transmits);
 
-	if (transmit)
-		*transmit =
-			(struct transmit){ .op.complete = transmitted, .conn = conn, .loan = loan };
+	if (!transmit)
+		return NULL;
+	/* The core's context and the head are most of it, and need no clearing. */
+	memset(&transmit->conn, 0,
+	       offsetof(struct transmit, head) - offsetof(struct transmit, conn));
+	transmit->op.complete = transmitted;
+	transmit->conn = conn;
+	transmit->loan = loan;
 	return transmit;
 }
 
@@ -162,6 +193,44 @@ static int post_message(struct transmit *transmit, size_t head_size, void *paylo
 								       FI_INJECT_COMPLETE)));
 }
 
+struct sched_slab_slot *sched_core_take_slot(struct sched_core *core)
+{
+	if (sched_unlikely(!core->outbox.free))
+		sched_slab_grow(core, &core->outbox);
+	return sched_slab_take(&core->outbox);
+}
+
+/* The head of the frame goes in front of the slot's payload.  NULL if it has to wait. */
+static inline struct transmit *new_copy(struct sched_conn *conn)
+{
+	struct sched_core *core = sched_core_of(conn);
+	struct transmit *transmit;
+
+	if (sched_core_peer(conn)->in_flight >= SLOTS_IN_FLIGHT * core->outbox.size)
+		return NULL;
+	transmit = new_transmit(conn, NULL);
+	if (!transmit) {
+		refused(conn, false, -FI_ENOMEM);
+		return NULL;
+	}
+	transmit->size = core->outbox.size;
+	transmit->slot = sched_core_take_slot(core);
+	if (transmit->slot)
+		return transmit;
+	posted(transmit, -FI_EAGAIN);
+	return NULL;
+}
+
+static inline int post_copy(struct transmit *transmit, size_t len)
+{
+	struct sched_core *core = sched_core_of(transmit->conn);
+	const struct sched_slab_slot *slot = transmit->slot;
+
+	return posted(transmit, fi_send(core->ep, slot->payload - SCHED_CORE_HEAD - core->prefix,
+					core->prefix + len, slot->desc,
+					sched_core_peer(transmit->conn)->addr, &transmit->op));
+}
+
 static bool is_direct(const struct sched_frame *frame)
 {
 	return frame->type == SCHED_FRAME_DATA && frame->flags & SCHED_DIRECT;
@@ -180,11 +249,25 @@ static int post_piece(struct transmit *transmit, void *payload)
 					    FI_COMPLETION | FI_INJECT_COMPLETE));
 }
 
+static int post_hello(struct sched_conn *conn)
+{
+	bool is_copied = !sched_core_of(conn)->type->uses_tcp;
+	struct transmit *transmit = is_copied ? new_copy(conn) : new_transmit(conn, NULL);
+
+	if (!transmit)
+		return is_copied ? -FI_EAGAIN : refused(conn, false, -FI_ENOMEM);
+	transmit->head.envelope = (struct sched_envelope){ 0 };
+	sched_conn_hello(conn, &transmit->head.hello);
+	if (!is_copied)
+		return post_message(transmit, sizeof(transmit->head), NULL);
+	memcpy(transmit->slot->payload - SCHED_CORE_HEAD, &transmit->head, sizeof(transmit->head));
+	return post_copy(transmit, sizeof(transmit->head));
+}
+
 int sched_core_send_hello(struct sched_conn *conn)
 {
 	struct sched_core_peer *peer = sched_core_peer(conn);
 	struct sched_core *core = sched_core_of(conn);
-	struct transmit *transmit;
 	int ret;
 
 	if (peer->hello_sent)
@@ -194,13 +277,19 @@ int sched_core_send_hello(struct sched_conn *conn)
 	core->link.in_use = true;
 	if (!may_post(conn))
 		return -FI_EAGAIN;
-	transmit = new_transmit(conn, NULL);
-	if (!transmit)
-		return refused(conn, false, -FI_ENOMEM);
-	sched_conn_hello(conn, &transmit->head.hello);
-	ret = post_message(transmit, sizeof(transmit->head), NULL);
+	ret = post_hello(conn);
 	peer->hello_sent = !ret;
 	return ret;
+}
+
+static inline void write_packet(char *packet, const struct sched_envelope *envelope,
+				const struct sched_frame *frame, const struct sched_buffer *buffer,
+				size_t offset, size_t size)
+{
+	memcpy(packet, envelope, sizeof(*envelope));
+	memcpy(packet + sizeof(*envelope), frame, sizeof(*frame));
+	if (size)
+		sched_buffer_gather(buffer, offset, packet + SCHED_CORE_HEAD, size);
 }
 
 static int inject(struct sched_conn *conn, const struct sched_envelope *envelope,
@@ -211,15 +300,27 @@ static int inject(struct sched_conn *conn, const struct sched_envelope *envelope
 	char packet[SCHED_CORE_MAX_INJECT];
 	ssize_t ret;
 
-	memcpy(packet, envelope, sizeof(*envelope));
-	memcpy(packet + sizeof(*envelope), frame, sizeof(*frame));
-	if (size)
-		sched_buffer_gather(buffer, offset, packet + SCHED_CORE_HEAD, size);
+	write_packet(packet, envelope, frame, buffer, offset, size);
 	ret = fi_inject(sched_core_of(conn)->ep, packet, SCHED_CORE_HEAD + size, peer->addr);
 	if (ret)
 		return refused(conn, false, ret);
 	peer->refusals = 0;
+	conn->links->counts.copied_bytes += size;
 	return 0;
+}
+
+static int copy(struct sched_conn *conn, const struct sched_envelope *envelope,
+		const struct sched_frame *frame, const struct sched_buffer *buffer, size_t offset,
+		size_t size)
+{
+	struct transmit *transmit = new_copy(conn);
+
+	if (!transmit)
+		return -FI_EAGAIN;
+	write_packet(transmit->slot->payload - SCHED_CORE_HEAD, envelope, frame, buffer, offset,
+		     size);
+	conn->links->counts.copied_bytes += size;
+	return post_copy(transmit, SCHED_CORE_HEAD + size);
 }
 
 /* Sends from the caller's memory if enough of it lies together, and may shorten *size. */
@@ -245,6 +346,7 @@ static SCHED_NOINLINE int lend(struct sched_conn *conn, const struct sched_envel
 		if (!payload)
 			return posted(transmit, -FI_ENOMEM);
 		sched_buffer_gather(buffer, offset, payload, *size);
+		conn->links->counts.copied_bytes += *size;
 	}
 	transmit->size = *size;
 	transmit->head.envelope = *envelope;
@@ -265,9 +367,20 @@ static bool window_is_open(struct sched_conn *conn)
 	if (peer->unconfirmed >= MAX_UNCONFIRMED / 2 && !peer->confirming &&
 	    (transmit = new_transmit(conn, NULL))) {
 		transmit->confirms = peer->unconfirmed;
+		transmit->head.envelope = (struct sched_envelope){ 0 };
 		peer->confirming = !post_message(transmit, sizeof(struct sched_envelope), NULL);
 	}
 	return peer->unconfirmed < MAX_UNCONFIRMED;
+}
+
+/* Without TCP, the error of a probe is how a dead peer shows, and an inject may have none. */
+static inline bool may_inject(const struct sched_core *core, const struct sched_frame *frame,
+			      size_t size)
+{
+	if (SCHED_CORE_HEAD + size > core->inject_size)
+		return false;
+	return sched_likely(frame->type == SCHED_FRAME_MSG) ||
+	       (!is_direct(frame) && (frame->type != SCHED_FRAME_PROBE || core->type->uses_tcp));
 }
 
 ssize_t sched_core_send(struct sched_conn *conn, const struct sched_frame *frame,
@@ -283,8 +396,10 @@ ssize_t sched_core_send(struct sched_conn *conn, const struct sched_frame *frame
 		return -FI_EAGAIN;
 	if (!is_direct(frame))
 		size = MIN(size, core->max_payload);
-	if (size <= core->link.limits.inline_size && !is_direct(frame))
+	if (may_inject(core, frame, size))
 		ret = inject(conn, &envelope, frame, buffer, offset, size);
+	else if (!core->type->uses_tcp)
+		ret = copy(conn, &envelope, frame, buffer, offset, size);
 	else
 		ret = lend(conn, &envelope, frame, buffer, offset, &size, loan);
 	if (ret)
@@ -292,6 +407,7 @@ ssize_t sched_core_send(struct sched_conn *conn, const struct sched_frame *frame
 	peer->sent++;
 	if (core->type->needs_open_window)
 		peer->unconfirmed += 2 * SCHED_CORE_HEAD + MIN(size, MAX_UNCONFIRMED / 8);
+	conn->links->counts.sends++;
 	core->events++;
 	return (ssize_t)size;
 }
@@ -310,8 +426,7 @@ int sched_core_rma(struct sched_conn *conn, const struct sched_rma_args *args,
 		return -FI_ENOMEM;
 	transmit->is_rma = true;
 	transmit->is_read = args->verb == SCHED_RMA_READ;
-	ret = posted(transmit,
-		     sched_core_post_rma(sched_core_of(conn)->ep, peer->addr, args, &transmit->op));
+	ret = posted(transmit, sched_core_post_rma(transmit, args));
 	peer->has_done_rma |= !ret;
 	if (!sched_core_has_transmitted(peer))
 		sched_core_await_connection(conn);

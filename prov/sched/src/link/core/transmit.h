@@ -17,6 +17,8 @@ struct transmit {
 	struct sched_conn *conn;
 	struct sched_loan *loan;
 	void *gathered; /* a copy of a payload that lies in several parts */
+	struct sched_slab_slot *slot; /* has the whole frame, in place of `head` and a loan */
+	struct sched_region **regions; /* of an RMA operation, ended by NULL */
 	size_t size;
 	size_t confirms;
 	bool is_rma;
@@ -27,21 +29,25 @@ struct transmit {
 	struct head head;
 };
 
+/* rma.c: makes the call on the core's endpoint, and returns what that does. */
+ssize_t sched_core_post_rma(struct transmit *transmit, const struct sched_rma_args *args);
+void sched_core_release_regions(struct transmit *transmit);
+
 static inline void return_loan(struct transmit *transmit, int err)
 {
 	struct sched_loan *loan = transmit->loan;
 
 	transmit->loan = NULL;
-	if (!loan)
-		return;
-	if (!loan->err)
-		loan->err = err;
-	if (!--loan->count)
-		loan->returned(loan);
+	if (sched_unlikely(transmit->regions))
+		sched_core_release_regions(transmit);
+	if (loan)
+		sched_loan_return(loan, err);
 }
 
 static inline void free_transmit(struct sched_core *core, struct transmit *transmit)
 {
+	if (transmit->slot)
+		sched_slab_give(transmit->slot);
 	free(transmit->gathered);
 	sched_pool_put(&core->transmits, transmit);
 }

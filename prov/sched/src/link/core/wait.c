@@ -16,9 +16,10 @@
 int sched_core_open_cq(struct sched_core *core, struct fid_domain *domain)
 {
 	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_DATA, .wait_obj = core->type->wait_obj };
+	int ret;
 
 	if (core->type->needs_wait_set) {
-		int ret = fi_wait_open(core->fabric,
+		ret = fi_wait_open(core->domain->fabric,
 				       &(struct fi_wait_attr){ .wait_obj = core->type->wait_obj },
 				       &core->wait_set);
 
@@ -27,6 +28,13 @@ int sched_core_open_cq(struct sched_core *core, struct fid_domain *domain)
 		attr.wait_obj = FI_WAIT_SET;
 		attr.wait_set = core->wait_set;
 	}
+	core->link.is_blind = core->type->wait_obj == FI_WAIT_NONE;
+	ret = fi_cq_open(domain, &attr, &core->cq, NULL);
+	if (!ret || core->type->uses_tcp)
+		return ret;
+	/* No attribute tells whether a core has a descriptor. */
+	core->link.is_blind = true;
+	attr = (struct fi_cq_attr){ .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_NONE };
 	return fi_cq_open(domain, &attr, &core->cq, NULL);
 }
 
@@ -36,7 +44,7 @@ bool sched_core_may_sleep(struct sched_core *core)
 
 	if (core->wait_set)
 		return fi_wait(core->wait_set, 0) == -FI_ETIMEDOUT;
-	return !fi_trywait(core->fabric, &cq, 1);
+	return !fi_trywait(core->domain->fabric, &cq, 1);
 }
 
 int sched_core_watch(struct sched_core *core, bool on)
@@ -106,11 +114,15 @@ int sched_core_watches_open(struct sched_core *core)
 	int ret = 0;
 	int fd;
 
-	core->link.is_blind = core->type->wait_obj == FI_WAIT_NONE;
+	if (core->link.is_blind)
+		return 0;
 	if (core->type->wait_obj == FI_WAIT_POLLFD) {
 		ret = list_descriptors(core, fid);
-	} else if (core->type->wait_obj == FI_WAIT_FD) {
+	} else {
 		ret = fi_control(fid, FI_GETWAIT, &fd);
+		core->link.is_blind = ret && !core->type->uses_tcp;
+		if (core->link.is_blind)
+			return 0;
 		if (!ret)
 			ret = keep_descriptor(core, fd);
 	}

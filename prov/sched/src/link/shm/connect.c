@@ -108,6 +108,7 @@ static enum sched_signal find_objection(const struct sched_conn *conn,
 					const struct sched_hello *hello)
 {
 	const struct sched_shm_peer *peer = sched_shm_peer(conn);
+	struct sched_address name;
 
 	if (hello->version != SCHED_WIRE_VERSION || conn->state > SCHED_CONN_UP)
 		return SCHED_NO_SIGNAL;
@@ -117,7 +118,8 @@ static enum sched_signal find_objection(const struct sched_conn *conn,
 	if (conn->state >= SCHED_CONN_CALLING)
 		return SCHED_SIGNAL_USE_CORE;
 	/* If both have called, the lower name's call counts. */
-	return peer && memcmp(conn->links->name.bytes, hello->name, sizeof(hello->name)) < 0 ?
+	sched_hello_name(hello, &name);
+	return peer && memcmp(conn->links->name.bytes, name.bytes, sizeof(name.bytes)) < 0 ?
 		       SCHED_SIGNAL_CROSSED :
 		       SCHED_NO_SIGNAL;
 }

@@ -152,9 +152,22 @@ static int watch_control(struct sched_shm *shm, struct sched_control *control,
 	return ret;
 }
 
+/* Other cores than TCP's number their ports apart, and may have names too long for a socket. */
+static struct sched_address socket_address(const struct sched_links *links,
+					   struct sched_address address)
+{
+	uint64_t digest = sched_address_hash(&address) + links->name_space;
+
+	if (links->name_space)
+		sched_address_wrap(&address, SCHED_ADDRESS_MAX, 0, &digest, sizeof(digest));
+	return address;
+}
+
 int sched_control_call(struct sched_conn *conn, struct sched_control **out)
 {
-	struct sched_address wildcard = sched_address_wildcard(&conn->address);
+	struct sched_address own = socket_address(conn->links, conn->address);
+	struct sched_address wildcard =
+		socket_address(conn->links, sched_address_wildcard(&conn->address));
 	struct sched_shm *shm = sched_shm_of(conn->links);
 	struct sched_control *control;
 	int ret;
@@ -165,7 +178,7 @@ int sched_control_call(struct sched_conn *conn, struct sched_control **out)
 	control = calloc(1, sizeof(*control));
 	if (!control)
 		return -FI_ENOMEM;
-	ret = sched_socket_connect(&control->socket, &conn->address);
+	ret = sched_socket_connect(&control->socket, &own);
 	if (ret == -FI_ECONNREFUSED)
 		ret = sched_socket_connect(&control->socket, &wildcard);
 	if (ret) {
@@ -226,7 +239,8 @@ int sched_shm_listen(struct sched_link *link)
 {
 	struct sched_links *links = link->links;
 	struct sched_shm *shm = sched_shm_of(links);
-	int ret = sched_socket_listen(&shm->listener, &links->name);
+	struct sched_address name = socket_address(links, links->name);
+	int ret = sched_socket_listen(&shm->listener, &name);
 
 	if (ret)
 		return sched_refuse(FI_LOG_EP_CTRL, -ret,

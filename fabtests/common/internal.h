@@ -10,6 +10,7 @@
 struct test_plan {
 	const struct test_case *test_case;
 	const char *provider; /* the full name, or NULL */
+	const unsigned int *core; /* as in struct test */
 	const char *node;
 	uint64_t seed;
 	bool quick;
@@ -24,6 +25,8 @@ int test_attr_init(struct launch_fabric_attr *attr, const char *provider, const 
 		   uint64_t caps);
 
 bool test_is_ofi_sched(const char *provider);
+/* Those of TEST_TCP, TEST_RDMA and TEST_STRICT that hold for it. */
+unsigned int test_core_of(const char *provider, const char *node);
 
 /* The full name, to be freed, of the first match that has TEST_CAPS and caps; or NULL. */
 char *test_find_provider(const char *provider, const char *node, uint64_t caps);

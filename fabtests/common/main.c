@@ -162,6 +162,10 @@ static bool run_case(struct test_plan *plan)
 		printf("N/A  %s: it is about ofi_sched\n", test_case->name);
 		return false;
 	}
+	if (test_case->flags & (TEST_TCP | TEST_RDMA | TEST_STRICT) & ~*plan->core) {
+		printf("N/A  %s: it is about another core\n", test_case->name);
+		return false;
+	}
 	if (test_case->caps && !(test_case->flags & TEST_COLD)) {
 		char *name = test_find_provider(plan->provider, plan->node, test_case->caps);
 		bool found = name && !strcmp(name, plan->provider);
@@ -194,6 +198,7 @@ static bool run_cases(const struct options *opts, struct test_plan *plan,
 /* Memory that the launcher shares with the processes that it forks. */
 struct notes {
 	char provider[256];
+	unsigned int core;
 	char skip_reason[TEST_REASON_SIZE];
 };
 
@@ -209,6 +214,7 @@ static int probe_provider(struct launch_job *job, void *arg)
 
 	(void)job;
 	snprintf(probe->notes->provider, sizeof(probe->notes->provider), "%s", name ? name : "");
+	probe->notes->core = name ? test_core_of(name, probe->opts->node) : 0;
 	free(name);
 	return 0;
 }
@@ -228,6 +234,7 @@ static bool run_program(const struct options *opts, const struct test_case *case
 	struct launch_attr one_rank = { .ranks = 1, .timeout = TEST_DEFAULT_TIMEOUT };
 	struct probe probe = { opts, notes };
 	struct test_plan plan = { .provider = notes->provider,
+				  .core = &notes->core,
 				  .node = opts->node,
 				  .seed = opts->seed,
 				  .quick = opts->quick,

@@ -57,6 +57,19 @@ char *test_find_provider(const char *provider, const char *node, uint64_t caps)
 	return name;
 }
 
+unsigned int test_core_of(const char *provider, const char *node)
+{
+	struct fi_info *list = find_matches(provider, node, 0);
+	unsigned int flags = 0;
+
+	if (list && list->ep_attr->protocol == FI_SCHED_PROTO_RDMA)
+		flags = TEST_RDMA | (strstr(provider, "strict;") ? TEST_STRICT : 0);
+	else if (strstr(provider, "tcp;") || strstr(provider, "net;") || strstr(provider, "sockets;"))
+		flags = TEST_TCP;
+	fi_freeinfo(list);
+	return flags;
+}
+
 bool test_may_lack(const char *provider, uint64_t caps)
 {
 	if (!test_is_ofi_sched(provider))

@@ -109,6 +109,7 @@ int test_rank_main(struct launch_job *job, void *arg)
 			  .seed = plan->seed,
 			  .quick = plan->quick,
 			  .on_ofi_sched = test_is_ofi_sched(plan->provider),
+			  .core = *plan->core,
 			  .arg = test_case->arg };
 
 	test_running = (struct test_running){ test_case->name, t.rank, test_log_print_tail };

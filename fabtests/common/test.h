@@ -34,6 +34,9 @@ enum test_flags {
 	TEST_OFI_SCHED = 1 << 1,   /* about ofi_sched's settings, logs or limits: not portable */
 	TEST_NO_ENDPOINT = 1 << 2, /* the case opens what it needs, as with test_open */
 	TEST_COLD = 1 << 3,	   /* as above, and forked before libfabric reads its settings */
+	TEST_TCP = 1 << 4,	   /* about ofi_sched over a core that uses TCP */
+	TEST_RDMA = 1 << 5,	   /* likewise, over one that drives a card */
+	TEST_STRICT = 1 << 6,	   /* likewise, over the strict core of its source tree */
 };
 
 /* One rank's view of a case. */
@@ -44,6 +47,7 @@ struct test {
 	uint64_t seed;	   /* the same on every rank */
 	bool quick;	   /* a long case should do less */
 	bool on_ofi_sched; /* the provider under test is ofi_sched */
+	unsigned int core; /* the flags from TEST_TCP on that its core has */
 	const void *arg;   /* of the case */
 	struct launch_fabric_attr attr;
 	struct launch_fabric fab;

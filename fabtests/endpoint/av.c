@@ -121,6 +121,10 @@ static void av_table_takes_lowest_index(struct test *t)
 
 static void av_insert_by_service(struct test *t)
 {
+	if (t->on_ofi_sched && t->fab.info->addr_format == FI_FORMAT_UNSPEC) {
+		CHECK_EQ(fi_av_insertsvc(t->fab.av, "localhost", "1", t->fab.addr, 0, NULL), -FI_ENOSYS);
+		return;
+	}
 	for (int rank = 0; rank < t->size; rank++) {
 		struct name name = forget(t, rank);
 		fi_addr_t *addr = &t->fab.addr[rank];

@@ -48,9 +48,10 @@ static void advertises_only_what_works(struct test *t)
 		if (is_offered(t))
 			FAIL("%s is offered", fi_tostr(&lacking[i], FI_TYPE_CAPS));
 	}
-	hints->caps =
-		TEST_CAPS | FI_SOURCE | FI_MULTI_RECV | FI_LOCAL_COMM | FI_REMOTE_COMM | FI_RMA;
+	hints->caps = TEST_CAPS | FI_SOURCE | FI_MULTI_RECV | FI_LOCAL_COMM | FI_RMA;
 	CHECK(is_offered(t));
+	hints->caps |= FI_REMOTE_COMM;
+	CHECK(is_offered(t) || !(t->core & (TEST_TCP | TEST_RDMA)));
 	hints->caps = 0;
 	CHECK(is_offered(t));
 

@@ -1,5 +1,6 @@
 /* fi_rma(3) and fi_atomic(3).  The target sleeps at a barrier throughout. */
 #include <string.h>
+#include <sys/param.h>
 
 #include <rdma/fi_rma.h>
 
@@ -30,14 +31,17 @@ static ssize_t post_rma(struct test *t, const struct window *win, enum rma_form 
 {
 	struct iovec iov[] = { { buf, len / 3 }, { buf + len / 3, len - len / 3 } };
 	struct fi_rma_iov there = { win->addr + OFFSET, len, win->key };
-	struct fi_msg_rma msg = { iov, NULL, 2, win->peer, &there, 1, context, 0 };
+	size_t parts = MIN(TEST_COUNT(iov), t->fab.info->tx_attr->iov_limit);
+	struct fi_msg_rma msg = { iov, NULL, parts, win->peer, &there, 1, context, 0 };
 	struct fid_ep *ep = t->fab.ep;
 
+	if (parts == 1)
+		iov[0].iov_len = len;
 	if (form == MESSAGE)
 		return write ? fi_writemsg(ep, &msg, FI_DELIVERY_COMPLETE) :
 			       fi_readmsg(ep, &msg, 0);
 	if (form == VECTOR)
-		return (write ? fi_writev : fi_readv)(ep, iov, NULL, 2, win->peer, there.addr,
+		return (write ? fi_writev : fi_readv)(ep, iov, NULL, parts, win->peer, there.addr,
 						      win->key, context);
 	return write ? fi_write(ep, buf, len, NULL, win->peer, there.addr, win->key, context) :
 		       fi_read(ep, buf, len, NULL, win->peer, there.addr, win->key, context);

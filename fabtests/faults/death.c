@@ -64,11 +64,16 @@ static void kill_during(struct test *t)
 		launch_wait_gone(t->job, 1);
 	}
 	op_await_marker(t, 1);
-	rank_stop(t, 1);
-	flight_start(flight);
-	CHECK(test_cq_quiet(flight->sched->cq, OP_QUIET_MS));
-
-	launch_kill(t->job, 1);
+	if (t->core & TEST_RDMA && FLIGHT_KIND(t) != FLIGHT_SEND) {
+		/* The card of a stopped peer would still serve it. */
+		launch_kill(t->job, 1);
+		flight_start(flight);
+	} else {
+		rank_stop(t, 1);
+		flight_start(flight);
+		CHECK(test_cq_quiet(flight->sched->cq, OP_QUIET_MS));
+		launch_kill(t->job, 1);
+	}
 	CHECK_EQ(flight_wait(flight), FI_EHOSTUNREACH);
 	CHECK(test_cq_quiet(flight->sched->cq, OP_QUIET_MS));
 }

@@ -16,12 +16,12 @@ static void over_the_core(struct test *t)
 	test_log_capture(FI_LOG_DEBUG);
 }
 
-/* ofi_rxm and sockets cannot give a buffer back, so over them everything must be copied. */
+/* Only net and tcp can give a posted buffer back. */
 static bool comes_direct(const struct test *t)
 {
 	const char *name = t->fab.info->fabric_attr->prov_name;
 
-	return t->rank == RECEIVER && !strstr(name, "ofi_rxm") && !strstr(name, "sockets");
+	return t->rank == RECEIVER && t->core & TEST_TCP && !strstr(name, "ofi_rxm") && !strstr(name, "sockets");
 }
 
 /* Returns how many pieces came directly. */

@@ -58,6 +58,23 @@ void flight_start(struct flight *flight)
 		CHECK_OK(fi_sched_run(flight->sched->fid));
 }
 
+static int do_nothing(struct fi_context *command, void *arg)
+{
+	(void)command;
+	(void)arg;
+	return 0;
+}
+
+/* A wait ends with the step of progress that makes the call. */
+static void take_one_step(struct test *t)
+{
+	struct test_sched *s = test_sched_open(t, 1);
+
+	test_sched_call(s, do_nothing, NULL);
+	CHECK_OK(test_sched_setup(s, 0));
+	CHECK_OK(test_sched_run(s));
+}
+
 struct flight *flight_stall(struct test *t)
 {
 	struct flight *flight;
@@ -69,6 +86,11 @@ struct flight *flight_stall(struct test *t)
 	if (t->rank == SENDER) {
 		flight_start(flight);
 		op_send_marker(t, RECEIVER);
+	} else if (t->core & TEST_RDMA) {
+		/* This starts the first reads, and only later steps would start the rest. */
+		op_await_marker(t, SENDER);
+		flight_start(flight);
+		take_one_step(t);
 	} else {
 		/* The sender is stopped while it is asked for the rest, so none of that is read. */
 		op_await_marker(t, SENDER);

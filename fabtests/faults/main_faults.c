@@ -4,7 +4,7 @@
 #include "stress.h"
 
 extern const struct test_suite death_suite, direct_suite, failure_suite, flood_suite, halfway_suite,
-	lifetime_suite;
+	lifetime_suite, rdma_suite;
 
 static bool read_count(const char *variable, uint64_t most, uint64_t *count)
 {
@@ -20,7 +20,7 @@ int main(int argc, char **argv)
 	const struct test_suite *const suites[] = {
 		&failure_suite,	 &death_suite, &halfway_suite,
 		&lifetime_suite, &flood_suite, &direct_suite,
-		&soak,		 &trials,      NULL,
+		&rdma_suite, &soak, &trials,      NULL,
 	};
 	uint64_t trial_count = 9;
 	uint64_t runs = 5000;

@@ -197,11 +197,37 @@ static void remote_ready_kept_or_broken(struct test *t)
 	}
 }
 
+/* The flag lets a message of this length go without its receive, and none needs a PULL. */
+static void remote_ready_with_reads(struct test *t)
+{
+	char *buf = test_alloc(t, HANDSHAKE_LEN);
+
+	for (uint64_t flags = 0; flags <= FI_SCHEDULE_REMOTE_READY; flags += FI_SCHEDULE_REMOTE_READY) {
+		struct test_sched *s = open_sum(t, buf, HANDSHAKE_LEN, flags);
+
+		if (t->rank) {
+			CHECK_OK(fi_sched_run(s->fid));
+			CHECK(flags ? !test_sched_wait(s) : test_cq_quiet(s->cq, 2 * QUIET_MS));
+		}
+		test_barrier(t);
+		if (!t->rank || !flags)
+			CHECK_OK(t->rank ? test_sched_wait(s) : test_sched_run(s));
+		check_sum(buf, HANDSHAKE_LEN, t->rank, 1);
+	}
+	CHECK_EQ(test_log_count("[tr]x PULL "), 0);
+}
+
 static void remote_ready_on_the_wire(struct test *t)
 {
 	char *buf = test_alloc(t, 2 * HUGE_LEN);
 	struct test_sched *s;
 
+	flush_pair(t);
+	if (t->core & TEST_RDMA && test_log_count("link to .*: core provider")) {
+		remote_ready_with_reads(t);
+		return;
+	}
+	test_log_clear();
 	transfer_sum(t, buf, HANDSHAKE_LEN, FI_SCHEDULE_REMOTE_READY, true);
 	CHECK(test_log_count(t->rank ? "tx DATA " : "rx DATA "));
 	CHECK_EQ(test_log_count("[tr]x (PULL|DONE) "), 0);

@@ -89,7 +89,8 @@ static void offered_by_name(struct test *t)
 		CHECK(!find(t, layered_name(place), TEST_CAPS | FI_TRIGGER));
 	}
 	check_layered(find(t, "sockets" LAYER, 0), "sockets", true);
-	CHECK(!find(t, "udp" LAYER, TEST_CAPS));
+	CHECK(!find(t, "ofi_mrail" LAYER, TEST_CAPS));
+	check_layered(find(t, "udp" LAYER, TEST_CAPS), "udp;ofi_rxd", true);
 
 	t->attr.hints->ep_attr->type = FI_EP_MSG;
 	CHECK(!find(t, NULL, FI_MSG | FI_SCHEDULE));
@@ -150,6 +151,7 @@ static void settings_are_listed(struct test *t)
 		"FI_OFI_SCHED_PEER_TIMEOUT",
 		"FI_OFI_SCHED_PROGRESS_THREAD",
 		"FI_OFI_SCHED_PROGRESS_AFFINITY",
+		"FI_OFI_SCHED_RMA_FROM",
 		"FI_OFI_SCHED_STALL_REPORT",
 		"FI_OFI_SCHED_TRACE",
 	};
@@ -180,6 +182,7 @@ static void bad_settings_fail_the_domain(struct test *t)
 		{ "FI_OFI_SCHED_PROGRESS_AFFINITY", "99999", "affinity" },
 		{ "FI_OFI_SCHED_PEER_TIMEOUT", "-1", "peer_timeout" },
 		{ "FI_OFI_SCHED_STALL_REPORT", "soon", "stall_report" },
+		{ "FI_OFI_SCHED_RMA_FROM", "64k", "rma_from" },
 		{ "FI_OFI_SCHED_SHM", "maybe", "shm" },
 	};
 	struct fid_domain *domain;

@@ -16,6 +16,7 @@
 
 /* In the place of a socket address's family, and none of those. */
 #define WRAPPED 0x5c4e
+#define MOST_IN_HEX 16
 
 /* The core's name follows, padded with zeros. */
 struct wrapping {
@@ -197,7 +198,7 @@ const char *sched_address_scheme(const struct sched_address *address)
 /* The core's name, as text if it is that, and enough of the host to tell it from others. */
 static struct sched_address_text format_wrapped(const struct sched_address *address)
 {
-	size_t len = address->len - sizeof(struct wrapping), at = 0;
+	size_t len = address->len - sizeof(struct wrapping), first = 0, at = 0;
 	struct sched_address_text text;
 	char name[SCHED_ADDRESS_MAX];
 	bool is_text = true;
@@ -205,9 +206,14 @@ static struct sched_address_text format_wrapped(const struct sched_address *addr
 	sched_address_unwrap(address, name);
 	while (len > 1 && !name[len - 1])
 		len--;
+	while (first < len - 1 && !name[first])
+		first++;
 	for (size_t i = 0; i < len; i++)
 		is_text &= isascii(name[i]) && isgraph(name[i]);
-	for (size_t i = 0; i < len; i++)
+	/* It has to leave room in the text of an error, and a name differs most at its end. */
+	if (!is_text && len - first > MOST_IN_HEX)
+		first = len - MOST_IN_HEX;
+	for (size_t i = first; i < len; i++)
 		at += (size_t)snprintf(text.text + at, sizeof(text.text) - at,
 				       is_text ? "%c" : "%02x", (unsigned char)name[i]);
 	snprintf(text.text + at, sizeof(text.text) - at, "@%08x", (uint32_t)address->host);

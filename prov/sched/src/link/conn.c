@@ -73,6 +73,7 @@ void sched_conn_connect(struct sched_conn *conn)
 	conn->state = SCHED_CONN_SEEKING;
 	conn->tx = conn->links->link[SCHED_LOCAL_LINK];
 	sched_conn_schedule(conn, 0);
+	sched_tell_links(conn->links, meet, conn);
 }
 
 void sched_conn_fall_back(struct sched_conn *conn)

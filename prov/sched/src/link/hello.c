@@ -86,6 +86,6 @@ struct sched_conn *sched_links_greeted(struct sched_links *links, struct sched_c
 	conn->direct = hello->flags & SCHED_HELLO_DIRECT;
 	conn->reads = hello->flags & SCHED_HELLO_READS;
 	conn->heard = true;
-	sched_tell_links(links, greeted, conn);
+	sched_tell_links(links, meet, conn);
 	return conn;
 }

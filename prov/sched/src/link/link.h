@@ -102,8 +102,8 @@ struct sched_link_ops {
 
 	/* Makes its state for a new connection, which is freed with that.  NULL without memory. */
 	void *(*new_state)(void);
-	/* The peer's hello has come, over any link. */
-	void (*greeted)(struct sched_conn *conn);
+	/* We are about to call the peer, or its hello has come, over any link. */
+	void (*meet)(struct sched_conn *conn);
 	/* Frames will pass over this link, one way or both.  It may be told more than once. */
 	void (*use)(struct sched_conn *conn);
 	/* A connection that is up, and that a link has scheduled, is due. */

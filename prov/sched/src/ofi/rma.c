@@ -48,12 +48,20 @@ static int start(struct sched_ep *ep, struct sched_peer *peer, const struct sche
 
 static int check(const struct sched_ep *ep, const struct sched_rma_args *args, uint64_t flags)
 {
+	const struct sched_core_domain *core = &ep->domain->core;
+	const struct fi_tx_attr *limits = core->info->tx_attr;
 	size_t remote_len = 0;
 
 	if (!(ep->caps & kind_of(args)))
 		return sched_refuse(FI_LOG_EP_DATA, FI_EOPNOTSUPP,
 				    "the endpoint was opened without %s",
 				    kind_of(args) == FI_RMA ? "FI_RMA" : "FI_ATOMIC");
+	if (!core->type->uses_tcp &&
+	    (MAX(args->local.count, MAX(args->compare.count, args->result.count)) > limits->iov_limit ||
+	     args->num_remote > limits->rma_iov_limit))
+		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
+				    "over this core the call takes %zu local and %zu remote iovecs",
+				    limits->iov_limit, limits->rma_iov_limit);
 	for (size_t i = 0; i < args->num_remote; i++)
 		remote_len += args->remote[i].len;
 	if (remote_len != args->local.len)

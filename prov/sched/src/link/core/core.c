@@ -23,6 +23,8 @@
 /* The longest pauses in polling a core that cannot wake us. */
 #define PAUSE_IN_USE (50 * SCHED_MS)
 #define PAUSE_UNUSED (200 * SCHED_MS)
+/* A peer's RMA through a core in software moves only while we poll, and we see nothing of it. */
+#define PAUSE_AS_TARGET SCHED_MS
 
 static struct sched_core *core_of(struct sched_link *link)
 {
@@ -63,7 +65,10 @@ static void fit_to_attributes(struct sched_core *core, const struct fi_info *inf
 		(struct sched_slab){ .size = core->max_payload, .batch = SCHED_CORE_SLOTS };
 	core->stages = (struct sched_slab){ .size = STAGE_SIZE, .batch = STAGES_AT_ONCE };
 
-	core->link.limits.inline_size = core->max_payload;
+	core->link.limits.inline_size =
+		core->link.links->settings->progress_thread ?
+			core->max_payload :
+			core->inject_size - MIN(core->inject_size, SCHED_CORE_HEAD);
 	core->link.limits.frame_size = STAGE_SIZE;
 	if (core->reads)
 		core->link.limits.offer_size = MAX(core->link.links->settings->rma_from, core->max_payload + 1);
@@ -301,6 +306,13 @@ static uint64_t tick(struct sched_link *link, uint64_t now)
 	return MIN(MIN(sends_due, places_due), MIN(exposures_due, fetches_due));
 }
 
+static uint64_t longest_pause(const struct sched_core *core)
+{
+	if (core->link.is_blind && !core->type->uses_tcp && !core->reads && core->domain->regions.count)
+		return PAUSE_AS_TARGET;
+	return core->link.in_use || core->serves_rma ? PAUSE_IN_USE : PAUSE_UNUSED;
+}
+
 static uint64_t arm(struct sched_link *link, uint64_t now)
 {
 	struct sched_core *core = core_of(link);
@@ -310,9 +322,7 @@ static uint64_t arm(struct sched_link *link, uint64_t now)
 	sched_core_repost(core);
 	/* A core that we know nothing of may have timers, such as for resending, that wake nobody. */
 	if (link->is_blind || (link->in_use && !core->type->uses_tcp))
-		due = MIN(due, sched_backoff(now, core->last_active,
-					     link->in_use || core->serves_rma ? PAUSE_IN_USE :
-										PAUSE_UNUSED));
+		due = MIN(due, sched_backoff(now, core->last_active, longest_pause(core)));
 	if (link->is_blind)
 		return due;
 	if (sched_core_watch(core, true))
@@ -344,7 +354,7 @@ const struct sched_link_ops sched_core_ops = {
 	.tick = tick,
 	.unwatch = unwatch,
 	.new_state = sched_core_new_peer,
-	.greeted = sched_core_greeted,
+	.meet = sched_core_meet,
 	.use = sched_core_use,
 	.check = sched_core_check,
 	.is_draining = sched_core_is_draining,

@@ -139,7 +139,7 @@ struct sched_core_op {
 void *sched_core_new_peer(void);
 void sched_core_connect(struct sched_conn *conn);
 void sched_core_hear_hello(struct sched_core *core, const struct sched_hello *hello);
-void sched_core_greeted(struct sched_conn *conn);
+void sched_core_meet(struct sched_conn *conn);
 void sched_core_use(struct sched_conn *conn);
 /* The core has to connect.  Fails the peer later if descriptors are why it does not. */
 void sched_core_await_connection(struct sched_conn *conn);

@@ -15,6 +15,7 @@
 #define DIRECT_PIECE ((size_t)1 << 20)
 #define MOST_READS 128
 #define MOST_STAGES 16
+#define FLUSH_PATIENCE (10 * SCHED_MS)
 
 struct piece {
 	struct sched_core_op op;
@@ -32,7 +33,7 @@ struct sched_fetch {
 	struct sched_window window;
 	size_t len;
 	size_t asked; /* bytes */
-	uint64_t due; /* for its first read; once doomed, for its loan */
+	uint64_t due; /* for its first read, then its last piece; once doomed, for its loan */
 	char *into;
 	struct sched_region *region;
 	struct sched_loan *loan; /* NULL unless it holds the user's memory */
@@ -124,24 +125,40 @@ static void return_loan(struct sched_fetch *fetch)
 /* No read is under way, and there will be no more. */
 static void release(struct sched_fetch *fetch)
 {
-	if (!fetch->is_released && !fetch->is_doomed)
+	if (!fetch->is_released && !fetch->is_doomed) {
 		fetch->conn->links->upcalls->release(fetch->conn, fetch->data.id);
+		fetch->due = sched_now() + FLUSH_PATIENCE;
+	}
 	fetch->is_released = true;
 	return_loan(fetch);
 }
 
-static void pass_up(struct sched_fetch *fetch, const struct piece *piece)
+/* With no thread, the receive's end may be that of all polling, which the RELEASE may need. */
+static bool awaits_flush(const struct sched_fetch *fetch)
+{
+	return !fetch->conn->links->settings->progress_thread &&
+	       sched_core_peer(fetch->conn)->in_flight && sched_now() < fetch->due;
+}
+
+/* False if it has to wait. */
+static bool pass_up(struct sched_fetch *fetch, const struct piece *piece)
 {
 	struct sched_conn *conn = fetch->conn;
 	struct sched_frame data = fetch->data;
 
-	fetch->data.offset += piece->size;
+	if (fetch->is_dropped || fetch->is_doomed || fetch->has_failed || conn->deaf)
+		return true;
 	/* First, so that the last piece finds its receive free to end. */
-	if (fetch->data.offset == fetch->len)
+	if (data.offset + piece->size == fetch->len) {
 		release(fetch);
+		if (awaits_flush(fetch))
+			return false;
+	}
+	fetch->data.offset += piece->size;
 	conn->links->counts.copied_bytes += piece->stage ? piece->size : 0;
 	conn->links->upcalls->frame(conn, &data, piece->stage ? piece->stage->payload : NULL,
 				    piece->size);
+	return true;
 }
 
 /* A lost peer's reads may never end, so they count against no limit. */
@@ -151,31 +168,36 @@ static void uncount(struct sched_core *core, const struct piece *piece)
 	core->num_staged -= piece->stage != NULL;
 }
 
-static void completed(struct sched_core *core, struct sched_core_op *op, size_t len, int err)
+/* Passes up the pieces that are done, in order.  False if one has to wait. */
+static bool drain(struct sched_core *core, struct sched_fetch *fetch)
 {
-	struct piece *piece = container_of(op, struct piece, op);
-	struct sched_fetch *fetch = piece->fetch;
-	struct sched_conn *conn = fetch->conn;
-
-	(void)len;
-	piece->is_done = true;
-	/* With a card, the connection may have ended with the read. */
-	if (err && !fetch->is_doomed) {
-		sched_conn_fail(conn, FI_EHOSTUNREACH, "a message could not be read from it");
-		fetch->has_failed = true;
-	} else if (!fetch->is_doomed) {
-		conn->heard = true;
-	}
-	while (fetch->count && (piece = &fetch->pieces[fetch->first])->is_done) {
+	for (struct piece *piece; fetch->count && (piece = &fetch->pieces[fetch->first])->is_done;) {
+		if (!pass_up(fetch, piece))
+			return false;
 		fetch->first = (fetch->first + 1) % PIECES;
 		fetch->count--;
 		if (!fetch->is_doomed)
 			uncount(core, piece);
-		if (!fetch->is_dropped && !fetch->is_doomed && !fetch->has_failed && !conn->deaf)
-			pass_up(fetch, piece);
 		if (piece->stage)
 			sched_slab_give(piece->stage);
 	}
+	return true;
+}
+
+static void completed(struct sched_core *core, struct sched_core_op *op, size_t len, int err)
+{
+	struct piece *piece = container_of(op, struct piece, op);
+	struct sched_fetch *fetch = piece->fetch;
+
+	(void)len;
+	piece->is_done = true;
+	fetch->has_failed |= err != 0;
+	/* With a card, the connection may have ended with the read. */
+	if (err && !fetch->is_doomed)
+		sched_conn_fail(fetch->conn, FI_EHOSTUNREACH, "a message could not be read from it");
+	else if (!fetch->is_doomed)
+		fetch->conn->heard = true;
+	drain(core, fetch);
 	wake(fetch);
 }
 
@@ -224,12 +246,16 @@ static bool read_piece(struct sched_core *core, struct sched_fetch *fetch)
 /* False if it has to wait for something other than its own reads. */
 static bool advance(struct sched_core *core, struct sched_fetch *fetch, uint64_t now)
 {
+	if (!drain(core, fetch)) {
+		core->fetches_due = MIN(core->fetches_due, fetch->due);
+		return false;
+	}
 	if (fetch->is_dropped || fetch->is_doomed) {
 		if (!fetch->count)
 			release(fetch);
 		return true;
 	}
-	if (fetch->due > now) {
+	if (fetch->due > now && fetch->asked < fetch->len) {
 		core->fetches_due = MIN(core->fetches_due, fetch->due);
 		return false;
 	}

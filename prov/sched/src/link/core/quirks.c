@@ -59,17 +59,22 @@ const struct sched_core_type sched_tcp_cores[] = {
 
 #define OTHER_CORE .wait_obj = FI_WAIT_FD, .buffers = SCHED_CORE_SLOTS
 
-/* These go by the name of the core itself, whatever is layered on it.  The last is for any. */
+/* The first that is a part of a core's name is its type.  The last is for any. */
 static const struct sched_core_type other_cores[] = {
+	/* In libfabric 1.17, the target of a short fetching atomic crashes. */
+	{ .name = "ofi_rxd", OTHER_CORE, .lacks = FI_ATOMIC },
 	{ .name = "verbs", OTHER_CORE, .exact_key_flags = MR_NOCACHE },
 	/* Its own keys are cached too. */
 	{ .name = "cxi", OTHER_CORE, .unwanted_modes = FI_MR_PROV_KEY },
 	{ OTHER_CORE },
 };
 
-static bool is_built_on(const char *name, const char *core)
+static bool has_part(const char *name, const char *part)
 {
-	return strcspn(name, ";") == strlen(core) && !strncmp(name, core, strlen(core));
+	size_t len = strcspn(name, ";");
+
+	return (len == strlen(part) && !strncmp(name, part, len)) ||
+	       (name[len] && !strcmp(name + len + 1, part));
 }
 
 const struct sched_core_type *sched_core_type_named(const char *name)
@@ -80,9 +85,9 @@ const struct sched_core_type *sched_core_type_named(const char *name)
 	for (type = sched_tcp_cores; type->name; type++) {
 		if (!strcmp(type->name, name))
 			return type;
-		uses_tcp |= is_built_on(name, type->name);
+		uses_tcp |= has_part(name, type->name);
 	}
-	for (type = other_cores; type->name && !is_built_on(name, type->name); type++)
+	for (type = other_cores; type->name && !has_part(name, type->name); type++)
 		;
 	return uses_tcp ? NULL : type;
 }

@@ -140,7 +140,7 @@ bool sched_core_took(struct sched_conn *conn, ssize_t ret)
 }
 
 /* Some cards let a peer read or write only if they have its address. */
-void sched_core_greeted(struct sched_conn *conn)
+void sched_core_meet(struct sched_conn *conn)
 {
 	if (sched_core_of(conn)->reads && sched_core_peer(conn)->addr == FI_ADDR_NOTAVAIL)
 		insert_address(conn);
@@ -311,12 +311,15 @@ static int inject(struct sched_conn *conn, const struct sched_envelope *envelope
 
 static int copy(struct sched_conn *conn, const struct sched_envelope *envelope,
 		const struct sched_frame *frame, const struct sched_buffer *buffer, size_t offset,
-		size_t size)
+		size_t size, struct sched_loan *loan)
 {
 	struct transmit *transmit = new_copy(conn);
 
 	if (!transmit)
 		return -FI_EAGAIN;
+	/* The core may need polling to get it out, and a completion may end the program's calls. */
+	if (!conn->links->settings->progress_thread)
+		transmit->loan = loan;
 	write_packet(transmit->slot->payload - SCHED_CORE_HEAD, envelope, frame, buffer, offset,
 		     size);
 	conn->links->counts.copied_bytes += size;
@@ -399,7 +402,7 @@ ssize_t sched_core_send(struct sched_conn *conn, const struct sched_frame *frame
 	if (may_inject(core, frame, size))
 		ret = inject(conn, &envelope, frame, buffer, offset, size);
 	else if (!core->type->uses_tcp)
-		ret = copy(conn, &envelope, frame, buffer, offset, size);
+		ret = copy(conn, &envelope, frame, buffer, offset, size, loan);
 	else
 		ret = lend(conn, &envelope, frame, buffer, offset, &size, loan);
 	if (ret)

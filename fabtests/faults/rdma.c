@@ -1,0 +1,304 @@
+/* What holds over a core that drives a card: the cost of a transfer, and the life of a key. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "flight.h"
+#include "process.h"
+#include "prov/sched/test/strict/census.h"
+
+#define TAG 0x70
+#define LEN (3 * TEST_MIB)
+#define PIECES 3
+#define WINDOW_BYTES 16 /* what an offer carries */
+
+static void over_the_card(struct test *t)
+{
+	(void)t;
+	setting("SHM", "0");
+	test_log_capture(FI_LOG_WARN);
+}
+
+static struct fi_sched_counts counts(struct test *t)
+{
+	struct fi_sched_counts now;
+	size_t len = sizeof(now);
+
+	CHECK_OK(fi_getopt(&t->fab.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_COUNTS, &now, &len));
+	return now;
+}
+
+/* The receive is posted first.  Returns what the run has cost this rank. */
+static struct fi_sched_counts cost_of(struct test_sched *s)
+{
+	struct test *t = s->t;
+	struct fi_sched_counts before = counts(t), after;
+
+	if (t->rank == RECEIVER)
+		CHECK_OK(fi_sched_run(s->fid));
+	test_barrier(t);
+	if (t->rank == SENDER)
+		CHECK_OK(fi_sched_run(s->fid));
+	CHECK_OK(test_sched_wait(s));
+	test_barrier(t);
+	after = counts(t);
+	test_barrier(t);
+	return (struct fi_sched_counts){ after.sends - before.sends, after.rmas - before.rmas,
+					 after.registrations - before.registrations,
+					 after.copied_bytes - before.copied_bytes,
+					 after.early_bytes - before.early_bytes };
+}
+
+static void prepare(struct test *t, struct fi_context *command, char *buf, size_t len, void *desc)
+{
+	struct iovec iov = { buf, len };
+	struct fi_msg_tagged msg = { &iov, &desc, 1, test_addr(t, !t->rank), TAG, 0, command, 0 };
+
+	CHECK_OK((t->rank == SENDER ? fi_tsendmsg : fi_trecvmsg)(t->fab.ep, &msg, FI_SCHEDULE));
+}
+
+/* Both buffers start with the bytes of their rank. */
+static struct test_sched *open_transfer(struct test *t, char *buf, size_t len, void *desc,
+					uint64_t flags)
+{
+	struct test_sched *s = test_sched_open(t, 1);
+
+	test_fill(buf, len, t->rank);
+	prepare(t, test_sched_add(s), buf, len, desc);
+	CHECK_OK(test_sched_setup(s, flags));
+	op_connect(t);
+	test_barrier(t);
+	return s;
+}
+
+static void a_small_message_is_one_operation(struct test *t)
+{
+	for (size_t len = 8; len <= 8 * TEST_KIB; len *= 32) {
+		char *buf = test_alloc(t, len);
+		struct fi_sched_counts cost = cost_of(open_transfer(t, buf, len, NULL, 0));
+
+		CHECK_FILL(buf, len, SENDER);
+		CHECK_EQ(cost.sends, t->rank == SENDER);
+		CHECK_EQ(cost.rmas + cost.registrations, 0);
+	}
+}
+
+static void a_large_message_is_not_copied(struct test *t)
+{
+	char *buf = test_alloc(t, LEN);
+	struct fi_sched_counts cost = cost_of(open_transfer(t, buf, LEN, NULL, 0));
+
+	CHECK_FILL(buf, LEN, SENDER);
+	CHECK_EQ(cost.sends, 1);
+	CHECK_EQ(cost.rmas, t->rank == RECEIVER ? PIECES : 0);
+	CHECK_EQ(cost.copied_bytes + cost.early_bytes, WINDOW_BYTES);
+}
+
+static void a_reduction_is_read_in_pieces(struct test *t)
+{
+	struct test_sched *s = test_sched_open(t, 1);
+	uint32_t *words = test_alloc(t, LEN);
+	struct fi_sched_counts cost;
+
+	for (uint32_t i = 0; i < LEN / sizeof(*words); i++)
+		words[i] = i << t->rank;
+	if (t->rank == SENDER)
+		test_sched_send_reduce(s, words, LEN, RECEIVER, TAG, FI_UINT32, FI_SUM);
+	else
+		test_sched_recv(s, words, LEN, SENDER, TAG);
+	CHECK_OK(test_sched_setup(s, 0));
+	op_connect(t);
+	test_barrier(t);
+	cost = cost_of(s);
+	CHECK_EQ(cost.copied_bytes, WINDOW_BYTES + (t->rank == RECEIVER ? LEN : 0));
+	CHECK_EQ(cost.rmas, t->rank == RECEIVER ? LEN / (128 * TEST_KIB) : 0);
+	for (uint32_t i = 0; t->rank == RECEIVER && i < LEN / sizeof(*words); i++)
+		CHECK_EQ(words[i], 3 * i);
+}
+
+static void memory_that_stays_is_registered_once(struct test *t)
+{
+	char *buf = test_alloc(t, LEN);
+	struct test_sched *s = open_transfer(t, buf, LEN, NULL, FI_SCHEDULE_BUFFERS_STAY);
+	uint64_t first = cost_of(s).registrations;
+
+	CHECK(t->rank == RECEIVER || first == 1);
+	test_fill(buf, LEN, 2 + t->rank);
+	CHECK_EQ(cost_of(s).registrations, 0);
+	CHECK_FILL(buf, LEN, 2 + SENDER);
+	/* The same address may be other memory by now. */
+	prepare(t, s->cmds, buf, LEN, NULL);
+	CHECK_EQ(cost_of(s).registrations, first);
+}
+
+static void a_descriptor_saves_the_registration(struct test *t)
+{
+	char *buf = test_alloc(t, 2 * LEN);
+	uint64_t access = t->rank == SENDER ? FI_SEND | FI_REMOTE_READ : FI_RECV;
+	void *desc = fi_mr_desc(test_register(t, buf, 2 * LEN, access, 1));
+
+	CHECK_EQ(cost_of(open_transfer(t, buf + 72, LEN, desc, 0)).registrations, 0);
+	CHECK_FILL(buf + 72, LEN, SENDER);
+}
+
+/* Such a region would open more to the peer than the program has meant to, or than it covers. */
+static void an_unfit_descriptor_is_passed_over(struct test *t)
+{
+	char *buf = test_alloc(t, LEN);
+	void *descs[] = { fi_mr_desc(test_register(t, buf, LEN, FI_SEND, 1)),
+			  fi_mr_desc(test_register(t, buf, LEN - 1, FI_REMOTE_READ | FI_RECV, 2)),
+			  (void *)8 };
+
+	for (size_t i = 0; i < TEST_COUNT(descs); i++) {
+		uint64_t made = cost_of(open_transfer(t, buf, LEN, descs[i], 0)).registrations;
+
+		CHECK(t->rank == RECEIVER || made == 1);
+		CHECK_FILL(buf, LEN, SENDER);
+	}
+}
+
+/* The bytes that peers can reach.  Only the strict core can tell. */
+static size_t open_bytes(void)
+{
+	void *core = dlopen("libstrict-fi.so", RTLD_NOW | RTLD_NOLOAD);
+	__typeof__(strict_census) *take_census;
+	struct strict_census census;
+
+	CHECK(core);
+	*(void **)&take_census = dlsym(core, "strict_census");
+	CHECK(take_census);
+	take_census(&census);
+	dlclose(core);
+	return census.remote_bytes;
+}
+
+static void a_key_lasts_for_its_transfer(struct test *t)
+{
+	char *buf = test_alloc(t, LEN + 2);
+	struct test_sched *s = open_transfer(t, buf + 1, LEN, NULL, 0);
+
+	if (t->rank == SENDER) {
+		CHECK_OK(fi_sched_run(s->fid));
+		op_send_marker(t, RECEIVER);
+	} else {
+		op_await_marker(t, SENDER);
+	}
+	test_barrier(t);
+	CHECK_EQ(open_bytes(), t->rank == SENDER ? LEN : 0);
+	test_barrier(t);
+	CHECK_OK(t->rank == SENDER ? test_sched_wait(s) : test_sched_run(s));
+	CHECK_EQ(open_bytes(), 0);
+}
+
+/* It cannot say that it will not read, so even a key that would be kept has to go. */
+static void a_cancel_revokes_the_key_of_a_stopped_peer(struct test *t)
+{
+	struct fence *fence = fence_open(t, LEN);
+	struct test_sched *s = open_transfer(t, fence->buf, LEN, NULL, FI_SCHEDULE_BUFFERS_STAY);
+
+	if (t->rank == RECEIVER) {
+		CHECK_OK(fi_sched_run(s->fid));
+		test_barrier(t);
+		CHECK_EQ(test_sched_wait(s), FI_EREMOTEIO);
+	} else {
+		test_barrier(t);
+		rank_stop(t, RECEIVER);
+		CHECK_OK(fi_sched_run(s->fid));
+		CHECK(test_cq_quiet(s->cq, OP_QUIET_MS));
+		CHECK_EQ(open_bytes(), LEN);
+		CHECK_OK(fi_sched_cancel(s->fid));
+		CHECK_EQ(test_sched_wait(s), FI_ECANCELED);
+		CHECK_EQ(open_bytes(), 0);
+		fence_raise(fence);
+		rank_resume(t, RECEIVER);
+	}
+	op_connect(t);
+}
+
+/* Room for the provider's frames, and for nothing else. */
+static void with_little_locked_memory(struct test *t)
+{
+	over_the_card(t);
+	CHECK_OK(setenv("FI_STRICT_MEMLOCK", t->rank == *(const int *)t->arg ? "1200000" : "999999999", 1));
+}
+
+static void copies_if_registration_fails(struct test *t)
+{
+	bool is_limited = t->rank == *(const int *)t->arg;
+	char *buf = test_alloc(t, LEN);
+	struct test_sched *s;
+	bool must_register;
+
+	test_open(t);
+	s = open_transfer(t, buf, LEN, NULL, 0);
+	must_register = t->rank == SENDER || !(t->fab.info->domain_attr->mr_mode & FI_MR_ENDPOINT);
+	for (int i = 0; i < 3; i++) {
+		uint64_t copied = cost_of(s).copied_bytes;
+
+		CHECK(!is_limited || !must_register || copied >= LEN);
+		CHECK_FILL(buf, LEN, SENDER);
+		test_fill(buf, LEN, t->rank);
+	}
+	CHECK_EQ(test_log_count("cannot register .*ulimit -l"), is_limited && must_register);
+}
+
+/* All offers have come before their receives are posted, and far outnumber the stages. */
+static void many_senders_share_the_stages(struct test *t)
+{
+	enum {
+		EACH = 12,
+		WORDS = 160 * 1024
+	};
+	struct test_sched *s = test_sched_open(t, EACH * t->size);
+	uint32_t *words = test_alloc(t, WORDS * sizeof(*words));
+	struct usage before;
+
+	for (uint32_t i = 0; t->rank && i < WORDS; i++)
+		words[i] = i;
+	for (int i = 0; i < EACH * (t->rank ? 1 : t->size - 1); i++) {
+		if (t->rank)
+			test_sched_send_reduce(s, words, WORDS * sizeof(*words), 0, TAG, FI_UINT32,
+					       FI_SUM);
+		else
+			test_sched_recv(s, words, WORDS * sizeof(*words), 1 + i / EACH, TAG);
+	}
+	CHECK_OK(test_sched_setup(s, 0));
+	if (t->rank) {
+		CHECK_OK(fi_sched_run(s->fid));
+		op_send_marker(t, 0);
+		CHECK_OK(test_sched_wait(s));
+		return;
+	}
+	for (int rank = 1; rank < t->size; rank++)
+		op_await_marker(t, rank);
+	before = usage_now();
+	CHECK_OK(test_sched_run(s));
+	CHECK(usage_now().heap - before.heap < 3 * (int64_t)TEST_MIB);
+	for (uint32_t i = 0; i < WORDS; i++)
+		CHECK_EQ(words[i], i * EACH * (t->size - 1));
+}
+
+#define CARD (TEST_OFI_SCHED | TEST_RDMA | TEST_QUICK)
+#define CARD_CASE(function, ranks, flags) \
+	TEST_CASE(function, ranks, CARD | (flags), .caps = FI_RMA, .prepare = over_the_card)
+#define LIMIT_CASE(suffix, rank)                                                                 \
+	{                                                                                        \
+		.name = "copies_if_registration_fails" suffix, .run = copies_if_registration_fails, \
+		.ranks = 2, .flags = CARD | TEST_STRICT | TEST_COLD, .caps = FI_RMA,             \
+		.prepare = with_little_locked_memory, .arg = &(const int){ rank }                \
+	}
+
+static const struct test_case cases[] = {
+	CARD_CASE(a_small_message_is_one_operation, 2, 0),
+	CARD_CASE(a_large_message_is_not_copied, 2, 0),
+	CARD_CASE(a_reduction_is_read_in_pieces, 2, 0),
+	CARD_CASE(memory_that_stays_is_registered_once, 2, 0),
+	CARD_CASE(a_descriptor_saves_the_registration, 2, 0),
+	CARD_CASE(an_unfit_descriptor_is_passed_over, 2, 0),
+	CARD_CASE(a_key_lasts_for_its_transfer, 2, TEST_STRICT),
+	CARD_CASE(a_cancel_revokes_the_key_of_a_stopped_peer, 2, TEST_STRICT),
+	CARD_CASE(many_senders_share_the_stages, 6, 0),
+	LIMIT_CASE("_at_the_sender", SENDER),
+	LIMIT_CASE("_at_the_receiver", RECEIVER),
+};
+
+TEST_SUITE(rdma_suite, cases);

@@ -6,15 +6,23 @@
 
 #define TEST_REASON_SIZE 256
 
+/* Memory that the launcher shares with the processes that it forks. */
+struct test_notes {
+	char provider[256];
+	unsigned int core; /* as in struct test */
+	uint64_t caps_sought;
+	bool has_caps;
+	char skip_reason[TEST_REASON_SIZE];
+};
+
 /* One case about to run, as its ranks inherit it. */
 struct test_plan {
 	const struct test_case *test_case;
 	const char *provider; /* the full name, or NULL */
-	const unsigned int *core; /* as in struct test */
 	const char *node;
 	uint64_t seed;
 	bool quick;
-	char *skip_reason; /* TEST_REASON_SIZE bytes that the ranks share with the launcher */
+	struct test_notes *notes;
 };
 
 /* The body of each rank; arg is a struct test_plan. */
@@ -25,6 +33,7 @@ int test_attr_init(struct launch_fabric_attr *attr, const char *provider, const 
 		   uint64_t caps);
 
 bool test_is_ofi_sched(const char *provider);
+bool test_uses_tcp(const char *provider);
 /* Those of TEST_TCP, TEST_RDMA and TEST_STRICT that hold for it. */
 unsigned int test_core_of(const char *provider, const char *node);
 

@@ -145,12 +145,38 @@ static bool launch_case(struct test_plan *plan)
 		printf("PASS %s (%.2f s)\n", test_case->name,
 		       (double)(launch_now_ns() - start) / 1e9);
 	else if (status == LAUNCH_EXIT_SKIP)
-		printf("SKIP %s: %.*s\n", test_case->name, TEST_REASON_SIZE, plan->skip_reason);
+		printf("SKIP %s: %.*s\n", test_case->name, TEST_REASON_SIZE, plan->notes->skip_reason);
 	else
 		printf("FAIL %s: %s, with seed %" PRIu64 "\n", test_case->name,
 		       status == LAUNCH_EXIT_TIMEOUT ? "time limit passed" : "a rank failed",
 		       plan->seed);
 	return status && status != LAUNCH_EXIT_SKIP;
+}
+
+static const struct launch_attr one_rank = { .ranks = 1, .timeout = TEST_DEFAULT_TIMEOUT };
+
+static int look_for_caps(struct launch_job *job, void *arg)
+{
+	const struct test_plan *plan = arg;
+	char *name = test_find_provider(plan->provider, plan->node, plan->test_case->caps);
+
+	(void)job;
+	plan->notes->has_caps = name && !strcmp(name, plan->provider);
+	free(name);
+	return 0;
+}
+
+static bool has_caps(struct test_plan *plan)
+{
+	if (plan->notes->caps_sought != plan->test_case->caps) {
+		plan->notes->caps_sought = plan->test_case->caps;
+		plan->notes->has_caps = false;
+		if (plan->notes->core & TEST_RDMA)
+			launch_run(&one_rank, look_for_caps, plan);
+		else
+			look_for_caps(NULL, plan);
+	}
+	return plan->notes->has_caps;
 }
 
 static bool run_case(struct test_plan *plan)
@@ -162,16 +188,12 @@ static bool run_case(struct test_plan *plan)
 		printf("N/A  %s: it is about ofi_sched\n", test_case->name);
 		return false;
 	}
-	if (test_case->flags & (TEST_TCP | TEST_RDMA | TEST_STRICT) & ~*plan->core) {
+	if (test_case->flags & (TEST_TCP | TEST_RDMA | TEST_STRICT) & ~plan->notes->core) {
 		printf("N/A  %s: it is about another core\n", test_case->name);
 		return false;
 	}
 	if (test_case->caps && !(test_case->flags & TEST_COLD)) {
-		char *name = test_find_provider(plan->provider, plan->node, test_case->caps);
-		bool found = name && !strcmp(name, plan->provider);
-
-		free(name);
-		if (!found) {
+		if (!has_caps(plan)) {
 			excused = test_may_lack(plan->provider, test_case->caps);
 			printf("%s %s: the provider lacks %s\n", excused ? "N/A " : "FAIL",
 			       test_case->name, fi_tostr(&test_case->caps, FI_TYPE_CAPS));
@@ -195,16 +217,9 @@ static bool run_cases(const struct options *opts, struct test_plan *plan,
 	return failed;
 }
 
-/* Memory that the launcher shares with the processes that it forks. */
-struct notes {
-	char provider[256];
-	unsigned int core;
-	char skip_reason[TEST_REASON_SIZE];
-};
-
 struct probe {
 	const struct options *opts;
-	struct notes *notes;
+	struct test_notes *notes;
 };
 
 static int probe_provider(struct launch_job *job, void *arg)
@@ -229,24 +244,25 @@ static bool has_cold_case(const struct options *opts, const struct test_case *ca
 }
 
 static bool run_program(const struct options *opts, const struct test_case *cases, size_t count,
-			struct notes *notes)
+			struct test_notes *notes)
 {
-	struct launch_attr one_rank = { .ranks = 1, .timeout = TEST_DEFAULT_TIMEOUT };
 	struct probe probe = { opts, notes };
 	struct test_plan plan = { .provider = notes->provider,
-				  .core = &notes->core,
 				  .node = opts->node,
 				  .seed = opts->seed,
 				  .quick = opts->quick,
-				  .skip_reason = notes->skip_reason };
+				  .notes = notes };
 	bool failed = false;
 
-	/* This process may call libfabric only once the cold cases are over. */
-	if (has_cold_case(opts, cases, count))
+	/*
+	 * This process may call libfabric only once the cold cases are over, and never with a card:
+	 * the device that it would open cannot serve its children.
+	 */
+	if (has_cold_case(opts, cases, count) || !opts->provider || !test_uses_tcp(opts->provider))
 		failed = launch_run(&one_rank, probe_provider, &probe) || !*notes->provider ||
 			 run_cases(opts, &plan, cases, count, TEST_COLD);
-
-	probe_provider(NULL, &probe);
+	if (!(notes->core & TEST_RDMA))
+		probe_provider(NULL, &probe);
 	if (!*notes->provider) {
 		printf("FAIL provider: '%s' did not load, or lacks FI_SCHEDULE; "
 		       "check FI_PROVIDER_PATH\n",
@@ -259,7 +275,7 @@ static bool run_program(const struct options *opts, const struct test_case *case
 int test_main(int argc, char **argv, const struct test_case *cases, size_t count)
 {
 	struct options opts = { .seed = 1 };
-	struct notes *notes;
+	struct test_notes *notes;
 
 	if (!parse_options(argc, argv, &opts) || !patterns_match(&opts, cases, count))
 		return LAUNCH_EXIT_USAGE;

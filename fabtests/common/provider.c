@@ -57,6 +57,11 @@ char *test_find_provider(const char *provider, const char *node, uint64_t caps)
 	return name;
 }
 
+bool test_uses_tcp(const char *provider)
+{
+	return strstr(provider, "tcp") || strstr(provider, "net") || strstr(provider, "sockets");
+}
+
 unsigned int test_core_of(const char *provider, const char *node)
 {
 	struct fi_info *list = find_matches(provider, node, 0);
@@ -64,7 +69,7 @@ unsigned int test_core_of(const char *provider, const char *node)
 
 	if (list && list->ep_attr->protocol == FI_SCHED_PROTO_RDMA)
 		flags = TEST_RDMA | (strstr(provider, "strict;") ? TEST_STRICT : 0);
-	else if (strstr(provider, "tcp;") || strstr(provider, "net;") || strstr(provider, "sockets;"))
+	else if (test_uses_tcp(provider))
 		flags = TEST_TCP;
 	fi_freeinfo(list);
 	return flags;

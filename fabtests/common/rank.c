@@ -21,7 +21,7 @@ void test_skip(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(current_plan->skip_reason, TEST_REASON_SIZE, format, args);
+	vsnprintf(current_plan->notes->skip_reason, TEST_REASON_SIZE, format, args);
 	va_end(args);
 	_exit(LAUNCH_EXIT_SKIP);
 }
@@ -109,7 +109,7 @@ int test_rank_main(struct launch_job *job, void *arg)
 			  .seed = plan->seed,
 			  .quick = plan->quick,
 			  .on_ofi_sched = test_is_ofi_sched(plan->provider),
-			  .core = *plan->core,
+			  .core = plan->notes->core,
 			  .arg = test_case->arg };
 
 	test_running = (struct test_running){ test_case->name, t.rank, test_log_print_tail };
@@ -118,6 +118,9 @@ int test_rank_main(struct launch_job *job, void *arg)
 	CHECK_OK(test_attr_init(&t.attr, plan->provider, plan->node, test_case->caps));
 	if (test_case->prepare)
 		test_case->prepare(&t);
+	/* What libfabric keeps for a device is no leak of the case's. */
+	if (t.core & TEST_RDMA && !(test_case->flags & TEST_COLD))
+		free(test_find_provider(plan->provider, plan->node, 0));
 	if (!(test_case->flags & (TEST_NO_ENDPOINT | TEST_COLD)))
 		test_open(&t);
 	test_case->run(&t);

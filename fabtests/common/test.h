@@ -3,7 +3,8 @@
  *
  * A program is a table of cases.  Every case gets new processes, one for each
  * rank, so it may set the environment, crash or hang without harm to the rest.
- * They are forked after libfabric has loaded its providers, which is slow.
+ * They are forked after libfabric has loaded its providers, which is slow,
+ * unless the core drives a card.
  */
 #ifndef TEST_H
 #define TEST_H

@@ -45,28 +45,32 @@ static void both_cancel_halfway(struct test *t)
 	check_link(t);
 }
 
-static void expect_death(struct test *t, struct flight *flight)
+static void expect_death(struct test *t, struct flight *flight, bool may_go_on)
 {
+	int err;
+
 	if (t->rank == SENDER)
 		launch_kill(t->job, SENDER);
 	launch_wait_gone(t->job, SENDER);
-	CHECK_EQ(flight_wait(flight), FI_EHOSTUNREACH);
+	err = flight_wait(flight);
+	if (err || !may_go_on)
+		CHECK_EQ(err, FI_EHOSTUNREACH);
 	CHECK(test_cq_quiet(flight->sched->cq, OP_QUIET_MS));
 }
 
 static void sender_dies_halfway(struct test *t)
 {
-	expect_death(t, flight_stall(t));
+	expect_death(t, flight_stall(t), false);
 }
 
-/* The child keeps the connection open, so the core waits for the rest for ever. */
+/* The child keeps the connection open: TCP waits for the rest for ever, and a card may send it. */
 static void sender_dies_halfway_and_leaves_a_child(struct test *t)
 {
 	struct flight *flight = flight_stall(t);
 
 	if (t->rank == SENDER)
 		leave_child(t, RECEIVER);
-	expect_death(t, flight);
+	expect_death(t, flight, t->core & TEST_RDMA);
 }
 
 #define HALFWAY (TEST_NO_ENDPOINT | TEST_OFI_SCHED)

@@ -43,8 +43,15 @@ void sched_free_info(struct fi_info *info);
 /* Whether the call is libfabric's or ours, for a core. */
 bool sched_is_inner_query(uint64_t flags);
 
+/* Each takes longer to search than the one before. */
+enum sched_core_range {
+	SCHED_TCP_CORES,
+	SCHED_NETWORK_CORES,
+	SCHED_ALL_CORES, /* those that reach only this host too */
+};
+
 /* Fastest first.  Returns how many. */
-size_t sched_list_cores(const struct sched_query *query, bool only_tcp,
+size_t sched_list_cores(const struct sched_query *query, enum sched_core_range range,
 			struct sched_candidate cores[SCHED_MOST_CORES]);
 /* The core's own fi_info for endpoints that would have these capabilities. */
 int sched_ask_core(const struct sched_query *query, const struct sched_candidate *core,

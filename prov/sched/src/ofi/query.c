@@ -249,48 +249,64 @@ int sched_ask_core(const struct sched_query *query, const struct sched_candidate
 	return ret == -FI_ENODATA ? ask_core(query, core, caps, 0, list) : ret;
 }
 
+/* Unless asked, a core need not say that it reaches other hosts. */
+static struct fi_info *find_others(const struct sched_query *query, uint64_t caps)
+{
+	/* Before that version, registration had other rules. */
+	struct fi_info *ask = FI_VERSION_LT(query->version, FI_VERSION(1, 5)) ? NULL : new_hints();
+	struct fi_info *list = NULL;
+
+	if (!ask)
+		return NULL;
+	ask->caps |= caps;
+	get_info(query, "^" SCHED_NAME ";^tcp;^net;^sockets", 0, false, ask, &list);
+	return list;
+}
+
+struct listing {
+	struct sched_candidate *cores;
+	size_t count;
+};
+
+static void add_core(struct listing *listing, const char *name, struct sched_candidate core)
+{
+	for (size_t i = 0; i < listing->count; i++) {
+		if (!strcmp(listing->cores[i].name, name))
+			return;
+	}
+	if (listing->count < SCHED_MOST_CORES &&
+	    snprintf(core.name, sizeof(core.name), "%s", name) < (int)sizeof(core.name))
+		listing->cores[listing->count++] = core;
+}
+
 /* Adds the cores in the list that drive a card, or the others. */
-static size_t add_cores(const struct fi_info *list, bool is_rdma, struct sched_candidate *cores,
-			size_t count, size_t most)
+static void add_cores(struct listing *listing, const struct fi_info *list, bool is_rdma,
+		      bool reaches_other_hosts)
 {
 	for (; list; list = list->next) {
 		const char *name = list->fabric_attr->prov_name;
 		const struct sched_core_type *type = sched_core_type_named(name);
-		size_t at = 0;
 
-		if (!type || type->uses_tcp || sched_core_is_rdma(type, list) != is_rdma ||
-		    strlen(name) >= sizeof(cores->name))
-			continue;
-		while (at < count && strcmp(cores[at].name, name) != 0)
-			at++;
-		if (at == most)
-			continue;
-		if (at == count) {
-			cores[count++] = (struct sched_candidate){ .type = type, .is_rdma = is_rdma };
-			snprintf(cores[at].name, sizeof(cores->name), "%s", name);
-		}
-		cores[at].reaches_other_hosts |= !!(list->caps & FI_REMOTE_COMM);
+		if (type && !type->uses_tcp && sched_core_is_rdma(type, list) == is_rdma)
+			add_core(listing, name,
+				 (struct sched_candidate){ "", type, is_rdma, reaches_other_hosts });
 	}
-	return count;
 }
 
-size_t sched_list_cores(const struct sched_query *query, bool only_tcp,
+size_t sched_list_cores(const struct sched_query *query, enum sched_core_range range,
 			struct sched_candidate cores[SCHED_MOST_CORES])
 {
-	/* Before that version, registration had other rules. */
-	struct fi_info *ask =
-		only_tcp || FI_VERSION_LT(query->version, FI_VERSION(1, 5)) ? NULL : new_hints();
-	struct fi_info *others = NULL;
-	size_t count;
+	struct fi_info *remote = range > SCHED_TCP_CORES ? find_others(query, FI_REMOTE_COMM) : NULL;
+	struct fi_info *any = range == SCHED_ALL_CORES ? find_others(query, 0) : NULL;
+	struct listing listing = { cores, 0 };
 
-	if (ask)
-		get_info(query, "^" SCHED_NAME ";^tcp;^net;^sockets", 0, false, ask, &others);
-	count = add_cores(others, true, cores, 0, SCHED_MOST_CORES / 2);
-	for (const struct sched_core_type *type = sched_tcp_cores; type->name; type++, count++) {
-		cores[count] = (struct sched_candidate){ .type = type, .reaches_other_hosts = true };
-		snprintf(cores[count].name, sizeof(cores->name), "%s", type->name);
-	}
-	count = add_cores(others, false, cores, count, SCHED_MOST_CORES);
-	running.freeinfo(others);
-	return count;
+	add_cores(&listing, remote, true, true);
+	for (const struct sched_core_type *type = sched_tcp_cores; type->name; type++)
+		add_core(&listing, type->name, (struct sched_candidate){ "", type, false, true });
+	add_cores(&listing, remote, false, true);
+	add_cores(&listing, any, true, false);
+	add_cores(&listing, any, false, false);
+	running.freeinfo(remote);
+	running.freeinfo(any);
+	return listing.count;
 }

@@ -26,14 +26,16 @@ static bool names(const char *text, const char *name)
 	return text && text[0] != '^' && strcasestr(text, name);
 }
 
-/* Whether the name rules out every core but those over TCP, which spares a search for them. */
-static bool names_tcp_core(const char *name)
+/* How far to search for the cores that the name, or else FI_PROVIDER, may stand for. */
+static enum sched_core_range range_for(const char *name, const char *filter)
 {
+	if (!name || !core_part(name))
+		return filter && filter[0] != '^' ? SCHED_ALL_CORES : SCHED_NETWORK_CORES;
 	for (const struct sched_core_type *type = sched_tcp_cores; type->name; type++) {
-		if (name && core_part(name) && name_allows(name, type->name))
-			return true;
+		if (name_allows(name, type->name))
+			return SCHED_TCP_CORES;
 	}
-	return false;
+	return SCHED_ALL_CORES;
 }
 
 /* What a program has said of the provider that it wants: in its hints, and in FI_PROVIDER. */
@@ -104,7 +106,7 @@ static int offer_cores(const struct sched_query *query, const struct wish *wish,
 		       struct fi_info **info)
 {
 	struct sched_candidate cores[SCHED_MOST_CORES];
-	size_t count = sched_list_cores(query, names_tcp_core(wish->name), cores);
+	size_t count = sched_list_cores(query, range_for(wish->name, wish->filter), cores);
 	struct fi_info **end = info;
 
 	*info = NULL;
@@ -163,7 +165,7 @@ int sched_core_info(uint32_t version, const struct fi_info *offer, const char *c
 	struct sched_query query = { .version = version, .hints = offer, .is_reopen = true };
 	const char *name = core ? core : offer->fabric_attr->prov_name;
 	struct sched_candidate cores[SCHED_MOST_CORES];
-	size_t count = sched_list_cores(&query, names_tcp_core(name), cores);
+	size_t count = sched_list_cores(&query, range_for(name, NULL), cores);
 	int ret = -FI_ENODATA;
 
 	for (const struct sched_candidate *at = cores; at < cores + count && ret == -FI_ENODATA; at++) {

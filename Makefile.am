@@ -8,7 +8,7 @@ AM_CFLAGS = -std=c11 -pthread $(WARN_CFLAGS) $(SANITIZE_CFLAGS)
 # must be verbose to say why it skips, and leaks when tests with time limits run side by side.
 AM_TESTS_ENVIRONMENT = \
 	export FI_PROVIDER_PATH='$(abs_top_builddir)/prov/sched/.libs'; \
-	export FI_TCP_IFACE=lo FI_NET_IFACE=lo FI_SOCKETS_IFACE=lo; \
+	export FI_TCP_IFACE=lo FI_NET_IFACE=lo FI_SOCKETS_IFACE=lo FI_UDP_IFACE=lo; \
 	export CRITERION_VERBOSITY_LEVEL=1 CRITERION_JOBS=1;
 
 # A test's ranks want every core, so "make -j check" builds in parallel but runs one at a time.

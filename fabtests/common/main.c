@@ -145,7 +145,8 @@ static bool launch_case(struct test_plan *plan)
 		printf("PASS %s (%.2f s)\n", test_case->name,
 		       (double)(launch_now_ns() - start) / 1e9);
 	else if (status == LAUNCH_EXIT_SKIP)
-		printf("SKIP %s: %.*s\n", test_case->name, TEST_REASON_SIZE, plan->notes->skip_reason);
+		printf("SKIP %s: %.*s\n", test_case->name, TEST_REASON_SIZE,
+		       plan->notes->skip_reason);
 	else
 		printf("FAIL %s: %s, with seed %" PRIu64 "\n", test_case->name,
 		       status == LAUNCH_EXIT_TIMEOUT ? "time limit passed" : "a rank failed",
@@ -182,13 +183,14 @@ static bool has_caps(struct test_plan *plan)
 static bool run_case(struct test_plan *plan)
 {
 	const struct test_case *test_case = plan->test_case;
+	unsigned int cores = test_case->flags & (TEST_TCP | TEST_RDMA | TEST_STRICT);
 	bool excused;
 
 	if ((test_case->flags & TEST_OFI_SCHED) && !test_is_ofi_sched(plan->provider)) {
 		printf("N/A  %s: it is about ofi_sched\n", test_case->name);
 		return false;
 	}
-	if (test_case->flags & (TEST_TCP | TEST_RDMA | TEST_STRICT) & ~plan->notes->core) {
+	if (cores && test_is_ofi_sched(plan->provider) && !(cores & plan->notes->core)) {
 		printf("N/A  %s: it is about another core\n", test_case->name);
 		return false;
 	}

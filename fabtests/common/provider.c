@@ -13,7 +13,8 @@ int test_attr_init(struct launch_fabric_attr *attr, const char *provider, const 
 	if (ret)
 		return ret;
 	attr->node = node;
-	attr->hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+	attr->hints->domain_attr->mr_mode =
+		FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
 
 	/* Not attr->provider, which would put ofi_sched on top of any other provider. */
 	if (provider) {

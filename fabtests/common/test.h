@@ -35,9 +35,10 @@ enum test_flags {
 	TEST_OFI_SCHED = 1 << 1,   /* about ofi_sched's settings, logs or limits: not portable */
 	TEST_NO_ENDPOINT = 1 << 2, /* the case opens what it needs, as with test_open */
 	TEST_COLD = 1 << 3,	   /* as above, and forked before libfabric reads its settings */
-	TEST_TCP = 1 << 4,	   /* about ofi_sched over a core that uses TCP */
-	TEST_RDMA = 1 << 5,	   /* likewise, over one that drives a card */
-	TEST_STRICT = 1 << 6,	   /* likewise, over the strict core of its source tree */
+	/* A case with any of these is for ofi_sched only over such a core. */
+	TEST_TCP = 1 << 4,
+	TEST_RDMA = 1 << 5,
+	TEST_STRICT = 1 << 6, /* the one for tests, in ofi_sched's source */
 };
 
 /* One rank's view of a case. */

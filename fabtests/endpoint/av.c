@@ -122,7 +122,8 @@ static void av_table_takes_lowest_index(struct test *t)
 static void av_insert_by_service(struct test *t)
 {
 	if (t->on_ofi_sched && t->fab.info->addr_format == FI_FORMAT_UNSPEC) {
-		CHECK_EQ(fi_av_insertsvc(t->fab.av, "localhost", "1", t->fab.addr, 0, NULL), -FI_ENOSYS);
+		CHECK_EQ(fi_av_insertsvc(t->fab.av, "localhost", "1", t->fab.addr, 0, NULL),
+			 -FI_ENOSYS);
 		return;
 	}
 	for (int rank = 0; rank < t->size; rank++) {

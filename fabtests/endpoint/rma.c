@@ -242,7 +242,8 @@ static const struct test_case cases[] = {
 	TEST_CASE(rma_forms, 2, TEST_QUICK, .caps = FI_RMA, .prepare = deliver_by_default),
 	TEST_CASE(rma_write_with_data, 2, 0, .caps = FI_RMA),
 	TEST_CASE(rma_counters, 2, TEST_NO_ENDPOINT, .caps = FI_RMA),
-	TEST_CASE(rma_with_wrong_key_fails, 2, 0, .caps = FI_RMA),
+	/* The shm and rxd cores drop such an operation without a word. */
+	TEST_CASE(rma_with_wrong_key_fails, 2, TEST_TCP | TEST_RDMA, .caps = FI_RMA),
 	TEST_CASE(atomics, 2, TEST_QUICK, .caps = FI_ATOMIC, .prepare = deliver_by_default),
 };
 

@@ -64,8 +64,8 @@ static void kill_during(struct test *t)
 		launch_wait_gone(t->job, 1);
 	}
 	op_await_marker(t, 1);
-	if (t->core & TEST_RDMA && FLIGHT_KIND(t) != FLIGHT_SEND) {
-		/* The card of a stopped peer would still serve it. */
+	if (!(t->core & TEST_TCP) && FLIGHT_KIND(t) != FLIGHT_SEND) {
+		/* Such a core may need nothing of a stopped peer. */
 		launch_kill(t->job, 1);
 		flight_start(flight);
 	} else {
@@ -136,6 +136,8 @@ static void kill_before_any_message(struct test *t)
 static void kill_leaves_a_child(struct test *t)
 {
 	mesh_check(t, MESH_EVERYONE, 1, 10);
+	/* A send that has completed may still be in the core. */
+	test_barrier(t);
 	if (t->rank == 1) {
 		leave_child(t, 0);
 		launch_kill(t->job, 1);

@@ -21,7 +21,8 @@ static bool comes_direct(const struct test *t)
 {
 	const char *name = t->fab.info->fabric_attr->prov_name;
 
-	return t->rank == RECEIVER && t->core & TEST_TCP && !strstr(name, "ofi_rxm") && !strstr(name, "sockets");
+	return t->rank == RECEIVER && t->core & TEST_TCP && !strstr(name, "ofi_rxm") &&
+	       !strstr(name, "sockets");
 }
 
 /* Returns how many pieces came directly. */

@@ -249,7 +249,8 @@ static void close_while_being_called(struct test *t)
 static const struct test_case cases[] = {
 	TEST_CASE(first_run_while_peer_sleeps, 2, 0),
 	TEST_CASE(first_send_while_peer_sleeps, 2, TEST_OFI_SCHED),
-	TEST_CASE(injects_of_a_late_peer_outlive_it, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED | TEST_TCP),
+	TEST_CASE(injects_of_a_late_peer_outlive_it, 2,
+		  TEST_NO_ENDPOINT | TEST_OFI_SCHED | TEST_TCP),
 	TEST_CASE(sends_outlive_their_endpoint, 2, TEST_NO_ENDPOINT | TEST_OFI_SCHED | TEST_QUICK),
 	TEST_CASE(close_right_after_run, 3, 0),
 	TEST_CASE(close_with_transfers_under_way, 2, TEST_OFI_SCHED),

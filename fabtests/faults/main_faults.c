@@ -18,9 +18,8 @@ int main(int argc, char **argv)
 	struct test_suite trials;
 	struct test_suite soak;
 	const struct test_suite *const suites[] = {
-		&failure_suite,	 &death_suite, &halfway_suite,
-		&lifetime_suite, &flood_suite, &direct_suite,
-		&rdma_suite, &soak, &trials,      NULL,
+		&failure_suite, &death_suite, &halfway_suite, &lifetime_suite, &flood_suite,
+		&direct_suite,	&rdma_suite,  &soak,	      &trials,	       NULL,
 	};
 	uint64_t trial_count = 9;
 	uint64_t runs = 5000;

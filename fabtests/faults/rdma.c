@@ -218,7 +218,8 @@ static void a_cancel_revokes_the_key_of_a_stopped_peer(struct test *t)
 static void with_little_locked_memory(struct test *t)
 {
 	over_the_card(t);
-	CHECK_OK(setenv("FI_STRICT_MEMLOCK", t->rank == *(const int *)t->arg ? "1200000" : "999999999", 1));
+	CHECK_OK(setenv("FI_STRICT_MEMLOCK",
+			t->rank == *(const int *)t->arg ? "1200000" : "999999999", 1));
 }
 
 static void copies_if_registration_fails(struct test *t)
@@ -277,26 +278,30 @@ static void many_senders_share_the_stages(struct test *t)
 		CHECK_EQ(words[i], i * EACH * (t->size - 1));
 }
 
-#define CARD (TEST_OFI_SCHED | TEST_RDMA | TEST_QUICK)
+#define CARD (TEST_OFI_SCHED | TEST_QUICK)
 #define CARD_CASE(function, ranks, flags) \
 	TEST_CASE(function, ranks, CARD | (flags), .caps = FI_RMA, .prepare = over_the_card)
-#define LIMIT_CASE(suffix, rank)                                                                 \
-	{                                                                                        \
-		.name = "copies_if_registration_fails" suffix, .run = copies_if_registration_fails, \
-		.ranks = 2, .flags = CARD | TEST_STRICT | TEST_COLD, .caps = FI_RMA,             \
-		.prepare = with_little_locked_memory, .arg = &(const int){ rank }                \
+#define LIMIT_CASE(suffix, rank)                                          \
+	{                                                                 \
+		.name = "copies_if_registration_fails" suffix,            \
+		.run = copies_if_registration_fails, .ranks = 2,          \
+		.flags = CARD | TEST_STRICT | TEST_COLD, .caps = FI_RMA,  \
+		.prepare = with_little_locked_memory, .arg = &(const int) \
+		{                                                         \
+			rank                                              \
+		}                                                         \
 	}
 
 static const struct test_case cases[] = {
-	CARD_CASE(a_small_message_is_one_operation, 2, 0),
-	CARD_CASE(a_large_message_is_not_copied, 2, 0),
-	CARD_CASE(a_reduction_is_read_in_pieces, 2, 0),
-	CARD_CASE(memory_that_stays_is_registered_once, 2, 0),
-	CARD_CASE(a_descriptor_saves_the_registration, 2, 0),
-	CARD_CASE(an_unfit_descriptor_is_passed_over, 2, 0),
+	CARD_CASE(a_small_message_is_one_operation, 2, TEST_RDMA),
+	CARD_CASE(a_large_message_is_not_copied, 2, TEST_RDMA),
+	CARD_CASE(a_reduction_is_read_in_pieces, 2, TEST_RDMA),
+	CARD_CASE(memory_that_stays_is_registered_once, 2, TEST_RDMA),
+	CARD_CASE(a_descriptor_saves_the_registration, 2, TEST_RDMA),
+	CARD_CASE(an_unfit_descriptor_is_passed_over, 2, TEST_RDMA),
 	CARD_CASE(a_key_lasts_for_its_transfer, 2, TEST_STRICT),
 	CARD_CASE(a_cancel_revokes_the_key_of_a_stopped_peer, 2, TEST_STRICT),
-	CARD_CASE(many_senders_share_the_stages, 6, 0),
+	CARD_CASE(many_senders_share_the_stages, 6, TEST_RDMA),
 	LIMIT_CASE("_at_the_sender", SENDER),
 	LIMIT_CASE("_at_the_receiver", RECEIVER),
 };

@@ -202,7 +202,8 @@ static void remote_ready_with_reads(struct test *t)
 {
 	char *buf = test_alloc(t, HANDSHAKE_LEN);
 
-	for (uint64_t flags = 0; flags <= FI_SCHEDULE_REMOTE_READY; flags += FI_SCHEDULE_REMOTE_READY) {
+	for (uint64_t flags = 0; flags <= FI_SCHEDULE_REMOTE_READY;
+	     flags += FI_SCHEDULE_REMOTE_READY) {
 		struct test_sched *s = open_sum(t, buf, HANDSHAKE_LEN, flags);
 
 		if (t->rank) {

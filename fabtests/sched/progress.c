@@ -198,8 +198,8 @@ static void attended_runs_wake_no_thread(struct test *t)
 {
 	const char *name = t->fab.info->fabric_attr->prov_name;
 	/* These have no descriptor to wait on. */
-	bool is_polled = strstr(name, "sockets") || strstr(name, "shm") || strstr(name, "ofi_rxd") ||
-			 t->core & TEST_STRICT;
+	bool is_polled = strstr(name, "sockets") || strstr(name, "shm") ||
+			 strstr(name, "ofi_rxd") || t->core & TEST_STRICT;
 	struct test_sched *local = test_sched_open(t, 1);
 	struct allreduce a = open_allreduce(t, 8);
 	const bool yes = true;

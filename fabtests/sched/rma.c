@@ -18,7 +18,8 @@ static struct window open_window(struct test *t)
 	struct window mine = { .mine = test_alloc(t, WINDOW_LEN) };
 	struct window all[2];
 
-	mine.key = fi_mr_key(test_register(t, mine.mine, WINDOW_LEN, FI_REMOTE_READ | FI_REMOTE_WRITE, 1000));
+	mine.key = fi_mr_key(
+		test_register(t, mine.mine, WINDOW_LEN, FI_REMOTE_READ | FI_REMOTE_WRITE, 1000));
 	if (t->fab.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR)
 		mine.addr = (uintptr_t)mine.mine;
 	launch_allgather(t->job, &mine, all, sizeof(mine));

@@ -92,7 +92,7 @@ static void end(struct meeting *meeting)
 {
 	const struct sched_hello *heard = &meeting->heard.hello;
 	struct sched_address name;
-	char warning[128];
+	char warning[256];
 
 	cr_assert_eq(heard->magic, SCHED_WIRE_MAGIC);
 	cr_assert_eq(heard->version, SCHED_WIRE_VERSION);

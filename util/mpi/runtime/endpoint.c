@@ -146,7 +146,8 @@ static int check(const char *what, int ret)
 		return MPI_SUCCESS;
 	return error_set(MPI_ERR_OTHER, "%s: %s; %s", what, fi_strerror(-ret),
 			 ret == -FI_EMFILE ? "raise the limit on open files (ulimit -n)" :
-			 ret == -FI_ENOMEM && layer.uses_card ? "raise the limit on locked memory (ulimit -l)" :
+			 ret == -FI_ENOMEM && layer.uses_card ?
+					     "raise the limit on locked memory (ulimit -l)" :
 					     "FI_LOG_LEVEL=warn says more");
 }
 

@@ -121,7 +121,8 @@ int procs_find_misfit(const struct proc_info *infos, int size)
 			error_set(MPI_ERR_OTHER,
 				  "its FI_SCHED_COLL_ALGORITHM differs from rank 0's");
 		else if (infos[i].needs_card && !have_card)
-			error_set(MPI_ERR_OTHER, "it can use only an RDMA core that others lack; see FI_PROVIDER");
+			error_set(MPI_ERR_OTHER,
+				  "it can use only an RDMA core that others lack; see FI_PROVIDER");
 		else if (infos[i].family != infos[0].family && !have_card)
 			error_set(MPI_ERR_OTHER, "its address is of another family than rank 0's");
 		else
@@ -174,7 +175,8 @@ static void decide(struct proc_table *procs, const struct proc_info *infos)
 
 	procs->only_on_hosts = true;
 	for (uint32_t i = 0; i < procs->size; i++) {
-		bool has_faster_network = infos[i].has_rdma && !procs->uses_card && !any.over_tcp && !any.strict;
+		bool has_faster_network =
+			infos[i].has_rdma && !procs->uses_card && !any.over_tcp && !any.strict;
 
 		procs->has_faster_network[procs->locations[i].host] |= has_faster_network;
 		procs->only_on_hosts &= has_faster_network || procs->declined;

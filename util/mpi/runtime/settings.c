@@ -22,8 +22,7 @@ static const struct {
 	{ "strict", "Abort rather than hand a collective to the MPI library", &settings.strict },
 	{ "host_buffers", "No buffer of a collective is in the memory of a GPU",
 	  &settings.host_buffers },
-	{ "over_tcp", "Use TCP between hosts, even those with an RDMA device",
-	  &settings.over_tcp },
+	{ "over_tcp", "Use TCP between hosts, even those with an RDMA device", &settings.over_tcp },
 };
 
 static void define(void)

@@ -50,6 +50,22 @@ faster_network() {
 	rdma "$all_ran" FI_SCHED_MPI_STRICT=1
 }
 
+# The strict core stands for a card.  Every rank must have it.
+cards() {
+	with_card=FI_PROVIDER_PATH=$FI_PROVIDER_PATH:$PWD/prov/sched/test/strict/.libs
+	across "$all_ran" 2 2 "$with_card" FI_SCHED_MPI_STRICT=0 FI_SCHED_TEST_QUICK=1 \
+		FI_STRICT_LIKE="$([ "$mpi" = openmpi ] && echo efa || echo cxi)" "$wrapper" "$program" \
+		every_collective large_persistent
+	printed 1 'over strict;ofi_sched on strict'
+	count_cases
+	is_full || return
+	rdma "$all_ran" "$with_card" FI_SCHED_MPI_OVER_TCP=1
+	printed 1 'over (net|tcp);ofi_sched'
+	# shellcheck disable=SC2016 # each rank expands it
+	rdma "$(report 8 4 12)" FI_SCHED_MPI_STRICT=0 sh -c \
+		'[ "$(hostname)" = host1 ] || export "$0"; exec "$@"' "$with_card"
+}
+
 # It outlasts the provider's default timeout, so it runs beside the other tests.
 start_long_stop() {
 	timeout 120 "$on_hosts" 2 1 "$mpi" "$mpiexec" env FI_SCHED_TEST_STOP=70 "$wrapper" \
@@ -81,6 +97,7 @@ on_several_hosts() {
 		"$program" every_collective $(subset '' 'random changing_arguments')
 	count_cases
 	faster_network
+	cards
 	interfaces
 }
 

@@ -71,7 +71,8 @@ static void exchange_infos(struct proc_table *procs, uint32_t per_host, struct f
 	free(infos);
 }
 
-static void exchange_contacts(struct proc_table *procs, uint32_t per_host, const struct endpoint_name *own)
+static void exchange_contacts(struct proc_table *procs, uint32_t per_host,
+			      const struct endpoint_name *own)
 {
 	size_t each = sizeof(struct proc_contact) + own->len;
 	char *contacts = room_for(procs->size, each);
@@ -88,7 +89,8 @@ static void exchange_contacts(struct proc_table *procs, uint32_t per_host, const
 			address.in6.sin6_addr =
 				(struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), ip } };
 		memcpy(contacts + rank * each, &contact, sizeof(contact));
-		memcpy(contacts + rank * each + sizeof(contact), rank ? &address : &own->address, own->len);
+		memcpy(contacts + rank * each + sizeof(contact), rank ? &address : &own->address,
+		       own->len);
 	}
 	TIMED(procs_add_contacts(procs, contacts, own->len));
 	free(contacts);

@@ -68,6 +68,7 @@ spare_cpu() {
 # on_topology DESCRIPTION: ranks 0 and 3 have the first CPU, 1 and 2 the second, and 4 both.
 on_topology() {
 	set -- env HWLOC_SYNTHETIC="$1" FI_SCHED_COLL_ALGORITHM="$two_level" FI_LOG_LEVEL=info \
+		FI_LOG_PROV=sched_mpi \
 		"$wrapper" "$program" every_collective
 	expect 0 "$all_ran" "$mpiexec" -n 1 taskset -c 0 "$@" : -n 2 taskset -c 1 "$@" : \
 		-n 1 taskset -c 0 "$@" : -n 1 taskset -c 0,1 "$@" </dev/null

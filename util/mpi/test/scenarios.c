@@ -1,4 +1,5 @@
 /* Each is a job of its own, whose report or last words layer.sh checks. */
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include "invoke.h"
+#include "prov/sched/test/strict/census.h"
 
 #define DEVICE_BYTES 4096
 #define EARLY_BROADCASTS 90000
@@ -67,6 +69,49 @@ static void changing_arguments(void)
 						 0));
 		}
 	}
+}
+
+/* The strict core's count for this process, or 0 with any other core. */
+static struct strict_census take_census(void)
+{
+	void *core = dlopen("libstrict-fi.so", RTLD_NOW | RTLD_NOLOAD);
+	struct strict_census census = { 0 };
+	__typeof__(strict_census) *count;
+
+	if (!core)
+		return census;
+	*(void **)&count = dlsym(core, "strict_census");
+	count(&census);
+	dlclose(core);
+	return census;
+}
+
+/* Over a card, its memory is registered by its first run and until its request is freed. */
+static void large_persistent(void)
+{
+	enum {
+		COUNT = 1 << 20
+	};
+	int *in = calloc(2 * (size_t)COUNT, sizeof(*in)), *out = in + COUNT;
+	size_t registrations = 0;
+	MPI_Request request;
+
+	CHECK(in);
+	PERSISTENT(Allreduce)
+	(in, out, COUNT, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+	for (int round = 0; round < 3; round++) {
+		for (int i = 0; i < COUNT; i++)
+			in[i] = (i + round) * (rank + 1);
+		registrations = take_census().registrations;
+		MPI_Start(&request);
+		MPI_Wait(&request, MPI_STATUS_IGNORE);
+		for (int i = 0; i < COUNT; i++)
+			CHECK(out[i] == (i + round) * world_sum());
+	}
+	CHECK(take_census().registrations == registrations);
+	MPI_Request_free(&request);
+	CHECK(!take_census().remote_regions);
+	free(in);
 }
 
 /* The job is one rank, bound to a CPU.  Prints those that its progress thread may use. */
@@ -405,6 +450,7 @@ const struct test scenarios[] = {
 	TEST(many_early_broadcasts),
 	TEST(alltoall),
 	TEST(split_many_ranks),
+	TEST(large_persistent),
 	TEST(alltoall_without_tcp),
 	TEST(alltoall_with_few_files),
 	TEST(outlive_few_files),

@@ -108,7 +108,11 @@ static inline int take_schedule(struct comm *comm, enum form form, struct transl
 					.in = &tr->in.side,
 					.out = &tr->out.side,
 					.space = comm->group.space,
-					.variant = form == BLOCKING ? (by_library ? ON_APP_THREAD : 0) : form == PERSISTENT && layer.uses_card ? KEEPS_MEMORY : 0 };
+					.variant = form == BLOCKING ?
+							   (by_library ? ON_APP_THREAD : 0) :
+						   form == PERSISTENT && layer.uses_card ?
+							   KEEPS_MEMORY :
+							   0 };
 	struct deferred *deferred = NULL;
 	struct run *run;
 	int err = MPI_SUCCESS;

@@ -4,7 +4,7 @@
 
 #include "bare.h"
 
-void bare_open(struct bare *bare, const struct launch_fabric *layered, size_t max_count)
+bool bare_open(struct bare *bare, const struct launch_fabric *layered, size_t max_count)
 {
 	const char *name = layered->info->fabric_attr->prov_name;
 	const char *layer = strrchr(name, ';');
@@ -12,6 +12,8 @@ void bare_open(struct bare *bare, const struct launch_fabric *layered, size_t ma
 	struct launch_job *job = layered->job;
 	char *core = memcpy(launch_calloc(job, len + 1, 1), name, len);
 	struct launch_fabric_attr attr;
+	struct fi_info *info = NULL;
+	bool is_offered;
 
 	/* The core at its fastest: no lock, no thread and no wait object. */
 	LAUNCH_MUST(job, launch_fabric_attr_init(&attr, core, FI_TAGGED));
@@ -24,12 +26,16 @@ void bare_open(struct bare *bare, const struct launch_fabric *layered, size_t ma
 	attr.hints->domain_attr->threading = FI_THREAD_DOMAIN;
 	attr.hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
 	attr.cq = (struct fi_cq_attr){ .format = FI_CQ_FORMAT_CONTEXT, .wait_obj = FI_WAIT_NONE };
-	LAUNCH_MUST(job, launch_fabric_open(job, &attr, &bare->fab));
+	is_offered = launch_fabric_getinfo(&attr, &info) != -FI_ENODATA;
+	if (is_offered) {
+		fi_freeinfo(info);
+		LAUNCH_MUST(job, launch_fabric_open(job, &attr, &bare->fab));
+		bare->yields = !launch_is_bound(job);
+		bare->arrived = launch_calloc(job, max_count, sizeof(double));
+	}
 	launch_fabric_attr_free(&attr);
 	free(core);
-
-	bare->yields = !launch_is_bound(job);
-	bare->arrived = launch_calloc(job, max_count, sizeof(double));
+	return is_offered;
 }
 
 void bare_close(struct bare *bare)

@@ -11,7 +11,8 @@ struct bare {
 };
 
 /* Collective: opens a second endpoint, on the core provider under layered. */
-void bare_open(struct bare *bare, const struct launch_fabric *layered, size_t max_count);
+/* False if the core cannot take tagged messages as they are, with no descriptors. */
+bool bare_open(struct bare *bare, const struct launch_fabric *layered, size_t max_count);
 void bare_close(struct bare *bare);
 
 void bare_allreduce(struct bare *bare, const struct allreduce *ar);

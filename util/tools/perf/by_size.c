@@ -1,5 +1,6 @@
 /* Latency, bandwidth and overlap of an allreduce, by message size. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -27,6 +28,7 @@ struct probe {
 
 struct bench {
 	struct perf *perf;
+	bool measures[PERF_NUM_MEASURES];
 	struct bare bare;
 	struct allreduce ar;
 	struct probe probe;
@@ -186,7 +188,7 @@ static void print_size(struct bench *bench, struct perf_series *calls, struct pe
 		[PERF_SLEEP] = { "sleep_us", "sleep_pct" },
 		[PERF_COMPUTE] = { "compute_us", "compute_pct" },
 	};
-	const bool *measures = bench->perf->options->measures;
+	const bool *measures = bench->measures;
 	double blocking_ns = measures[PERF_SCHED] ? perf_median(&calls[PERF_SCHED]) : 0;
 	double bytes = (double)(bench->probe.count * sizeof(double));
 	struct perf_row row = { 0 };
@@ -219,7 +221,7 @@ static void run_batches(struct bench *bench)
 		for (enum perf_measure m = PERF_SCHED; m <= PERF_COMPUTE; m++) {
 			struct cost cost;
 
-			if (!perf->options->measures[m])
+			if (!bench->measures[m])
 				continue;
 			if (!iterations[m])
 				iterations[m] = choose_iterations(bench, m);
@@ -267,12 +269,18 @@ void perf_allreduce(struct perf *perf)
 	struct bench bench = { .perf = perf };
 	size_t largest = 0;
 
+	memcpy(bench.measures, perf->options->measures, sizeof(bench.measures));
 	for (size_t i = 0; i < sizes->len; i++)
 		largest = MAX(largest, sizes->values[i]);
 
 	perf_comment(perf, "allreduce of doubles");
+	if (with_bare && !bare_open(&bench.bare, &perf->fab, largest / sizeof(double))) {
+		if (!launch_rank(perf->job))
+			launch_warn(NULL,
+				    "the core has no plain tagged messages, so leaving out bare");
+		with_bare = bench.measures[PERF_BARE] = false;
+	}
 	if (with_bare) {
-		bare_open(&bench.bare, &perf->fab, largest / sizeof(double));
 		perf_comment(perf, "bare: the same steps on %s, which never uses shared memory",
 			     bench.bare.fab.info->fabric_attr->prov_name);
 	}

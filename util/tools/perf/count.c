@@ -26,7 +26,8 @@ static struct fid_sched *open_transfer(struct perf *perf, const struct transfer 
 	if (!launch_rank(job))
 		LAUNCH_MUST(job, fi_trecvmsg(perf->fab.ep, &msg, FI_SCHEDULE));
 	else if (transfer->reduces)
-		LAUNCH_MUST(job, fi_atomic_send(perf->fab.ep, &msg, FI_DOUBLE, FI_SUM, FI_SCHEDULE));
+		LAUNCH_MUST(job,
+			    fi_atomic_send(perf->fab.ep, &msg, FI_DOUBLE, FI_SUM, FI_SCHEDULE));
 	else
 		LAUNCH_MUST(job, fi_tsendmsg(perf->fab.ep, &msg, FI_SCHEDULE));
 	LAUNCH_MUST(job, fi_sched_open(perf->fab.ep, &sched, NULL));
@@ -54,8 +55,8 @@ static struct fi_sched_counts read_counts(struct perf *perf)
 	struct fi_sched_counts own, both[2];
 	size_t len = sizeof(own);
 
-	LAUNCH_MUST(perf->job,
-		    fi_getopt(&perf->fab.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_COUNTS, &own, &len));
+	LAUNCH_MUST(perf->job, fi_getopt(&perf->fab.ep->fid, FI_OPT_ENDPOINT, FI_SCHED_OPT_COUNTS,
+					 &own, &len));
 	launch_allgather(perf->job, &own, both, sizeof(own));
 	both->sends += both[1].sends;
 	both->rmas += both[1].rmas;

@@ -161,7 +161,8 @@ static void parse_lists(const struct lists *lists, struct perf_options *options)
 		return;
 	}
 
-	refuse_if(measures[PERF_COUNT] && (strchr(lists->measures, ',') || options->launch.ranks != 2),
+	refuse_if(measures[PERF_COUNT] &&
+			  (strchr(lists->measures, ',') || options->launch.ranks != 2),
 		  "count must be measured alone, on 2 ranks");
 	refuse_if(lists->counts, "--counts is for chain and match");
 	parse_list("--sizes", lists->sizes ? lists->sizes : DEFAULT_SIZES, sizeof(double), MAX_SIZE,

@@ -41,7 +41,8 @@ void sched_schedule_free(struct sched_schedule *schedule)
 int sched_setup_begin(struct sched_schedule *schedule, size_t count, size_t num_edges,
 		      uint64_t flags)
 {
-	uint64_t unknown = flags & ~(FI_SCHEDULE_RECV_DISJOINT | FI_SCHEDULE_REMOTE_READY | FI_SCHEDULE_BUFFERS_STAY);
+	uint64_t unknown = flags & ~(FI_SCHEDULE_RECV_DISJOINT | FI_SCHEDULE_REMOTE_READY |
+				     FI_SCHEDULE_BUFFERS_STAY);
 	struct sched_graph *graph = &schedule->graph;
 
 	if (schedule->running)

@@ -178,7 +178,8 @@ bool sched_address_is_local(const struct sched_address *address, uint64_t host,
 
 	if (sched_address_is_wrapped(address))
 		return address->host == host;
-	if (sched_address_is_wildcard(address) || (is_v4(address) && ip >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET))
+	if (sched_address_is_wildcard(address) ||
+	    (is_v4(address) && ip >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET))
 		return true;
 	for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next) {
 		if (at->ifa_addr && sched_address_read(&own, at->ifa_addr) &&

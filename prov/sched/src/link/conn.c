@@ -204,7 +204,8 @@ void sched_conn_stop_placing(struct sched_conn *conn, uint32_t id)
 }
 
 bool sched_conn_expose(struct sched_conn *conn, uint32_t id, const struct sched_buffer *buffer,
-		       struct sched_keep *keep, struct sched_loan *loan, struct sched_window *window)
+		       struct sched_keep *keep, struct sched_loan *loan,
+		       struct sched_window *window)
 {
 	return conn->reads && conn->tx->ops->expose(conn, id, buffer, keep, loan, window);
 }

@@ -111,7 +111,8 @@ void sched_conn_stop_placing(struct sched_conn *conn, uint32_t id);
  * `keep` may be NULL.
  */
 bool sched_conn_expose(struct sched_conn *conn, uint32_t id, const struct sched_buffer *buffer,
-		       struct sched_keep *keep, struct sched_loan *loan, struct sched_window *window);
+		       struct sched_keep *keep, struct sched_loan *loan,
+		       struct sched_window *window);
 /* If the peer has released it, the loan comes back at once.  Otherwise it does so soon. */
 void sched_conn_end_exposure(struct sched_conn *conn, uint32_t id, bool is_released);
 
@@ -122,8 +123,10 @@ void sched_conn_end_exposure(struct sched_conn *conn, uint32_t id, bool is_relea
 struct sched_fetch *sched_conn_fetch(struct sched_conn *conn, const struct sched_frame *offer,
 				     const struct sched_window *window);
 /* It may be aimed again, until it has been given a buffer. */
-void sched_conn_aim(struct sched_conn *conn, struct sched_fetch *fetch, const struct sched_aim *aim);
-/* Ends every fetch, finished or not.  No more frames come, and a loan comes back in a later poll. */
+void sched_conn_aim(struct sched_conn *conn, struct sched_fetch *fetch,
+		    const struct sched_aim *aim);
+/* Ends every fetch, finished or not.  No more frames come, and a loan comes back in a later poll.
+ */
 void sched_conn_drop_fetch(struct sched_conn *conn, struct sched_fetch *fetch);
 
 /* A silent peer */

@@ -25,7 +25,7 @@ struct sched_core_type {
 	/* Before this version of libfabric, it crashes if a connection ends during an RMA read. */
 	uint32_t reads_are_safe_from;
 	size_t payload_without_reads; /* it fetches a larger one with such a read */
-	uint64_t exact_key_flags;     /* without them a key is a cached one: wider, and for longer */
+	uint64_t exact_key_flags; /* without them a key is a cached one: wider, and for longer */
 };
 
 /* Those that use TCP, fastest first, and ended by one with no name. */

@@ -125,7 +125,8 @@ struct sched_link_ops {
 
 	/* Needed with limits.offer_size. */
 	bool (*expose)(struct sched_conn *conn, uint32_t id, const struct sched_buffer *buffer,
-		       struct sched_keep *keep, struct sched_loan *loan, struct sched_window *window);
+		       struct sched_keep *keep, struct sched_loan *loan,
+		       struct sched_window *window);
 	void (*end_exposure)(struct sched_conn *conn, uint32_t id, bool is_released);
 	struct sched_fetch *(*fetch)(struct sched_conn *conn, const struct sched_frame *offer,
 				     const struct sched_window *window);

@@ -28,7 +28,8 @@ static inline uint64_t sched_descriptor_hash(const void *desc)
 	return sched_hash_of((uintptr_t)desc, 0);
 }
 
-/* The last user closes and frees it, which for one of the program's is never the link.  Takes NULL. */
+/* The last user closes and frees it, which for one of the program's is never the link.  Takes NULL.
+ */
 void sched_region_release(struct sched_region *region);
 
 static inline void sched_keep_clear(struct sched_keep *keep)

@@ -20,15 +20,15 @@
 #define SCHED_MAX_PAYLOAD ((size_t)256 * 1024)
 
 enum sched_frame_type {
-	SCHED_FRAME_MSG,    /* starts a message, with its first bytes */
-	SCHED_FRAME_DATA,   /* more bytes of it */
-	SCHED_FRAME_ABORT,  /* the sender gives it up */
-	SCHED_FRAME_PULL,   /* it is matched: send the rest */
-	SCHED_FRAME_DONE,   /* the receiver wants no more of it */
-	SCHED_FRAME_CREDIT, /* nothing but the credit that any frame carries */
-	SCHED_FRAME_PROBE,  /* asks for a CREDIT, as a sign of life */
-	SCHED_FRAME_BYE,    /* the last frame */
-	SCHED_FRAME_OFFER,  /* as MSG, but it has a window through which the receiver reads it */
+	SCHED_FRAME_MSG,     /* starts a message, with its first bytes */
+	SCHED_FRAME_DATA,    /* more bytes of it */
+	SCHED_FRAME_ABORT,   /* the sender gives it up */
+	SCHED_FRAME_PULL,    /* it is matched: send the rest */
+	SCHED_FRAME_DONE,    /* the receiver wants no more of it */
+	SCHED_FRAME_CREDIT,  /* nothing but the credit that any frame carries */
+	SCHED_FRAME_PROBE,   /* asks for a CREDIT, as a sign of life */
+	SCHED_FRAME_BYE,     /* the last frame */
+	SCHED_FRAME_OFFER,   /* as MSG, but it has a window through which the receiver reads it */
 	SCHED_FRAME_RELEASE, /* the receiver has ended its reads */
 	SCHED_FRAME_TYPES
 };

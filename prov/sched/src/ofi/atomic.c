@@ -41,7 +41,8 @@ static int valid(struct fid_ep *fid, enum sched_rma_verb verb, enum fi_datatype 
 	return (int)sched_ep_unlock(ep, ret);
 }
 
-static int to_buffer(struct fid_ep *ep, struct sched_buffer *buffer, const struct iocs *iocs, size_t element)
+static int to_buffer(struct fid_ep *ep, struct sched_buffer *buffer, const struct iocs *iocs,
+		     size_t element)
 {
 	struct iovec iov[SCHED_IOV_LIMIT] = { 0 };
 	int ret;
@@ -107,8 +108,10 @@ static ssize_t post_msg(struct fid_ep *ep, enum sched_rma_verb verb,
 			const struct fi_msg_atomic *msg, struct iocs compare, struct iocs result,
 			uint64_t flags)
 {
-	struct call call = { verb,    msg->datatype, msg->op,	{ msg->msg_iov, msg->iov_count, msg->desc },
-			     compare, result,	     msg->addr, msg->context };
+	struct call call = { verb,	msg->datatype,
+			     msg->op,	{ msg->msg_iov, msg->iov_count, msg->desc },
+			     compare,	result,
+			     msg->addr, msg->context };
 	struct sched_rma_args args;
 	int ret = sched_check_remote_count(msg->rma_iov, msg->rma_iov_count);
 
@@ -127,9 +130,9 @@ static ssize_t post_msg(struct fid_ep *ep, enum sched_rma_verb verb,
 
 static const struct iocs none;
 
-static ssize_t atomic_writev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
-			     size_t count, fi_addr_t peer, uint64_t addr, uint64_t key,
-			     enum fi_datatype datatype, enum fi_op op, void *context)
+static ssize_t atomic_writev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc, size_t count,
+			     fi_addr_t peer, uint64_t addr, uint64_t key, enum fi_datatype datatype,
+			     enum fi_op op, void *context)
 {
 	struct call call = { SCHED_RMA_ATOMIC, datatype, op, { iov, count, desc }, none, none, peer,
 			     context };
@@ -153,21 +156,31 @@ static ssize_t atomic_writemsg(struct fid_ep *ep, const struct fi_msg_atomic *ms
 static ssize_t atomic_inject(struct fid_ep *ep, const void *buf, size_t count, fi_addr_t peer,
 			     uint64_t addr, uint64_t key, enum fi_datatype datatype, enum fi_op op)
 {
-	struct call call = {
-		SCHED_RMA_ATOMIC, datatype, op, { ONE_IOC(buf, count), 1, NULL }, none, none, peer, NULL
-	};
+	struct call call = { SCHED_RMA_ATOMIC,
+			     datatype,
+			     op,
+			     { ONE_IOC(buf, count), 1, NULL },
+			     none,
+			     none,
+			     peer,
+			     NULL };
 
 	return post_at(ep, &call, addr, key, SCHED_OP_INJECT);
 }
 
-static ssize_t atomic_readwritev(struct fid_ep *ep, const struct fi_ioc *iov,
-				 void **desc, size_t count, struct fi_ioc *resultv,
-				 void **result_desc, size_t result_count,
-				 fi_addr_t peer, uint64_t addr, uint64_t key,
+static ssize_t atomic_readwritev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
+				 size_t count, struct fi_ioc *resultv, void **result_desc,
+				 size_t result_count, fi_addr_t peer, uint64_t addr, uint64_t key,
 				 enum fi_datatype datatype, enum fi_op op, void *context)
 {
-	struct call call = { SCHED_RMA_FETCH,		datatype, op,	  { iov, count, desc }, none,
-			     { resultv, result_count, result_desc }, peer,	  context };
+	struct call call = { SCHED_RMA_FETCH,
+			     datatype,
+			     op,
+			     { iov, count, desc },
+			     none,
+			     { resultv, result_count, result_desc },
+			     peer,
+			     context };
 
 	return post_at(ep, &call, addr, key, SCHED_OP_DEFAULTS);
 }
@@ -182,19 +195,17 @@ static ssize_t atomic_readwrite(struct fid_ep *ep, const void *buf, size_t count
 }
 
 static ssize_t atomic_readwritemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
-				   struct fi_ioc *resultv, void **result_desc,
-				   size_t result_count, uint64_t flags)
+				   struct fi_ioc *resultv, void **result_desc, size_t result_count,
+				   uint64_t flags)
 {
-	return post_msg(ep, SCHED_RMA_FETCH, msg, none, (struct iocs){ resultv, result_count, result_desc },
-			flags);
+	return post_msg(ep, SCHED_RMA_FETCH, msg, none,
+			(struct iocs){ resultv, result_count, result_desc }, flags);
 }
 
-static ssize_t atomic_compwritev(struct fid_ep *ep, const struct fi_ioc *iov,
-				 void **desc, size_t count,
-				 const struct fi_ioc *comparev, void **compare_desc,
-				 size_t compare_count, struct fi_ioc *resultv,
-				 void **result_desc, size_t result_count,
-				 fi_addr_t peer, uint64_t addr, uint64_t key,
+static ssize_t atomic_compwritev(struct fid_ep *ep, const struct fi_ioc *iov, void **desc,
+				 size_t count, const struct fi_ioc *comparev, void **compare_desc,
+				 size_t compare_count, struct fi_ioc *resultv, void **result_desc,
+				 size_t result_count, fi_addr_t peer, uint64_t addr, uint64_t key,
 				 enum fi_datatype datatype, enum fi_op op, void *context)
 {
 	struct call call = { SCHED_RMA_COMPARE,
@@ -221,11 +232,11 @@ static ssize_t atomic_compwrite(struct fid_ep *ep, const void *buf, size_t count
 
 static ssize_t atomic_compwritemsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
 				   const struct fi_ioc *comparev, void **compare_desc,
-				   size_t compare_count, struct fi_ioc *resultv,
-				   void **result_desc, size_t result_count,
-				   uint64_t flags)
+				   size_t compare_count, struct fi_ioc *resultv, void **result_desc,
+				   size_t result_count, uint64_t flags)
 {
-	return post_msg(ep, SCHED_RMA_COMPARE, msg, (struct iocs){ comparev, compare_count, compare_desc },
+	return post_msg(ep, SCHED_RMA_COMPARE, msg,
+			(struct iocs){ comparev, compare_count, compare_desc },
 			(struct iocs){ resultv, result_count, result_desc }, flags);
 }
 

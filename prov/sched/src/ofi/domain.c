@@ -111,8 +111,9 @@ static int open_core(struct sched_domain *domain, const struct fi_info *info)
 	/* A core may claim atomics whether asked or not. */
 	domain->core.info->caps &= info->caps | ~FI_ATOMIC;
 	domain->core.type = sched_core_type_named(domain->core.info->fabric_attr->prov_name);
-	domain->binds_regions = info->domain_attr && info->domain_attr->mr_mode &
-		domain->core.info->domain_attr->mr_mode & FI_MR_ENDPOINT;
+	domain->binds_regions = info->domain_attr &&
+				info->domain_attr->mr_mode &
+					domain->core.info->domain_attr->mr_mode & FI_MR_ENDPOINT;
 	ret = sched_hash_init(&domain->core.regions);
 	if (!ret)
 		ret = fi_fabric(domain->core.info->fabric_attr, &domain->core.fabric, NULL);

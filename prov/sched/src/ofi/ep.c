@@ -247,7 +247,8 @@ static struct option find_option(struct fid *fid, int level, int name)
 		return (struct option){ &ep->port.spare_cpus, sizeof(cpu_set_t),
 					"FI_SCHED_OPT_SPARE_CPUS takes a cpu_set_t" };
 	if (level == FI_OPT_ENDPOINT && name == FI_SCHED_OPT_COUNTS)
-		return (struct option){ &ep->port.proto.links.counts, sizeof(struct fi_sched_counts),
+		return (struct option){ &ep->port.proto.links.counts,
+					sizeof(struct fi_sched_counts),
 					"FI_SCHED_OPT_COUNTS cannot be set" };
 	return (struct option){ 0 };
 }
@@ -308,7 +309,8 @@ static int ep_setname(struct fid *fid, void *addr, size_t len)
 			ep, sched_refuse_ctrl(FI_EOPBADSTATE, "the endpoint is enabled already"));
 	if (!sched_format_is_inet(ep->domain->core.info->addr_format))
 		return (int)sched_ep_unlock(
-			ep, sched_refuse_ctrl(FI_ENOSYS, "this core chooses the endpoint's address"));
+			ep,
+			sched_refuse_ctrl(FI_ENOSYS, "this core chooses the endpoint's address"));
 	return (int)sched_ep_unlock(ep, fi_setname(&sched_ep_core(ep)->fid, addr, len));
 }
 

@@ -34,9 +34,12 @@ const char *sched_unmet_hint(const struct fi_info *hints, bool has_thread)
 		const char *name;
 		bool unmet;
 	} checks[] = {
-		{ "caps", sched_caps_named(hints) & ~ALL_CAPS || HINT(domain_attr, caps) & ~DOMAIN_CAPS },
+		{ "caps",
+		  sched_caps_named(hints) & ~ALL_CAPS || HINT(domain_attr, caps) & ~DOMAIN_CAPS },
 		{ "type", HINT(ep_attr, type) && HINT(ep_attr, type) != FI_EP_RDM },
-		{ "protocol", HINT(ep_attr, protocol) && HINT(ep_attr, protocol) != SCHED_PROTOCOL && HINT(ep_attr, protocol) != FI_SCHED_PROTO_RDMA },
+		{ "protocol", HINT(ep_attr, protocol) &&
+				      HINT(ep_attr, protocol) != SCHED_PROTOCOL &&
+				      HINT(ep_attr, protocol) != FI_SCHED_PROTO_RDMA },
 		{ "protocol_version", HINT(ep_attr, protocol_version) > SCHED_WIRE_VERSION },
 		{ "max_msg_size", HINT(ep_attr, max_msg_size) > SCHED_MAX_MSG_SIZE },
 		{ "tx_ctx_cnt",

@@ -50,9 +50,9 @@ enum sched_core_range {
 	SCHED_ALL_CORES, /* those that reach only this host too */
 };
 
-/* Fastest first.  Returns how many. */
-size_t sched_list_cores(const struct sched_query *query, enum sched_core_range range,
-			struct sched_candidate cores[SCHED_MOST_CORES]);
+/* Fastest first.  Returns how many, or -FI_ENOMEM. */
+int sched_list_cores(const struct sched_query *query, enum sched_core_range range,
+		     struct sched_candidate cores[SCHED_MOST_CORES]);
 /* The core's own fi_info for endpoints that would have these capabilities. */
 int sched_ask_core(const struct sched_query *query, const struct sched_candidate *core,
 		   uint64_t caps, struct fi_info **list);

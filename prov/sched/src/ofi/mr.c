@@ -5,7 +5,7 @@ struct mr {
 	struct fid_mr fid;
 	struct sched_domain *domain;
 	struct sched_region region; /* its descriptor */
-	struct sched_ep *ep;	     /* if the core's is bound to one */
+	struct sched_ep *ep;	    /* if the core's is bound to one */
 };
 
 static int mr_close(struct fid *fid)
@@ -64,7 +64,8 @@ static int enable(struct mr *mr)
 	if (!mr->domain->binds_regions)
 		return 0;
 	if (!mr->ep)
-		return sched_refuse(FI_LOG_MR, FI_EINVAL, "the memory region is bound to no endpoint");
+		return sched_refuse(FI_LOG_MR, FI_EINVAL,
+				    "the memory region is bound to no endpoint");
 	ret = fi_mr_enable(mr->region.mr);
 	if (!ret) {
 		mr->region.ep = sched_ep_core(mr->ep);

@@ -1,24 +1,26 @@
 /* The calls of fi_msg(3) and fi_tagged(3), all brought to one form. */
 #include "ofi/op.h"
 
-static ssize_t recv_as(uint64_t kind, struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
- fi_addr_t addr, uint64_t tag, uint64_t ignore, void *context, uint64_t flags)
+static ssize_t recv_as(uint64_t kind, struct fid_ep *ep, const struct iovec *iov, void **desc,
+		       size_t count, fi_addr_t addr, uint64_t tag, uint64_t ignore, void *context,
+		       uint64_t flags)
 {
 	struct fi_msg_tagged msg = { iov, desc, count, addr, tag, ignore, context, 0 };
 
 	return sched_post_recv(ep, &msg, kind, NULL, flags);
 }
 
-static ssize_t send_as(uint64_t kind, struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
- fi_addr_t addr, uint64_t tag, uint64_t data, void *context, uint64_t flags)
+static ssize_t send_as(uint64_t kind, struct fid_ep *ep, const struct iovec *iov, void **desc,
+		       size_t count, fi_addr_t addr, uint64_t tag, uint64_t data, void *context,
+		       uint64_t flags)
 {
 	struct fi_msg_tagged msg = { iov, desc, count, addr, tag, 0, context, data };
 
 	return sched_post_send(ep, &msg, kind, NULL, flags);
 }
 
-static ssize_t msg_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc,
-			 size_t count, fi_addr_t addr, void *context)
+static ssize_t msg_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+			 fi_addr_t addr, void *context)
 {
 	return recv_as(FI_MSG, ep, iov, desc, count, addr, 0, 0, context, SCHED_OP_DEFAULTS);
 }
@@ -31,12 +33,12 @@ static ssize_t msg_recv(struct fid_ep *ep, void *buf, size_t len, void *desc, fi
 
 static ssize_t msg_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
 {
-	return recv_as(FI_MSG, ep, msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0, msg->context,
-		       sched_user_flags(flags));
+	return recv_as(FI_MSG, ep, msg->msg_iov, msg->desc, msg->iov_count, msg->addr, 0, 0,
+		       msg->context, sched_user_flags(flags));
 }
 
-static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc,
-			 size_t count, fi_addr_t addr, void *context)
+static ssize_t msg_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+			 fi_addr_t addr, void *context)
 {
 	return send_as(FI_MSG, ep, iov, desc, count, addr, 0, 0, context, SCHED_OP_DEFAULTS);
 }
@@ -55,7 +57,8 @@ static ssize_t msg_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t
 
 static ssize_t msg_inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t addr)
 {
-	return send_as(FI_MSG, ep, SCHED_ONE_IOV(buf, len), NULL, 1, addr, 0, 0, NULL, SCHED_OP_INJECT);
+	return send_as(FI_MSG, ep, SCHED_ONE_IOV(buf, len), NULL, 1, addr, 0, 0, NULL,
+		       SCHED_OP_INJECT);
 }
 
 static ssize_t msg_senddata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
@@ -85,11 +88,11 @@ struct fi_ops_msg sched_msg_ops = {
 	.injectdata = msg_injectdata,
 };
 
-static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc,
-			    size_t count, fi_addr_t addr, uint64_t tag, uint64_t ignore,
-			    void *context)
+static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+			    fi_addr_t addr, uint64_t tag, uint64_t ignore, void *context)
 {
-	return recv_as(FI_TAGGED, ep, iov, desc, count, addr, tag, ignore, context, SCHED_OP_DEFAULTS);
+	return recv_as(FI_TAGGED, ep, iov, desc, count, addr, tag, ignore, context,
+		       SCHED_OP_DEFAULTS);
 }
 
 static ssize_t tagged_recv(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t addr,
@@ -103,8 +106,8 @@ static ssize_t tagged_recvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg
 	return sched_post_recv(ep, msg, FI_TAGGED, NULL, sched_user_flags(flags));
 }
 
-static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc,
-			    size_t count, fi_addr_t addr, uint64_t tag, void *context)
+static ssize_t tagged_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+			    fi_addr_t addr, uint64_t tag, void *context)
 {
 	return send_as(FI_TAGGED, ep, iov, desc, count, addr, tag, 0, context, SCHED_OP_DEFAULTS);
 }
@@ -127,9 +130,8 @@ static ssize_t tagged_inject(struct fid_ep *ep, const void *buf, size_t len, fi_
 		       SCHED_OP_INJECT);
 }
 
-static ssize_t tagged_senddata(struct fid_ep *ep, const void *buf, size_t len,
-			       void *desc, uint64_t data, fi_addr_t addr, uint64_t tag,
-			       void *context)
+static ssize_t tagged_senddata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
+			       uint64_t data, fi_addr_t addr, uint64_t tag, void *context)
 {
 	return send_as(FI_TAGGED, ep, SCHED_ONE_IOV(buf, len), &desc, 1, addr, tag, data, context,
 		       SCHED_OP_DEFAULTS | FI_REMOTE_CQ_DATA);

@@ -12,7 +12,7 @@
 
 /* What the link does for a core that does not use TCP. */
 #define MODES (FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX | FI_RX_CQ_DATA)
-#define MR_MODES                                                                       \
+#define MR_MODES                                                                        \
 	(FI_MR_LOCAL | FI_MR_RAW | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | \
 	 FI_MR_MMU_NOTIFY | FI_MR_ENDPOINT)
 #define READS (FI_RMA | FI_READ | FI_REMOTE_READ)
@@ -50,7 +50,8 @@ bool sched_is_inner_query(uint64_t flags)
 static bool is_repeated(const struct fi_info *first, const struct fi_info *info)
 {
 	for (; first != info; first = first->next) {
-		if (sched_format_is_inet(info->addr_format) && first->src_addr && first->src_addrlen == info->src_addrlen &&
+		if (sched_format_is_inet(info->addr_format) && first->src_addr &&
+		    first->src_addrlen == info->src_addrlen &&
 		    !memcmp(first->src_addr, info->src_addr, info->src_addrlen))
 			return true;
 	}
@@ -75,7 +76,8 @@ void sched_keep_only(struct fi_info **first, const char *name)
 }
 
 /* The core's hints borrow these from the user's, or give them back if that is NULL. */
-static void lend_names(struct fi_info *to, const struct fi_info *hints, bool only_source, bool needs_names)
+static void lend_names(struct fi_info *to, const struct fi_info *hints, bool only_source,
+		       bool needs_names)
 {
 	const struct fi_info none = { 0 };
 	const struct fi_info *from = hints ? hints : &none;
@@ -250,17 +252,16 @@ int sched_ask_core(const struct sched_query *query, const struct sched_candidate
 }
 
 /* Unless asked, a core need not say that it reaches other hosts. */
-static struct fi_info *find_others(const struct sched_query *query, uint64_t caps)
+static int find_others(const struct sched_query *query, uint64_t caps, struct fi_info **list)
 {
-	/* Before that version, registration had other rules. */
-	struct fi_info *ask = FI_VERSION_LT(query->version, FI_VERSION(1, 5)) ? NULL : new_hints();
-	struct fi_info *list = NULL;
+	struct fi_info *ask = new_hints();
 
 	if (!ask)
-		return NULL;
+		return -FI_ENOMEM;
 	ask->caps |= caps;
-	get_info(query, "^" SCHED_NAME ";^tcp;^net;^sockets", 0, false, ask, &list);
-	return list;
+	return get_info(query, NULL, GETINFO_INTERNAL, false, ask, list) == -FI_ENOMEM ?
+		       -FI_ENOMEM :
+		       0;
 }
 
 struct listing {
@@ -288,18 +289,25 @@ static void add_cores(struct listing *listing, const struct fi_info *list, bool 
 		const struct sched_core_type *type = sched_core_type_named(name);
 
 		if (type && !type->uses_tcp && sched_core_is_rdma(type, list) == is_rdma)
-			add_core(listing, name,
-				 (struct sched_candidate){ "", type, is_rdma, reaches_other_hosts });
+			add_core(
+				listing, name,
+				(struct sched_candidate){ "", type, is_rdma, reaches_other_hosts });
 	}
 }
 
-size_t sched_list_cores(const struct sched_query *query, enum sched_core_range range,
-			struct sched_candidate cores[SCHED_MOST_CORES])
+int sched_list_cores(const struct sched_query *query, enum sched_core_range range,
+		     struct sched_candidate cores[SCHED_MOST_CORES])
 {
-	struct fi_info *remote = range > SCHED_TCP_CORES ? find_others(query, FI_REMOTE_COMM) : NULL;
-	struct fi_info *any = range == SCHED_ALL_CORES ? find_others(query, 0) : NULL;
+	struct fi_info *remote = NULL, *any = NULL;
 	struct listing listing = { cores, 0 };
+	int ret = 0;
 
+	/* Before that version, registration had other rules. */
+	if (range > SCHED_TCP_CORES && FI_VERSION_GE(query->version, FI_VERSION(1, 5))) {
+		ret = find_others(query, FI_REMOTE_COMM, &remote);
+		if (!ret && range == SCHED_ALL_CORES)
+			ret = find_others(query, 0, &any);
+	}
 	add_cores(&listing, remote, true, true);
 	for (const struct sched_core_type *type = sched_tcp_cores; type->name; type++)
 		add_core(&listing, type->name, (struct sched_candidate){ "", type, false, true });
@@ -308,5 +316,5 @@ size_t sched_list_cores(const struct sched_query *query, enum sched_core_range r
 	add_cores(&listing, any, false, false);
 	running.freeinfo(remote);
 	running.freeinfo(any);
-	return listing.count;
+	return ret ? ret : (int)listing.count;
 }

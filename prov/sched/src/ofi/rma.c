@@ -57,7 +57,8 @@ static int check(const struct sched_ep *ep, const struct sched_rma_args *args, u
 				    "the endpoint was opened without %s",
 				    kind_of(args) == FI_RMA ? "FI_RMA" : "FI_ATOMIC");
 	if (!core->type->uses_tcp &&
-	    (MAX(args->local.count, MAX(args->compare.count, args->result.count)) > limits->iov_limit ||
+	    (MAX(args->local.count, MAX(args->compare.count, args->result.count)) >
+		     limits->iov_limit ||
 	     args->num_remote > limits->rma_iov_limit))
 		return sched_refuse(FI_LOG_EP_DATA, FI_EINVAL,
 				    "over this core the call takes %zu local and %zu remote iovecs",
@@ -121,8 +122,8 @@ static ssize_t post_msg(struct fid_ep *ep, enum sched_rma_verb verb, const struc
 
 /* With one remote region, as long as the local iovecs together. */
 static ssize_t post_iov(struct fid_ep *ep, enum sched_rma_verb verb, const struct iovec *iov,
-			void **desc, size_t count, fi_addr_t peer, uint64_t addr, uint64_t key, uint64_t data,
-			void *context, uint64_t flags)
+			void **desc, size_t count, fi_addr_t peer, uint64_t addr, uint64_t key,
+			uint64_t data, void *context, uint64_t flags)
 {
 	struct sched_rma_args args = { .verb = verb, .element = 1, .data = data, .num_remote = 1 };
 	int ret = sched_buffer_init(&args.local, iov, count);
@@ -132,8 +133,8 @@ static ssize_t post_iov(struct fid_ep *ep, enum sched_rma_verb verb, const struc
 	return ret ? ret : sched_post_rma(ep, &args, peer, context, flags);
 }
 
-static ssize_t rma_readv(struct fid_ep *ep, const struct iovec *iov, void **desc,
-			 size_t count, fi_addr_t peer, uint64_t addr, uint64_t key, void *context)
+static ssize_t rma_readv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+			 fi_addr_t peer, uint64_t addr, uint64_t key, void *context)
 {
 	return post_iov(ep, SCHED_RMA_READ, iov, desc, count, peer, addr, key, 0, context,
 			SCHED_OP_DEFAULTS);
@@ -150,8 +151,8 @@ static ssize_t rma_readmsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint
 	return post_msg(ep, SCHED_RMA_READ, msg, sched_user_flags(flags));
 }
 
-static ssize_t rma_writev(struct fid_ep *ep, const struct iovec *iov, void **desc,
-			  size_t count, fi_addr_t peer, uint64_t addr, uint64_t key, void *context)
+static ssize_t rma_writev(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
+			  fi_addr_t peer, uint64_t addr, uint64_t key, void *context)
 {
 	return post_iov(ep, SCHED_RMA_WRITE, iov, desc, count, peer, addr, key, 0, context,
 			SCHED_OP_DEFAULTS);
@@ -171,23 +172,23 @@ static ssize_t rma_writemsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uin
 static ssize_t rma_inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t peer,
 			  uint64_t addr, uint64_t key)
 {
-	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), NULL, 1, peer, addr, key, 0, NULL,
-			SCHED_OP_INJECT);
+	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), NULL, 1, peer, addr, key, 0,
+			NULL, SCHED_OP_INJECT);
 }
 
-static ssize_t rma_writedata(struct fid_ep *ep, const void *buf, size_t len,
-			     void *desc, uint64_t data, fi_addr_t peer, uint64_t addr,
-			     uint64_t key, void *context)
+static ssize_t rma_writedata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
+			     uint64_t data, fi_addr_t peer, uint64_t addr, uint64_t key,
+			     void *context)
 {
-	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), &desc, 1, peer, addr, key, data,
-			context, SCHED_OP_DEFAULTS | FI_REMOTE_CQ_DATA);
+	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), &desc, 1, peer, addr, key,
+			data, context, SCHED_OP_DEFAULTS | FI_REMOTE_CQ_DATA);
 }
 
 static ssize_t rma_injectdata(struct fid_ep *ep, const void *buf, size_t len, uint64_t data,
 			      fi_addr_t peer, uint64_t addr, uint64_t key)
 {
-	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), NULL, 1, peer, addr, key, data,
-			NULL, SCHED_OP_INJECT | FI_REMOTE_CQ_DATA);
+	return post_iov(ep, SCHED_RMA_WRITE, SCHED_ONE_IOV(buf, len), NULL, 1, peer, addr, key,
+			data, NULL, SCHED_OP_INJECT | FI_REMOTE_CQ_DATA);
 }
 
 struct fi_ops_rma sched_rma_ops = {

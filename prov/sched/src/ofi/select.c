@@ -106,10 +106,12 @@ static int offer_cores(const struct sched_query *query, const struct wish *wish,
 		       struct fi_info **info)
 {
 	struct sched_candidate cores[SCHED_MOST_CORES];
-	size_t count = sched_list_cores(query, range_for(wish->name, wish->filter), cores);
+	int count = sched_list_cores(query, range_for(wish->name, wish->filter), cores);
 	struct fi_info **end = info;
 
 	*info = NULL;
+	if (count < 0)
+		return count;
 	for (const struct sched_candidate *core = cores; core < cores + count; core++) {
 		bool is_stand_in = stands_in(core->name, wish, *info);
 
@@ -131,7 +133,8 @@ static int offer_cores(const struct sched_query *query, const struct wish *wish,
 int sched_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 		  const struct fi_info *hints, struct fi_info **info)
 {
-	struct wish wish = { hints && hints->fabric_attr ? hints->fabric_attr->prov_name : NULL, NULL };
+	struct wish wish = { hints && hints->fabric_attr ? hints->fabric_attr->prov_name : NULL,
+			     NULL };
 	struct sched_query query = { version, node, service, flags, hints, false };
 	const char *unmet;
 	bool has_thread;
@@ -165,10 +168,11 @@ int sched_core_info(uint32_t version, const struct fi_info *offer, const char *c
 	struct sched_query query = { .version = version, .hints = offer, .is_reopen = true };
 	const char *name = core ? core : offer->fabric_attr->prov_name;
 	struct sched_candidate cores[SCHED_MOST_CORES];
-	size_t count = sched_list_cores(&query, range_for(name, NULL), cores);
-	int ret = -FI_ENODATA;
+	int count = sched_list_cores(&query, range_for(name, NULL), cores);
+	int ret = count < 0 ? count : -FI_ENODATA;
 
-	for (const struct sched_candidate *at = cores; at < cores + count && ret == -FI_ENODATA; at++) {
+	for (const struct sched_candidate *at = cores; ret == -FI_ENODATA && at < cores + count;
+	     at++) {
 		if (!(offer->caps & at->type->lacks) &&
 		    (core ? !strcmp(core, at->name) :
 			    name_allows(name, at->name) && has_protocol(at, offer)))

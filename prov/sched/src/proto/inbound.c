@@ -144,7 +144,8 @@ static SCHED_NOINLINE void aim_fetch(struct sched_msg *msg, struct sched_recv *r
 		return;
 	if (!msg->pulled)
 		aim.due = sched_now() + OFFER_PATIENCE;
-	else if (!(msg->frame.flags & SCHED_REDUCES) && msg->frame.len <= recv->buffer.iov[0].iov_len)
+	else if (!(msg->frame.flags & SCHED_REDUCES) &&
+		 msg->frame.len <= recv->buffer.iov[0].iov_len)
 		aim.into = &recv->buffer;
 	sched_conn_aim(&sender(msg)->conn, msg->fetch, &aim);
 }
@@ -172,7 +173,7 @@ void sched_msg_advance(struct sched_msg *msg)
 		aim_fetch(msg, recv);
 	/* Behind a gate there is nowhere to put more data, so ask only if there is none. */
 	else if (!err && msg->frame.flags & SCHED_WANT_PULL && !msg->pulled &&
-	    (!recv->gated || msg->frame.flags & SCHED_WHOLE))
+		 (!recv->gated || msg->frame.flags & SCHED_WHOLE))
 		pull(msg, recv, msg->received);
 	if (!err && recv->gated)
 		return;

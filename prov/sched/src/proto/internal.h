@@ -17,12 +17,12 @@ struct sched_msg {
 		const void *claimant;
 	};
 	size_t received;
-	uint64_t ticket; /* for all but the first frame, if that is placed directly */
+	uint64_t ticket;	   /* for all but the first frame, if that is placed directly */
 	struct sched_fetch *fetch; /* if it was offered, while more frames may come */
 	uint32_t generation;
 	int err;
 	bool matched;
-	bool pulled; /* or its fetch is aimed at its receive */
+	bool pulled;		/* or its fetch is aimed at its receive */
 	bool dropped;		/* bytes from `received` on found no room */
 	struct sched_loan loan; /* of the receive's buffer */
 	struct sched_store store;

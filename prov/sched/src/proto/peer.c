@@ -23,8 +23,10 @@ SCHED_COLD void sched_log_frame(const struct sched_peer *peer, const char *direc
 	sched_debug(FI_LOG_EP_DATA,
 		    "%s %s id %u size %zu %s %" PRIu64 " tag 0x%" PRIx64 " flags 0x%x peer %s",
 		    direction, frame->type < SCHED_FRAME_TYPES ? names[frame->type] : "?",
-		    frame->id, size, frame->type == SCHED_FRAME_MSG || frame->type == SCHED_FRAME_OFFER ? "len" : "offset", frame->len,
-		    frame->tag, frame->flags, sched_address_str(&peer->conn.address));
+		    frame->id, size,
+		    frame->type == SCHED_FRAME_MSG || frame->type == SCHED_FRAME_OFFER ? "len" :
+											 "offset",
+		    frame->len, frame->tag, frame->flags, sched_address_str(&peer->conn.address));
 }
 
 int sched_replies_init(struct sched_proto *proto)

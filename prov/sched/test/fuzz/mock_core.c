@@ -303,7 +303,8 @@ static int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
 /* NOLINTEND(misc-unused-parameters) */
 
 const struct sched_core_domain mock_core = {
-	.type = &(struct sched_core_type){ .uses_tcp = true, .wait_obj = FI_WAIT_POLLFD,
+	.type = &(struct sched_core_type){ .uses_tcp = true,
+					   .wait_obj = FI_WAIT_POLLFD,
 					   .buffers = 8,
 					   .receives_direct = true },
 	.info = &mock_core_info,

@@ -44,6 +44,7 @@ expect 2 'at most 64 values' $perf -s 8:1G,8:1G,8:1G
 expect 2 'counts takes multiples of 1' $perf -m chain -c 17M
 expect 2 "unknown measurement 'sch'" $perf -m bare,sch
 expect 2 'must be measured alone' $perf -m sched,chain
+expect 2 'alone, on 2 ranks' $perf -m count -n 3
 expect 2 'not --sizes' $perf -m match -s 8
 expect 2 'counts is for chain and match' $perf -c 8
 expect 2 'ranks must be a number' $perf -n 0

@@ -71,7 +71,8 @@ static void fit_to_attributes(struct sched_core *core, const struct fi_info *inf
 			core->inject_size - MIN(core->inject_size, SCHED_CORE_HEAD);
 	core->link.limits.frame_size = STAGE_SIZE;
 	if (core->reads)
-		core->link.limits.offer_size = MAX(core->link.links->settings->rma_from, core->max_payload + 1);
+		core->link.limits.offer_size =
+			MAX(core->link.links->settings->rma_from, core->max_payload + 1);
 	core->link.links->name_space = sched_hash_bytes(0, name, strlen(name)) | 1;
 }
 
@@ -145,7 +146,8 @@ int sched_core_get_name(const struct sched_core_domain *core, struct fid_ep *ep,
 		    sched_address_wrap(name, sched_address_len(core->info), sched_host_id(), &bytes,
 				       size))
 		return 0;
-	return sched_refuse_ctrl(FI_EADDRNOTAVAIL, "cannot use the core's address of %zu bytes", size);
+	return sched_refuse_ctrl(FI_EADDRNOTAVAIL, "cannot use the core's address of %zu bytes",
+				 size);
 }
 
 /* Only an enabled endpoint may take regions. */
@@ -308,7 +310,8 @@ static uint64_t tick(struct sched_link *link, uint64_t now)
 
 static uint64_t longest_pause(const struct sched_core *core)
 {
-	if (core->link.is_blind && !core->type->uses_tcp && !core->reads && core->domain->regions.count)
+	if (core->link.is_blind && !core->type->uses_tcp && !core->reads &&
+	    core->domain->regions.count)
 		return PAUSE_AS_TARGET;
 	return core->link.in_use || core->serves_rma ? PAUSE_IN_USE : PAUSE_UNUSED;
 }
@@ -316,11 +319,14 @@ static uint64_t longest_pause(const struct sched_core *core)
 static uint64_t arm(struct sched_link *link, uint64_t now)
 {
 	struct sched_core *core = core_of(link);
-	uint64_t due = MIN(core->retry_at, core->fetches_due);
+	uint64_t due = core->retry_at;
 
+	if (!sched_list_empty(&core->waiting_fetches))
+		due = MIN(due, core->fetches_due);
 	core->retry_at = SCHED_NEVER;
 	sched_core_repost(core);
-	/* A core that we know nothing of may have timers, such as for resending, that wake nobody. */
+	/* A core that we know nothing of may have timers, such as for resending, that wake nobody.
+	 */
 	if (link->is_blind || (link->in_use && !core->type->uses_tcp))
 		due = MIN(due, sched_backoff(now, core->last_active, longest_pause(core)));
 	if (link->is_blind)

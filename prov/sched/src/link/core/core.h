@@ -41,8 +41,8 @@ struct sched_core {
 	size_t max_payload;
 	bool has_fragile_reads; /* it crashes if it sees a connection end during an RMA read */
 	bool must_stay_open;
-	size_t inject_size; /* with the head */
-	size_t prefix;	    /* the core's room before each frame */
+	size_t inject_size;	/* with the head */
+	size_t prefix;		/* the core's room before each frame */
 	bool data_takes_buffer; /* the CQ data of a peer's write uses up a receive */
 
 	const struct sched_core_domain *domain;
@@ -228,7 +228,8 @@ static inline void *sched_region_desc(const struct sched_region *region)
 /* Offers at their sender: expose.c */
 
 bool sched_core_expose(struct sched_conn *conn, uint32_t id, const struct sched_buffer *buffer,
-		       struct sched_keep *keep, struct sched_loan *loan, struct sched_window *window);
+		       struct sched_keep *keep, struct sched_loan *loan,
+		       struct sched_window *window);
 void sched_core_end_exposure(struct sched_conn *conn, uint32_t id, bool is_released);
 uint64_t sched_core_reclaim_exposures(struct sched_core *core, uint64_t now);
 /* Those to a lost peer, or all for NULL. */

@@ -26,15 +26,16 @@ static uint64_t hash_of(const struct sched_conn *conn, uint32_t id)
 }
 
 bool sched_core_expose(struct sched_conn *conn, uint32_t id, const struct sched_buffer *buffer,
-		       struct sched_keep *keep, struct sched_loan *loan, struct sched_window *window)
+		       struct sched_keep *keep, struct sched_loan *loan,
+		       struct sched_window *window)
 {
 	struct sched_core *core = sched_core_of(conn);
 	struct exposure *exposure = malloc(sizeof(*exposure));
 	uintptr_t start = (uintptr_t)buffer->iov[0].iov_base;
 	struct sched_region *region;
 
-	if (!exposure ||
-	    !sched_core_get_region(core, buffer->iov, buffer->desc, FI_REMOTE_READ, keep, &region)) {
+	if (!exposure || !sched_core_get_region(core, buffer->iov, buffer->desc, FI_REMOTE_READ,
+						keep, &region)) {
 		free(exposure);
 		return false;
 	}
@@ -52,8 +53,8 @@ bool sched_core_expose(struct sched_conn *conn, uint32_t id, const struct sched_
 
 static struct exposure *find(struct sched_conn *conn, uint32_t id)
 {
-	sched_list_for_each (at,
-			     sched_hash_bucket(&sched_core_of(conn)->exposures, hash_of(conn, id))) {
+	sched_list_for_each (
+		at, sched_hash_bucket(&sched_core_of(conn)->exposures, hash_of(conn, id))) {
 		struct exposure *exposure = container_of(at, struct exposure, by_id.entry);
 
 		if (exposure->conn == conn && exposure->id == id)

@@ -68,9 +68,10 @@ struct sched_fetch *sched_core_fetch(struct sched_conn *conn, const struct sched
 	if (!fetch)
 		return NULL;
 	fetch->conn = conn;
-	fetch->data = (struct sched_frame){ .type = SCHED_FRAME_DATA,
-					    .flags = offer->flags & SCHED_WHOLE ? SCHED_ON_CREDIT : 0,
-					    .id = offer->id };
+	fetch->data =
+		(struct sched_frame){ .type = SCHED_FRAME_DATA,
+				      .flags = offer->flags & SCHED_WHOLE ? SCHED_ON_CREDIT : 0,
+				      .id = offer->id };
 	fetch->window = *window;
 	fetch->len = offer->len;
 	sched_list_init(&fetch->in_waiting);
@@ -85,9 +86,9 @@ void sched_core_aim(struct sched_fetch *fetch, const struct sched_aim *aim)
 	if (fetch->is_doomed || fetch->asked == fetch->len)
 		return;
 	fetch->due = aim->due;
-	if (into &&
-	    sched_core_get_region(core_of(fetch), &(struct iovec){ into->iov[0].iov_base, fetch->len },
-				  into->desc, FI_READ, aim->keep, &fetch->region)) {
+	if (into && sched_core_get_region(core_of(fetch),
+					  &(struct iovec){ into->iov[0].iov_base, fetch->len },
+					  into->desc, FI_READ, aim->keep, &fetch->region)) {
 		fetch->into = into->iov[0].iov_base;
 		fetch->loan = aim->loan;
 		fetch->loan->count++;
@@ -171,7 +172,8 @@ static void uncount(struct sched_core *core, const struct piece *piece)
 /* Passes up the pieces that are done, in order.  False if one has to wait. */
 static bool drain(struct sched_core *core, struct sched_fetch *fetch)
 {
-	for (struct piece *piece; fetch->count && (piece = &fetch->pieces[fetch->first])->is_done;) {
+	for (struct piece *piece;
+	     fetch->count && (piece = &fetch->pieces[fetch->first])->is_done;) {
 		if (!pass_up(fetch, piece))
 			return false;
 		fetch->first = (fetch->first + 1) % PIECES;
@@ -194,7 +196,8 @@ static void completed(struct sched_core *core, struct sched_core_op *op, size_t 
 	fetch->has_failed |= err != 0;
 	/* With a card, the connection may have ended with the read. */
 	if (err && !fetch->is_doomed)
-		sched_conn_fail(fetch->conn, FI_EHOSTUNREACH, "a message could not be read from it");
+		sched_conn_fail(fetch->conn, FI_EHOSTUNREACH,
+				"a message could not be read from it");
 	else if (!fetch->is_doomed)
 		fetch->conn->heard = true;
 	drain(core, fetch);
@@ -224,13 +227,12 @@ static bool read_piece(struct sched_core *core, struct sched_fetch *fetch)
 				 .fetch = fetch,
 				 .stage = stage,
 				 .size = MIN(size, fetch->len - fetch->asked) };
-	if (!sched_core_took(fetch->conn,
-			     fi_read(core->ep, stage ? stage->payload : fetch->into + fetch->asked,
-				     piece->size,
-				     stage ? stage->desc : sched_region_desc(fetch->region),
-				     sched_core_peer(fetch->conn)->addr,
-				     fetch->window.addr + fetch->asked, fetch->window.key,
-				     &piece->op))) {
+	if (!sched_core_took(
+		    fetch->conn,
+		    fi_read(core->ep, stage ? stage->payload : fetch->into + fetch->asked,
+			    piece->size, stage ? stage->desc : sched_region_desc(fetch->region),
+			    sched_core_peer(fetch->conn)->addr, fetch->window.addr + fetch->asked,
+			    fetch->window.key, &piece->op))) {
 		if (stage)
 			sched_slab_give(stage);
 		return false;

@@ -63,6 +63,8 @@ const struct sched_core_type sched_tcp_cores[] = {
 static const struct sched_core_type other_cores[] = {
 	/* In libfabric 1.17, the target of a short fetching atomic crashes. */
 	{ .name = "ofi_rxd", OTHER_CORE, .lacks = FI_ATOMIC },
+	/* There, an atomic that waits for its delivery may never complete. */
+	{ .name = "shm", OTHER_CORE, .lacks = FI_ATOMIC },
 	{ .name = "verbs", OTHER_CORE, .exact_key_flags = MR_NOCACHE },
 	/* Its own keys are cached too. */
 	{ .name = "cxi", OTHER_CORE, .unwanted_modes = FI_MR_PROV_KEY },

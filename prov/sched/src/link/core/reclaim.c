@@ -12,10 +12,13 @@ void sched_core_doom(struct sched_conn *conn)
 {
 	struct sched_core *core = sched_core_of(conn);
 	/* The kernel has closed the sockets and queues of a process on this host that is gone. */
-	bool is_gone =
-		!conn->silent && !conn->at_limit && sched_links_is_local(conn->links, &conn->address);
+	bool is_gone = !conn->silent && !conn->at_limit &&
+		       sched_links_is_local(conn->links, &conn->address);
 	bool can_cut = core->type->uses_tcp;
-	uint64_t due = sched_now() + (is_gone ? GRACE : !conn->silent ? PATIENCE : can_cut ? 0 : GRACE);
+	uint64_t due = sched_now() + (is_gone	    ? GRACE :
+				      !conn->silent ? PATIENCE :
+				      can_cut	    ? 0 :
+						      GRACE);
 
 	sched_core_doom_fetches(conn, due);
 	sched_list_for_each_safe (at, &core->sending) {

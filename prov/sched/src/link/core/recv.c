@@ -123,9 +123,9 @@ static SCHED_NOINLINE void hold(struct sched_conn *conn, struct buffer *buffer)
 	buffer->conn = conn;
 	move_to(&core->held, buffer);
 	/* Without a buffer posted, nothing more could arrive. */
-	buffer->stand_in =
-		buffer->direct || !core->type->uses_tcp ||
-		(sched_list_empty(&core->posted) && sched_list_empty(&core->idle) && add_buffer(core));
+	buffer->stand_in = buffer->direct || !core->type->uses_tcp ||
+			   (sched_list_empty(&core->posted) && sched_list_empty(&core->idle) &&
+			    add_buffer(core));
 	if (++peer->held > MAX_HELD || buffer->packet->envelope.sequence < peer->received)
 		sched_conn_reject(conn, "the core lost or repeated a frame");
 }

@@ -66,7 +66,7 @@ static SCHED_COLD void tell_of_failure(struct sched_core *core, size_t len, int 
 }
 
 static struct sched_region *new_region(struct sched_core *core, const void *start, size_t len,
- uint64_t access)
+				       uint64_t access)
 {
 	struct sched_region *region = malloc(sizeof(*region));
 	int ret;
@@ -100,8 +100,8 @@ static bool serves(const struct sched_core *core, const struct sched_region *reg
 /* A descriptor is looked up, not followed: over TCP a program may pass anything. */
 static struct sched_region *find_programs(const struct sched_core *core, const void *desc)
 {
-	sched_list_for_each (at,
-			     sched_hash_bucket(&core->domain->regions, sched_descriptor_hash(desc))) {
+	sched_list_for_each (
+		at, sched_hash_bucket(&core->domain->regions, sched_descriptor_hash(desc))) {
 		struct sched_region *region = container_of(at, struct sched_region, node.entry);
 
 		if (region == desc)

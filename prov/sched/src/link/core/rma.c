@@ -86,9 +86,10 @@ static ssize_t post_atomic(struct fid_ep *ep, fi_addr_t addr, const struct sched
 	if (args->verb == SCHED_RMA_ATOMIC)
 		return fi_atomicmsg(ep, &msg, args->flags);
 	if (args->verb == SCHED_RMA_FETCH)
-		return fi_fetch_atomicmsg(ep, &msg, result, desc->of[RESULT], num_result, args->flags);
-	return fi_compare_atomicmsg(ep, &msg, compare, desc->of[COMPARE], num_compare, result, desc->of[RESULT], num_result,
-				    args->flags);
+		return fi_fetch_atomicmsg(ep, &msg, result, desc->of[RESULT], num_result,
+					  args->flags);
+	return fi_compare_atomicmsg(ep, &msg, compare, desc->of[COMPARE], num_compare, result,
+				    desc->of[RESULT], num_result, args->flags);
 }
 
 static ssize_t post(struct fid_ep *ep, fi_addr_t addr, const struct sched_rma_args *args,

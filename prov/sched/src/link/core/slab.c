@@ -33,8 +33,8 @@ bool sched_slab_grow(struct sched_core *core, struct sched_slab *slab)
 	batch->memory = aligned_alloc(SCHED_CACHE_LINE, len);
 	if (!batch->memory ||
 	    !sched_core_get_region(core, &(struct iovec){ batch->memory, len }, NULL,
-				   FI_SEND | FI_RECV | (core->serves_rma ? FI_READ | FI_WRITE : 0), NULL,
-				   &batch->region)) {
+				   FI_SEND | FI_RECV | (core->serves_rma ? FI_READ | FI_WRITE : 0),
+				   NULL, &batch->region)) {
 		slab->retry_at = sched_now() + RETRY_AFTER;
 		free_batch(batch);
 		return false;

@@ -16,8 +16,8 @@ struct transmit {
 	struct sched_core_op op;
 	struct sched_conn *conn;
 	struct sched_loan *loan;
-	void *gathered; /* a copy of a payload that lies in several parts */
-	struct sched_slab_slot *slot; /* has the whole frame, in place of `head` and a loan */
+	void *gathered;		       /* a copy of a payload that lies in several parts */
+	struct sched_slab_slot *slot;  /* has the whole frame, in place of `head` and a loan */
 	struct sched_region **regions; /* of an RMA operation, ended by NULL */
 	size_t size;
 	size_t confirms;

@@ -20,8 +20,8 @@ int sched_core_open_cq(struct sched_core *core, struct fid_domain *domain)
 
 	if (core->type->needs_wait_set) {
 		ret = fi_wait_open(core->domain->fabric,
-				       &(struct fi_wait_attr){ .wait_obj = core->type->wait_obj },
-				       &core->wait_set);
+				   &(struct fi_wait_attr){ .wait_obj = core->type->wait_obj },
+				   &core->wait_set);
 
 		if (ret)
 			return ret;

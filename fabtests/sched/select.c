@@ -90,7 +90,7 @@ static void offered_by_name(struct test *t)
 	}
 	check_layered(find(t, "sockets" LAYER, 0), "sockets", true);
 	CHECK(!find(t, "ofi_mrail" LAYER, TEST_CAPS));
-	check_layered(find(t, "udp" LAYER, TEST_CAPS), "udp;ofi_rxd", true);
+	check_layered(find(t, "udp" LAYER, TEST_CAPS), "udp", true);
 
 	t->attr.hints->ep_attr->type = FI_EP_MSG;
 	CHECK(!find(t, NULL, FI_MSG | FI_SCHEDULE));

@@ -53,12 +53,13 @@ faster_network() {
 # The strict core stands for a card.  Every rank must have it.
 cards() {
 	with_card=FI_PROVIDER_PATH=$FI_PROVIDER_PATH:$PWD/prov/sched/test/strict/.libs
-	across "$all_ran" 2 2 "$with_card" FI_SCHED_MPI_STRICT=0 FI_SCHED_TEST_QUICK=1 \
+	across "$all_ran" 2 2 "$with_card" FI_SCHED_TEST_QUICK=1 \
 		FI_STRICT_LIKE="$([ "$mpi" = openmpi ] && echo efa || echo cxi)" "$wrapper" "$program" \
 		every_collective large_persistent
 	printed 1 'over strict;ofi_sched on strict'
 	count_cases
 	is_full || return
+	rdma "$all_ran" "$with_card" FI_SCHED_MPI_STRICT=0
 	rdma "$all_ran" "$with_card" FI_SCHED_MPI_OVER_TCP=1
 	printed 1 'over (net|tcp);ofi_sched'
 	# shellcheck disable=SC2016 # each rank expands it

@@ -67,6 +67,15 @@ static bool stands_in(const char *core, const struct wish *wish, const struct fi
 	return core[base] && names_base(wish, core, ";" SCHED_NAME);
 }
 
+static bool is_wanted(const struct sched_candidate *core, const struct wish *wish)
+{
+	if (core->type->is_by_name &&
+	    (names(wish->name, core->type->name) || names(wish->filter, core->type->name)))
+		return true;
+	return (core->reaches_other_hosts && !core->type->is_by_name) ||
+	       names_base(wish, core->name, "");
+}
+
 static bool has_protocol(const struct sched_candidate *core, const struct fi_info *hints)
 {
 	uint32_t protocol = hints && hints->ep_attr ? hints->ep_attr->protocol : 0;
@@ -116,7 +125,7 @@ static int offer_cores(const struct sched_query *query, const struct wish *wish,
 		bool is_stand_in = stands_in(core->name, wish, *info);
 
 		if (!name_allows(wish->name, core->name) || !has_protocol(core, query->hints) ||
-		    (!core->reaches_other_hosts && !names_base(wish, core->name, "")))
+		    !is_wanted(core, wish))
 			continue;
 		if (offer_core(query, core, has_thread, end) == -FI_ENOMEM) {
 			sched_free_info(*info);

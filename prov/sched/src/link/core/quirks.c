@@ -61,8 +61,9 @@ const struct sched_core_type sched_tcp_cores[] = {
 
 /* The first that is a part of a core's name is its type.  The last is for any. */
 static const struct sched_core_type other_cores[] = {
-	/* In libfabric 1.17, the target of a short fetching atomic crashes. */
-	{ .name = "ofi_rxd", OTHER_CORE, .lacks = FI_ATOMIC },
+	/* Its manual calls it unfinished, and in libfabric 1.17 the target of an atomic can crash.
+	 */
+	{ .name = "ofi_rxd", OTHER_CORE, .lacks = FI_ATOMIC, .is_by_name = true },
 	/* There, an atomic that waits for its delivery may never complete. */
 	{ .name = "shm", OTHER_CORE, .lacks = FI_ATOMIC },
 	{ .name = "verbs", OTHER_CORE, .exact_key_flags = MR_NOCACHE },

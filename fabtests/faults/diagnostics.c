@@ -181,7 +181,7 @@ static void check_trace(const char *folder)
 
 static void trace_is_chrome_json(struct test *t)
 {
-	char folder[] = "/tmp/fi_sched_trace.XXXXXX";
+	char folder[128];
 	char prefix[sizeof(folder) + 8];
 	struct test_sched *s;
 
@@ -192,6 +192,7 @@ static void trace_is_chrome_json(struct test *t)
 	}
 	if (shell("perl -MJSON::PP -e 0"))
 		test_skip("perl or its JSON::PP is missing");
+	snprintf(folder, sizeof(folder), "%s/fi_sched_trace.XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	CHECK(mkdtemp(folder));
 	snprintf(prefix, sizeof(prefix), "%s/trace", folder);
 	setting("TRACE", prefix);

@@ -45,7 +45,7 @@ static void too_many_peers(struct test *t)
 	op_await_marker(t, 0);
 }
 
-/* The sender's pages are never written, so they are free. */
+/* The sender's pages are never written, so they are free, unless a card pins them. */
 static void claim_part_of_huge_message(struct test *t)
 {
 	const size_t len = ((size_t)4 << 30) + 8;
@@ -80,7 +80,7 @@ static void claim_part_of_huge_message(struct test *t)
 
 static const struct test_case cases[] = {
 	TEST_CASE(too_many_peers, 1, TEST_OFI_SCHED | TEST_QUICK, .prepare = capture_warnings),
-	TEST_CASE(claim_part_of_huge_message, 2, TEST_OFI_SCHED, .timeout = 180),
+	TEST_CASE(claim_part_of_huge_message, 2, TEST_OFI_SCHED | TEST_TCP, .timeout = 180),
 };
 
 TEST_SUITE(limits_suite, cases);

@@ -2,9 +2,9 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "census.h"
 #include "flight.h"
 #include "process.h"
-#include "prov/sched/test/strict/census.h"
 
 #define TAG 0x70
 #define LEN (3 * TEST_MIB)
@@ -135,9 +135,15 @@ static void a_descriptor_saves_the_registration(struct test *t)
 	char *buf = test_alloc(t, 2 * LEN);
 	uint64_t access = t->rank == SENDER ? FI_SEND | FI_REMOTE_READ : FI_RECV;
 	void *desc = fi_mr_desc(test_register(t, buf, 2 * LEN, access, 1));
+	struct test_sched *s = open_transfer(t, buf + 72, LEN, desc, 0);
 
-	CHECK_EQ(cost_of(open_transfer(t, buf + 72, LEN, desc, 0)).registrations, 0);
-	CHECK_FILL(buf + 72, LEN, SENDER);
+	/* The receiver gets a key to the message, not to the region. */
+	CHECK_EQ(cost_of(s).registrations, t->rank == SENDER);
+	test_fill(buf + 72, LEN, 2 + t->rank);
+	CHECK_EQ(cost_of(s).registrations, 0);
+	CHECK_FILL(buf + 72, LEN, 2 + SENDER);
+	CHECK_EQ(cost_of(open_transfer(t, buf, LEN, desc, 0)).registrations, t->rank == SENDER);
+	CHECK_FILL(buf, LEN, SENDER);
 }
 
 /* Such a region would open more to the peer than the program has meant to, or than it covers. */
@@ -149,9 +155,11 @@ static void an_unfit_descriptor_is_passed_over(struct test *t)
 			  (void *)8 };
 
 	for (size_t i = 0; i < TEST_COUNT(descs); i++) {
-		uint64_t made = cost_of(open_transfer(t, buf, LEN, descs[i], 0)).registrations;
+		struct test_sched *s = open_transfer(t, buf, LEN, descs[i], 0);
+		uint64_t made = cost_of(s).registrations;
 
-		CHECK(t->rank == RECEIVER || made == 1);
+		made += cost_of(s).registrations;
+		CHECK(t->rank == RECEIVER || made == 2);
 		CHECK_FILL(buf, LEN, SENDER);
 	}
 }
@@ -190,10 +198,16 @@ static void a_key_lasts_for_its_transfer(struct test *t)
 }
 
 /* It cannot say that it will not read, so even a key that would be kept has to go. */
-static void a_cancel_revokes_the_key_of_a_stopped_peer(struct test *t)
+static void cancel_to_a_stopped_peer(struct test *t, bool has_descriptor)
 {
 	struct fence *fence = fence_open(t, LEN);
-	struct test_sched *s = open_transfer(t, fence->buf, LEN, NULL, FI_SCHEDULE_BUFFERS_STAY);
+	void *desc =
+		has_descriptor ?
+			fi_mr_desc(test_register(t, fence->buf, LEN, FI_SEND | FI_REMOTE_READ, 1)) :
+			NULL;
+	struct test_sched *s =
+		open_transfer(t, fence->buf, LEN, desc, desc ? 0 : FI_SCHEDULE_BUFFERS_STAY);
+	size_t programs = desc ? LEN : 0;
 
 	if (t->rank == RECEIVER) {
 		CHECK_OK(fi_sched_run(s->fid));
@@ -204,14 +218,24 @@ static void a_cancel_revokes_the_key_of_a_stopped_peer(struct test *t)
 		rank_stop(t, RECEIVER);
 		CHECK_OK(fi_sched_run(s->fid));
 		CHECK(test_cq_quiet(s->cq, OP_QUIET_MS));
-		CHECK_EQ(open_bytes(), LEN);
+		CHECK_EQ(open_bytes(), programs + LEN);
 		CHECK_OK(fi_sched_cancel(s->fid));
 		CHECK_EQ(test_sched_wait(s), FI_ECANCELED);
-		CHECK_EQ(open_bytes(), 0);
+		CHECK_EQ(open_bytes(), programs);
 		fence_raise(fence);
 		rank_resume(t, RECEIVER);
 	}
 	op_connect(t);
+}
+
+static void a_cancel_revokes_the_key_of_a_stopped_peer(struct test *t)
+{
+	cancel_to_a_stopped_peer(t, false);
+}
+
+static void a_cancel_revokes_the_key_despite_a_descriptor(struct test *t)
+{
+	cancel_to_a_stopped_peer(t, true);
 }
 
 /* Room for the provider's frames, and for nothing else. */
@@ -240,6 +264,49 @@ static void copies_if_registration_fails(struct test *t)
 		test_fill(buf, LEN, t->rank);
 	}
 	CHECK_EQ(test_log_count("cannot register .*ulimit -l"), is_limited && must_register);
+}
+
+static void stopped_peers_leave_slots_for_others(struct test *t)
+{
+	enum {
+		EACH = 150,
+		HEALTHY = 3
+	};
+	struct test_sched *to_stopped, *s;
+	char *buf = test_alloc(t, TEST_KIB);
+
+	test_open(t);
+	to_stopped = test_sched_open(t, 2 * EACH);
+	s = test_sched_open(t, 1);
+	for (int peer = 1; peer < t->size; peer++) {
+		if (!t->rank)
+			op_await_marker(t, peer);
+		else if (t->rank == peer)
+			op_send_marker(t, 0);
+	}
+	test_barrier(t);
+	if (t->rank == HEALTHY) {
+		test_sched_recv(s, buf, TEST_KIB, 0, TAG);
+		CHECK_OK(test_sched_setup(s, 0));
+		CHECK_OK(test_sched_run(s));
+		CHECK_FILL(buf, TEST_KIB, 0);
+	} else if (!t->rank) {
+		test_fill(buf, TEST_KIB, 0);
+		for (int i = 0; i < 2 * EACH; i++)
+			test_sched_send(to_stopped, buf, TEST_KIB, 1 + i % 2, TAG);
+		test_sched_send(s, buf, TEST_KIB, HEALTHY, TAG);
+		CHECK_OK(test_sched_setup(to_stopped, 0));
+		CHECK_OK(test_sched_setup(s, 0));
+		rank_stop(t, 1);
+		rank_stop(t, 2);
+		CHECK_OK(fi_sched_run(to_stopped->fid));
+		CHECK(test_cq_quiet(to_stopped->cq, OP_QUIET_MS));
+		CHECK_OK(test_sched_run(s));
+		rank_resume(t, 1);
+		rank_resume(t, 2);
+		CHECK_OK(test_sched_wait(to_stopped));
+	}
+	test_barrier(t);
 }
 
 /* All offers have come before their receives are posted, and far outnumber the stages. */
@@ -281,15 +348,11 @@ static void many_senders_share_the_stages(struct test *t)
 #define CARD (TEST_OFI_SCHED | TEST_QUICK)
 #define CARD_CASE(function, ranks, flags) \
 	TEST_CASE(function, ranks, CARD | (flags), .caps = FI_RMA, .prepare = over_the_card)
-#define LIMIT_CASE(suffix, rank)                                          \
-	{                                                                 \
-		.name = "copies_if_registration_fails" suffix,            \
-		.run = copies_if_registration_fails, .ranks = 2,          \
-		.flags = CARD | TEST_STRICT | TEST_COLD, .caps = FI_RMA,  \
-		.prepare = with_little_locked_memory, .arg = &(const int) \
-		{                                                         \
-			rank                                              \
-		}                                                         \
+#define LIMIT_CASE(function, suffix, size, rank)                                   \
+	{                                                                          \
+		.name = #function suffix, .run = (function), .ranks = (size),      \
+		.flags = CARD | TEST_STRICT | TEST_COLD, .caps = FI_RMA,           \
+		.prepare = with_little_locked_memory, .arg = &(const int){ rank }, \
 	}
 
 static const struct test_case cases[] = {
@@ -301,9 +364,11 @@ static const struct test_case cases[] = {
 	CARD_CASE(an_unfit_descriptor_is_passed_over, 2, TEST_RDMA),
 	CARD_CASE(a_key_lasts_for_its_transfer, 2, TEST_STRICT),
 	CARD_CASE(a_cancel_revokes_the_key_of_a_stopped_peer, 2, TEST_STRICT),
+	CARD_CASE(a_cancel_revokes_the_key_despite_a_descriptor, 2, TEST_STRICT),
 	CARD_CASE(many_senders_share_the_stages, 6, TEST_RDMA),
-	LIMIT_CASE("_at_the_sender", SENDER),
-	LIMIT_CASE("_at_the_receiver", RECEIVER),
+	LIMIT_CASE(copies_if_registration_fails, "_at_the_sender", 2, SENDER),
+	LIMIT_CASE(copies_if_registration_fails, "_at_the_receiver", 2, RECEIVER),
+	LIMIT_CASE(stopped_peers_leave_slots_for_others, "", 4, 0),
 };
 
 TEST_SUITE(rdma_suite, cases);

@@ -8,6 +8,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 
 # A process that a case kills leaves its region of the shm core behind.
 if [ -z "${IN_OWN_MOUNTS:-}" ] && unshare --map-current-user --keep-caps --mount true; then
+	# shellcheck disable=SC2016 # that shell expands it
 	IN_OWN_MOUNTS=1 exec unshare --map-current-user --keep-caps --mount \
 		sh -ec 'mount -t tmpfs none /dev/shm; exec "$0"' "$0"
 fi
@@ -27,7 +28,7 @@ conform() {
 
 # The other programs send nothing that these do not.
 programs='transfer random endpoint collective faults'
-# shellcheck disable=SC2086 # one word for each
+# shellcheck disable=SC2046,SC2086 # one word for each
 {
 	conform FI_STRICT_LIKE=efa strict "$(subset -q '')" $programs
 	conform FI_STRICT_LIKE=cxi strict -q $programs

@@ -85,6 +85,7 @@ static void run_in_step(struct test_sched *s, struct gate *gate, int runs)
 	}
 }
 
+/* Other cores allocate whenever they are polled. */
 static void warm_run_allocates_nothing(struct test *t)
 {
 	static const size_t lens[] = { 8, 64 * TEST_KIB, TEST_MIB };
@@ -121,7 +122,8 @@ static void warm_run_allocates_nothing(struct test *t)
 }
 
 static const struct test_case cases[] = {
-	TEST_CASE(warm_run_allocates_nothing, 2, TEST_OFI_SCHED, .prepare = use_shared_memory),
+	TEST_CASE(warm_run_allocates_nothing, 2, TEST_OFI_SCHED | TEST_TCP,
+		  .prepare = use_shared_memory),
 };
 
 TEST_SUITE(allocation_suite, cases);

@@ -69,6 +69,8 @@ static void every_core_and_the_fastest_first(struct test *t)
 	struct fi_info *list = find(t, NULL, TEST_CAPS);
 	struct fi_info *info = list;
 
+	while (info && info->ep_attr->protocol == FI_SCHED_PROTO_RDMA)
+		info = info->next;
 	for (int place = 0; place < CORES; place++) {
 		const char *name = layered_name(place);
 

@@ -9,8 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "fabtests/faults/census.h"
 #include "invoke.h"
-#include "prov/sched/test/strict/census.h"
 
 #define DEVICE_BYTES 4096
 #define EARLY_BROADCASTS 90000

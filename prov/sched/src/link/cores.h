@@ -12,8 +12,8 @@
 struct sched_core_type {
 	const char *name;
 	uint64_t lacks;	    /* capabilities that it may advertise, but does not have */
-	bool is_by_name;    /* it is offered only to a program that names it */
 	int unwanted_modes; /* of registration, which it can do without */
+	bool is_by_name;    /* it is offered only to a program that names it */
 
 	/* The rest is for the link. */
 	bool uses_tcp; /* so any memory can be lent to it, and its sockets can be reached */

@@ -320,7 +320,7 @@ static int get_name(struct sched_ep *ep, void *addr, size_t *len)
 	size_t room = *len;
 	int ret;
 
-	if (sched_format_is_inet(ep->domain->core.info->addr_format))
+	if (ep->domain->core.type->uses_tcp)
 		return fi_getname(&sched_ep_core(ep)->fid, addr, len);
 	ret = sched_core_get_name(&ep->domain->core, sched_ep_core(ep), &name);
 	if (ret)

@@ -57,7 +57,7 @@ int sched_list_cores(const struct sched_query *query, enum sched_core_range rang
 int sched_ask_core(const struct sched_query *query, const struct sched_candidate *core,
 		   uint64_t caps, struct fi_info **list);
 /* Frees those of other providers. */
-void sched_keep_only(struct fi_info **list, const char *name);
+void sched_keep_only(struct fi_info **first, const char *name);
 
 /* Selection: select.c */
 

@@ -20,6 +20,7 @@ static int mr_close(struct fid *fid)
 	if (!ret)
 		ret = fi_close(&mr->region.mr->fid);
 	if (!ret) {
+		sched_keep_clear(&mr->region.sent);
 		sched_hash_remove(&domain->core.regions, &mr->region.node);
 		if (mr->ep)
 			mr->ep->regions--;
@@ -93,9 +94,7 @@ static int open_region(struct sched_core_domain *core, const struct fi_mr_attr *
 {
 	int ret;
 
-	*region = (struct sched_region){
-		.access = parts->access, .offset = parts->offset, .users = 1, .is_programs = true
-	};
+	*region = (struct sched_region){ .access = parts->access, .users = 1, .is_programs = true };
 	/* A card receives a large message by reading it. */
 	if (!whole && parts->access & FI_RECV && sched_core_is_rdma(core->type, core->info))
 		region->access |= FI_READ;

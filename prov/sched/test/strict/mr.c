@@ -1,7 +1,7 @@
 /* Memory regions.  A descriptor is an index and a serial number, so a stale one is recognised. */
 #include <sys/mman.h>
 
-#include "census.h"
+#include "fabtests/faults/census.h"
 #include "strict.h"
 
 #define MR_NOCACHE (1ULL << 60) /* libfabric's private flag */

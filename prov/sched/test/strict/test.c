@@ -12,7 +12,7 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_rma.h>
 
-#include "census.h"
+#include "fabtests/faults/census.h"
 
 #define CHECK(holds) \
 	((holds) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #holds), _exit(1)))

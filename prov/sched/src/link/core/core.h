@@ -33,7 +33,6 @@ struct sched_core_watch {
 struct sched_core {
 	struct sched_link link;
 	const struct sched_core_type *type;
-	bool serves_rma;
 	uint64_t events;
 	uint64_t events_seen;
 	uint64_t last_active;
@@ -41,9 +40,10 @@ struct sched_core {
 	size_t max_payload;
 	bool has_fragile_reads; /* it crashes if it sees a connection end during an RMA read */
 	bool must_stay_open;
+	bool serves_rma;
+	bool data_takes_buffer; /* the CQ data of a peer's write uses up a receive */
 	size_t inject_size;	/* with the head */
 	size_t prefix;		/* the core's room before each frame */
-	bool data_takes_buffer; /* the CQ data of a peer's write uses up a receive */
 
 	const struct sched_core_domain *domain;
 	struct fid_ep *ep;
@@ -68,10 +68,10 @@ struct sched_core {
 
 	/* For a core that does not use TCP. */
 	struct sched_slab inbox, outbox;
-	void *any_desc; /* one that is valid, for no bytes */
-	int mr_mode;
+	void *any_desc;		   /* one that is valid, for no bytes */
 	struct sched_list regions; /* that the link has registered */
 	uint64_t last_key;
+	int mr_mode;
 	bool told_of_memory;
 
 	/* For one that drives a card. */
@@ -216,6 +216,9 @@ void sched_core_placements_free(struct sched_core *core);
  */
 bool sched_core_get_region(struct sched_core *core, const struct iovec *part, const void *desc,
 			   uint64_t access, struct sched_keep *keep, struct sched_region **out);
+/* Holds a region of ours that opens just that contiguous buffer to a peer, or gives NULL. */
+struct sched_region *sched_core_get_key(struct sched_core *core, const struct sched_buffer *buffer,
+					struct sched_keep *keep);
 /* Closes it now, whoever holds it, unless it is the program's.  Takes NULL. */
 void sched_region_revoke(struct sched_region *region);
 void sched_core_revoke_regions(struct sched_core *core);

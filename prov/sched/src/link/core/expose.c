@@ -31,17 +31,15 @@ bool sched_core_expose(struct sched_conn *conn, uint32_t id, const struct sched_
 {
 	struct sched_core *core = sched_core_of(conn);
 	struct exposure *exposure = malloc(sizeof(*exposure));
-	uintptr_t start = (uintptr_t)buffer->iov[0].iov_base;
-	struct sched_region *region;
+	struct sched_region *region = exposure ? sched_core_get_key(core, buffer, keep) : NULL;
 
-	if (!exposure || !sched_core_get_region(core, buffer->iov, buffer->desc, FI_REMOTE_READ,
-						keep, &region)) {
+	if (!region) {
 		free(exposure);
 		return false;
 	}
 	*window = (struct sched_window){
-		.addr = core->mr_mode & FI_MR_VIRT_ADDR ? start :
-							  start - region->start + region->offset,
+		.addr = (uintptr_t)buffer->iov[0].iov_base -
+			(core->mr_mode & FI_MR_VIRT_ADDR ? 0 : region->start),
 		.key = fi_mr_key(region->mr),
 	};
 	*exposure = (struct exposure){ .conn = conn, .id = id, .region = region, .loan = loan };

@@ -51,7 +51,6 @@ static int open_region(struct sched_core *core, struct sched_region *region)
 		ret = fi_mr_enable(region->mr);
 	if (ret)
 		fi_close(&region->mr->fid);
-	region->ep = core->ep;
 	return ret;
 }
 
@@ -59,9 +58,11 @@ static SCHED_COLD void tell_of_failure(struct sched_core *core, size_t len, int 
 {
 	if (!core->told_of_memory)
 		sched_alert(FI_LOG_MR,
-			    "cannot register %zu bytes (%s), so messages are copied where that "
-			    "fails; see the limit on locked memory (ulimit -l)\n",
-			    len, fi_strerror(err));
+			    "cannot register %zu bytes (%s), %s; see the limit on locked memory "
+			    "(ulimit -l)\n",
+			    len, fi_strerror(err),
+			    core->outbox.count ? "so messages are copied where that fails" :
+						 "which an endpoint needs");
 	core->told_of_memory = true;
 }
 
@@ -74,7 +75,7 @@ static struct sched_region *new_region(struct sched_core *core, const void *star
 	if (!region)
 		return NULL;
 	*region = (struct sched_region){
-		.start = (uintptr_t)start, .len = len, .access = access, .users = 1
+		.start = (uintptr_t)start, .len = len, .access = access, .ep = core->ep, .users = 1
 	};
 	ret = open_region(core, region);
 	if (ret) {
@@ -87,13 +88,18 @@ static struct sched_region *new_region(struct sched_core *core, const void *star
 	return region;
 }
 
-static bool serves(const struct sched_core *core, const struct sched_region *region,
-		   const struct iovec *part, uint64_t access)
+static bool covers(const struct sched_region *region, const struct iovec *part, uint64_t access)
 {
 	size_t skip = (uintptr_t)part->iov_base - region->start;
 
 	return region->mr && skip <= region->len && part->iov_len <= region->len - skip &&
-	       !(access & ~region->access) &&
+	       !(access & ~region->access);
+}
+
+static bool serves(const struct sched_core *core, const struct sched_region *region,
+		   const struct iovec *part, uint64_t access)
+{
+	return covers(region, part, access) &&
 	       (!(core->mr_mode & FI_MR_ENDPOINT) || region->ep == core->ep);
 }
 
@@ -132,4 +138,28 @@ bool sched_core_get_region(struct sched_core *core, const struct iovec *part, co
 		region->users++;
 	}
 	return region;
+}
+
+/*
+ * The key of a program's region is too wide, and cannot be revoked.  But if peers may read that
+ * memory anyway, ours can stay for the next send of the same bytes.
+ */
+struct sched_region *sched_core_get_key(struct sched_core *core, const struct sched_buffer *buffer,
+					struct sched_keep *keep)
+{
+	struct sched_region *programs = buffer->desc ? find_programs(core, buffer->desc) : NULL;
+	const struct iovec *part = buffer->iov;
+	struct sched_region *region;
+
+	if (programs && covers(programs, part, FI_REMOTE_READ) && !(keep && keep->is_wanted)) {
+		keep = &programs->sent;
+		keep->is_wanted = true;
+		region = keep->region;
+		/* Two transfers share no key, since one may have to revoke it. */
+		if (region &&
+		    (region->users > 1 || region->ep != core->ep || region->len != part->iov_len))
+			sched_keep_clear(keep);
+	}
+	return sched_core_get_region(core, part, NULL, FI_REMOTE_READ, keep, &region) ? region :
+											NULL;
 }

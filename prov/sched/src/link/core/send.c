@@ -16,6 +16,8 @@
 
 /* Half of an endpoint's first slots, so that a peer that stops cannot take them all. */
 #define SLOTS_IN_FLIGHT (SCHED_CORE_SLOTS / 2)
+/* If no more can be registered, the last ones go one to a peer. */
+#define RESERVED_SLOTS (SCHED_CORE_SLOTS / 4)
 
 /* Well below TCP's first window.  A large frame counts as less, since it widens that. */
 #define MAX_UNCONFIRMED ((size_t)32 * 1024)
@@ -204,9 +206,12 @@ struct sched_slab_slot *sched_core_take_slot(struct sched_core *core)
 static inline struct transmit *new_copy(struct sched_conn *conn)
 {
 	struct sched_core *core = sched_core_of(conn);
+	size_t in_flight = sched_core_peer(conn)->in_flight;
 	struct transmit *transmit;
 
-	if (sched_core_peer(conn)->in_flight >= SLOTS_IN_FLIGHT * core->outbox.size)
+	if (in_flight >= SLOTS_IN_FLIGHT * core->outbox.size ||
+	    (in_flight && core->outbox.num_free <= RESERVED_SLOTS &&
+	     !sched_slab_grow(core, &core->outbox)))
 		return NULL;
 	transmit = new_transmit(conn, NULL);
 	if (!transmit) {

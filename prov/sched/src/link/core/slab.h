@@ -18,7 +18,7 @@ struct sched_slab_slot {
 struct sched_slab {
 	size_t size;	    /* of a payload */
 	unsigned int batch; /* slots that are added at once */
-	unsigned int count;
+	unsigned int count, num_free;
 	struct sched_slab_slot *free;
 	struct sched_slab_batch *batches;
 	uint64_t retry_at; /* after a batch could not be had */
@@ -33,8 +33,10 @@ static inline struct sched_slab_slot *sched_slab_take(struct sched_slab *slab)
 {
 	struct sched_slab_slot *slot = slab->free;
 
-	if (slot)
+	if (slot) {
 		slab->free = slot->next;
+		slab->num_free--;
+	}
 	return slot;
 }
 
@@ -42,6 +44,7 @@ static inline void sched_slab_give(struct sched_slab_slot *slot)
 {
 	slot->next = slot->slab->free;
 	slot->slab->free = slot;
+	slot->slab->num_free++;
 }
 
 #endif

@@ -212,14 +212,20 @@ static void fill_flight(int sockets[2])
 	CHECK_OK(close(fd));
 }
 
+/* Before a card is opened: the kernel may refuse its use once the credentials have changed. */
+static void with_few_files(struct test *t)
+{
+	(void)t;
+	setting("SHM", "1");
+	limit_files(LIMIT);
+}
+
 static void meet_with_flight_full(struct test *t, bool clears)
 {
 	struct test_sched *s;
 	int sockets[2] = { -1, -1 };
 
 	test_log_capture(FI_LOG_INFO);
-	setting("SHM", "1");
-	limit_files(LIMIT);
 	test_open(t);
 	s = open_alltoall(t);
 	if (t->rank == 0)
@@ -260,8 +266,8 @@ TEST_SUITE(descriptors_suite, cases);
 
 /* That count is the user's, so these stay out of the run in which cores go side by side. */
 static const struct test_case flight_cases[] = {
-	TEST_CASE(memory_waits_for_descriptors_in_flight, 8, HOSTS_CASE),
-	TEST_CASE(core_is_used_if_they_stay_in_flight, 3, HOSTS_CASE),
+	TEST_CASE(memory_waits_for_descriptors_in_flight, 8, HOSTS_CASE, .prepare = with_few_files),
+	TEST_CASE(core_is_used_if_they_stay_in_flight, 3, HOSTS_CASE, .prepare = with_few_files),
 };
 
 TEST_SUITE(in_flight_suite, flight_cases);

@@ -4,6 +4,8 @@
 #include "util/analysis/goal/goal.h"
 #include "util/lib/base/array.h"
 
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
 struct writer {
 	const struct fisched_job *job;
 	FILE *out;
@@ -82,6 +84,18 @@ static void write_label(const struct writer *w, uint32_t op)
 		fprintf(w->out, "l%" PRIu64, w->base + op - w->first_op + 1);
 }
 
+/* LogGOPSim takes only identifiers, and not the words that can start a statement. */
+static bool is_plain_label(const char *text)
+{
+	static const char *const keywords[] = { "send", "recv", "calc", "rank", "num_ranks" };
+
+	for (size_t i = 0; i < countof(keywords); i++) {
+		if (!strcmp(text, keywords[i]))
+			return false;
+	}
+	return strspn(text, LETTERS) && !text[strspn(text, LETTERS "0123456789_")];
+}
+
 /* Labels that are made up start above any that looks like them. */
 static void choose_labels(struct writer *w, uint32_t end)
 {
@@ -91,7 +105,8 @@ static void choose_labels(struct writer *w, uint32_t end)
 		const char *text = table_key(&w->job->names, label);
 		uint64_t number = *text == 'l' || *text == 'L' ? strtoull(text + 1, NULL, 10) : 0;
 
-		if (w->labelled[label] <= w->first_op)
+		if (w->labelled[label] <= w->first_op &&
+		    (!(w->flags & FISCHED_GOAL_PLAIN) || is_plain_label(text)))
 			w->labelled[label] = i + 1;
 		if (number > w->base && number < INT64_MAX)
 			w->base = number;

@@ -115,6 +115,15 @@ Test(format, plain_text_has_no_buffers_and_every_label_differs)
 		    "tag: recv 8b from 0 tag 0\ntag requires L1\n}\n");
 }
 
+Test(format, plain_text_has_only_labels_that_loggopsim_reads)
+{
+	expect_text(parse("num_ranks 1;rank 0 {step.1: calc 1;send: calc 2;_x: calc 3;2nd: calc 4;"
+			  "Send_2: calc 5;send requires step.1}"),
+		    FISCHED_GOAL_PLAIN,
+		    "num_ranks 1\n\nrank 0 {\nl1: calc 1\nl2: calc 2\nl3: calc 3\nl4: calc 4\n"
+		    "Send_2: calc 5\nl2 requires l1\n}\n");
+}
+
 Test(format, errors_name_the_line_and_the_cause)
 {
 #define BLOCK "num_ranks 2;rank 0 {;"

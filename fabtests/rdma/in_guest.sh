@@ -7,8 +7,7 @@ here=$(dirname "$0")/../../util/mpi/test
 . "$here/jobs.sh"
 
 provider='verbs;ofi_rxm;ofi_sched'
-# fi_sched_rdma(7) says why ofi_rxm needs its shared receive queue.
-export FI_OFI_SCHED_SHM=0 FI_OFI_RXM_USE_SRX=1
+export FI_OFI_SCHED_SHM=0
 
 over_verbs() {
 	job 0 "$all_ran" 3 FI_SCHED_TEST_QUICK=1 "$wrapper" "$program" every_collective large_persistent

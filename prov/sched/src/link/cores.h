@@ -23,6 +23,7 @@ struct sched_core_type {
 	bool needs_wait_set;	/* only fi_wait makes its descriptor unreadable again */
 	bool connects_in_send;	/* a send blocks while it makes a connection, for that direction */
 	bool needs_open_window; /* it hangs if TCP's window closes in the middle of a header */
+	bool needs_linger;	/* it crashes if a connection ends right behind its last message */
 	/* Before this version of libfabric, it crashes if a connection ends during an RMA read. */
 	uint32_t reads_are_safe_from;
 	size_t payload_without_reads; /* it fetches a larger one with such a read */

@@ -25,6 +25,7 @@
 #define PAUSE_UNUSED (200 * SCHED_MS)
 /* A peer's RMA through a core in software moves only while we poll, and we see nothing of it. */
 #define PAUSE_AS_TARGET SCHED_MS
+#define LINGER (50 * SCHED_MS)
 
 static struct sched_core *core_of(struct sched_link *link)
 {
@@ -189,12 +190,21 @@ static void drop_callers(struct sched_core *core)
 	}
 }
 
+/* Gives peers the time to take our last frames, and takes what their cores have sent meanwhile. */
+static void linger(struct sched_core *core)
+{
+	nanosleep(&(struct timespec){ .tv_nsec = LINGER }, NULL);
+	fi_cq_read(core->cq, NULL, 0);
+}
+
 static void close_core(struct sched_link *link)
 {
 	struct sched_core *core = core_of(link);
 
 	if (core->num_watches && core->type->uses_tcp)
 		drop_callers(core);
+	if (link->in_use && core->type->needs_linger)
+		linger(core);
 	sched_core_watches_close(core);
 	sched_core_take_back_exposures(core, NULL);
 	/* Such an endpoint outlasts its regions.  Any other must end its receives before them. */

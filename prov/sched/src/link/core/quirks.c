@@ -66,7 +66,7 @@ static const struct sched_core_type other_cores[] = {
 	{ .name = "ofi_rxd", OTHER_CORE, .lacks = FI_ATOMIC, .is_by_name = true },
 	/* There, an atomic that waits for its delivery may never complete. */
 	{ .name = "shm", OTHER_CORE, .lacks = FI_ATOMIC },
-	{ .name = "verbs", OTHER_CORE, .exact_key_flags = MR_NOCACHE },
+	{ .name = "verbs", OTHER_CORE, .exact_key_flags = MR_NOCACHE, .needs_linger = true },
 	/* Its own keys are cached too. */
 	{ .name = "cxi", OTHER_CORE, .unwanted_modes = FI_MR_PROV_KEY },
 	{ OTHER_CORE },

@@ -50,9 +50,13 @@ expect 0 '^1048576,' util/tools/fi_sched_perf -p strict --csv -s 8,1M -b 1 -i 2
 printed 1 '^fi_sched_perf: .*leaving out bare'
 
 # A card comes before TCP, and a core that reaches only this host is there only by name.
-expect 0 'provider: strict;ofi_sched' sh -c 'fi_info -p ofi_sched | head -n 1'
-capture fi_info -p ofi_sched
-printed 0 'provider: shm'
-expect 0 'provider: shm;ofi_sched' fi_info -p 'shm;ofi_sched'
+if [ -n "${SANITIZE_CFLAGS:-}" ]; then
+	skip fi_info 'it cannot load a provider that is built with a sanitizer'
+else
+	expect 0 'provider: strict;ofi_sched' sh -c 'fi_info -p ofi_sched | head -n 1'
+	capture fi_info -p ofi_sched
+	printed 0 'provider: shm'
+	expect 0 'provider: shm;ofi_sched' fi_info -p 'shm;ofi_sched'
+fi
 
 summary

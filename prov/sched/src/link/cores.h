@@ -16,14 +16,14 @@ struct sched_core_type {
 	bool is_by_name;    /* it is offered only to a program that names it */
 
 	/* The rest is for the link. */
-	bool uses_tcp; /* so any memory can be lent to it, and its sockets can be reached */
-	enum fi_wait_obj wait_obj;
-	unsigned int buffers;	/* receives to keep posted */
-	bool receives_direct;	/* a cancel gets the buffer of a large tagged receive back */
-	bool needs_wait_set;	/* only fi_wait makes its descriptor unreadable again */
-	bool connects_in_send;	/* a send blocks while it makes a connection, for that direction */
+	bool uses_tcp;	       /* so any memory can be lent to it, and its sockets can be reached */
+	bool receives_direct;  /* a cancel gets the buffer of a large tagged receive back */
+	bool needs_wait_set;   /* only fi_wait makes its descriptor unreadable again */
+	bool connects_in_send; /* a send blocks while it makes a connection, for that direction */
 	bool needs_open_window; /* it hangs if TCP's window closes in the middle of a header */
 	bool needs_linger;	/* it crashes if a connection ends right behind its last message */
+	enum fi_wait_obj wait_obj;
+	unsigned int buffers; /* receives to keep posted */
 	/* Before this version of libfabric, it crashes if a connection ends during an RMA read. */
 	uint32_t reads_are_safe_from;
 	size_t payload_without_reads; /* it fetches a larger one with such a read */

@@ -14,6 +14,8 @@ if [ -z "${IN_OWN_MOUNTS:-}" ] && unshare --map-current-user --keep-caps --mount
 fi
 FI_PROVIDER_PATH=$FI_PROVIDER_PATH:$PWD/prov/sched/test/strict/.libs
 export FI_OFI_SCHED_SHM=0
+# glibc counts the freed blocks in its threads' caches as in use, and reordered frames fill those.
+export GLIBC_TUNABLES=glibc.malloc.tcache_count=0
 
 # conform SETTING PROVIDER OPTIONS PROGRAM...
 # shellcheck disable=SC2086 # any number of options

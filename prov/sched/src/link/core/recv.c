@@ -16,6 +16,9 @@ struct packet {
 	};
 };
 
+/* glibc keeps smaller blocks in a cache for each size, from which aligned_alloc takes none. */
+#define LEAST_ASIDE ((size_t)1024)
+
 struct buffer {
 	struct sched_core_op op;
 	struct packet *packet; /* in a slot of the inbox, or in `own` */
@@ -99,7 +102,7 @@ static void deliver(struct sched_conn *conn, struct buffer *buffer)
 /* A copy to hold, so that frames out of order cannot use up the slots.  NULL without memory. */
 static struct buffer *set_aside(struct sched_conn *conn, struct buffer *buffer)
 {
-	struct buffer *copy = new_buffer(sched_core_of(conn), NULL, buffer->size);
+	struct buffer *copy = new_buffer(sched_core_of(conn), NULL, MAX(buffer->size, LEAST_ASIDE));
 
 	move_to(&sched_core_of(conn)->idle, buffer);
 	if (!copy) {

@@ -36,9 +36,9 @@ programs='transfer random endpoint collective faults'
 	conform FI_STRICT_LIKE=cxi strict -q $programs
 	conform FI_STRICT_PREFIX=1 strict '' $(subset '' endpoint)
 	conform FI_OFI_SCHED_SHM=1 strict -q $(subset '' 'transfer faults')
-	for core in shm 'udp;ofi_rxd'; do
-		conform FI_OFI_SCHED_SHM=0 "$core" -q $(subset transfer "$programs")
-	done
+	conform FI_OFI_SCHED_SHM=0 'udp;ofi_rxd' -q $(subset transfer "$programs")
+	# A process that is killed or stopped while it holds a lock of shm's leaves its peers spinning.
+	conform FI_OFI_SCHED_SHM=0 shm -q $(subset transfer "${programs% faults}")
 }
 
 for like in $(subset cxi 'efa cxi'); do

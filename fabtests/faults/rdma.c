@@ -238,17 +238,61 @@ static void a_cancel_revokes_the_key_despite_a_descriptor(struct test *t)
 	cancel_to_a_stopped_peer(t, true);
 }
 
-/* Room for the provider's frames, and for nothing else. */
+/* More offers than the receiver has slots, so it reads the first before it hears of the cancel. */
+static void a_read_after_a_cancel_keeps_the_sender(struct test *t)
+{
+	enum {
+		COUNT = 100,
+		EACH = 64 * TEST_KIB
+	};
+	struct test_sched *s = test_sched_open(t, COUNT);
+	char *buf = test_alloc(t, (size_t)COUNT * EACH);
+
+	for (size_t i = 0; i < COUNT; i++) {
+		if (t->rank == SENDER)
+			test_sched_send(s, buf + i * EACH, EACH, RECEIVER, TAG);
+		else
+			test_sched_recv(s, buf + i * EACH, EACH, SENDER, TAG);
+	}
+	CHECK_OK(test_sched_setup(s, 0));
+	op_connect(t);
+	if (t->rank == RECEIVER) {
+		CHECK_OK(fi_sched_run(s->fid));
+		test_barrier(t);
+		CHECK_EQ(test_sched_wait(s), FI_EREMOTEIO);
+	} else {
+		test_barrier(t);
+		rank_stop(t, RECEIVER);
+		CHECK_OK(fi_sched_run(s->fid));
+		CHECK(test_cq_quiet(s->cq, OP_QUIET_MS));
+		CHECK_OK(fi_sched_cancel(s->fid));
+		CHECK_EQ(test_sched_wait(s), FI_ECANCELED);
+		rank_resume(t, RECEIVER);
+	}
+	op_connect(t);
+}
+
+struct limit {
+	int rank;
+	const char *bytes;
+};
+
+/* Room for the provider's usual frames and for nothing else, and for only a few of those. */
+#define LITTLE "1200000"
+#define VERY_LITTLE "65536"
+
 static void with_little_locked_memory(struct test *t)
 {
+	const struct limit *limit = t->arg;
+
 	over_the_card(t);
-	CHECK_OK(setenv("FI_STRICT_MEMLOCK",
-			t->rank == *(const int *)t->arg ? "1200000" : "999999999", 1));
+	CHECK_OK(setenv("FI_STRICT_MEMLOCK", t->rank == limit->rank ? limit->bytes : "999999999",
+			1));
 }
 
 static void copies_if_registration_fails(struct test *t)
 {
-	bool is_limited = t->rank == *(const int *)t->arg;
+	bool is_limited = t->rank == ((const struct limit *)t->arg)->rank;
 	char *buf = test_alloc(t, LEN);
 	struct test_sched *s;
 	bool must_register;
@@ -348,11 +392,11 @@ static void many_senders_share_the_stages(struct test *t)
 #define CARD (TEST_OFI_SCHED | TEST_QUICK)
 #define CARD_CASE(function, ranks, flags) \
 	TEST_CASE(function, ranks, CARD | (flags), .caps = FI_RMA, .prepare = over_the_card)
-#define LIMIT_CASE(function, suffix, size, rank)                                   \
-	{                                                                          \
-		.name = #function suffix, .run = (function), .ranks = (size),      \
-		.flags = CARD | TEST_STRICT | TEST_COLD, .caps = FI_RMA,           \
-		.prepare = with_little_locked_memory, .arg = &(const int){ rank }, \
+#define LIMIT_CASE(function, suffix, size, ...)                                                    \
+	{                                                                                          \
+		.name = #function suffix, .run = (function), .ranks = (size),                      \
+		.flags = CARD | TEST_STRICT | TEST_COLD, .caps = FI_RMA,                           \
+		.prepare = with_little_locked_memory, .arg = &(const struct limit){ __VA_ARGS__ }, \
 	}
 
 static const struct test_case cases[] = {
@@ -365,10 +409,12 @@ static const struct test_case cases[] = {
 	CARD_CASE(a_key_lasts_for_its_transfer, 2, TEST_STRICT),
 	CARD_CASE(a_cancel_revokes_the_key_of_a_stopped_peer, 2, TEST_STRICT),
 	CARD_CASE(a_cancel_revokes_the_key_despite_a_descriptor, 2, TEST_STRICT),
+	CARD_CASE(a_read_after_a_cancel_keeps_the_sender, 2, TEST_STRICT),
 	CARD_CASE(many_senders_share_the_stages, 6, TEST_RDMA),
-	LIMIT_CASE(copies_if_registration_fails, "_at_the_sender", 2, SENDER),
-	LIMIT_CASE(copies_if_registration_fails, "_at_the_receiver", 2, RECEIVER),
-	LIMIT_CASE(stopped_peers_leave_slots_for_others, "", 4, 0),
+	LIMIT_CASE(copies_if_registration_fails, "_at_the_sender", 2, SENDER, LITTLE),
+	LIMIT_CASE(copies_if_registration_fails, "_at_the_receiver", 2, RECEIVER, LITTLE),
+	LIMIT_CASE(copies_if_registration_fails, "_with_few_slots", 2, SENDER, VERY_LITTLE),
+	LIMIT_CASE(stopped_peers_leave_slots_for_others, "", 4, 0, LITTLE),
 };
 
 TEST_SUITE(rdma_suite, cases);

@@ -1,4 +1,5 @@
 /* Peers that say nothing for a long time: which of them are lost, and what waiting costs. */
+#include <sched.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -241,6 +242,51 @@ static void idle_endpoints_use_no_cpu(struct test *t)
 	CHECK_OK(-mesh_wait(mesh));
 }
 
+static void with_a_slow_card(struct test *t)
+{
+	(void)t;
+	setting("PEER_TIMEOUT", "1");
+	CHECK_OK(setenv("FI_STRICT_READ_MS", "4000", 1));
+}
+
+/* A descriptor cannot be revoked, so the event has to wait for the card. */
+static void a_read_outlasts_its_peer(struct test *t)
+{
+	enum {
+		READ_MS = 4000
+	};
+	struct test_sched *s;
+	struct iovec iov = { test_alloc(t, 3 * TEST_MIB), 3 * TEST_MIB };
+	void *desc;
+
+	namespace_enter(CLONE_NEWNET);
+	test_open(t);
+	test_fill(iov.iov_base, iov.iov_len, t->rank);
+	desc = fi_mr_desc(test_register(t, iov.iov_base, iov.iov_len, FI_RECV, 1));
+	s = test_sched_open(t, 1);
+	if (t->rank == SENDER)
+		test_sched_send(s, iov.iov_base, iov.iov_len, RECEIVER, TAG);
+	else
+		CHECK_OK(fi_trecvmsg(t->fab.ep,
+				     &(struct fi_msg_tagged){ &iov, &desc, 1, test_addr(t, SENDER),
+							      TAG, 0, test_sched_add(s), 0 },
+				     FI_SCHEDULE));
+	CHECK_OK(test_sched_setup(s, 0));
+	if (t->rank == SENDER) {
+		CHECK_OK(fi_sched_run(s->fid));
+		op_send_marker(t, RECEIVER);
+		test_sched_wait(s);
+		return;
+	}
+	op_await_marker(t, SENDER);
+	rank_stop(t, SENDER);
+	CHECK_EQ(test_sched_run(s), FI_EHOSTUNREACH);
+	test_fill(iov.iov_base, iov.iov_len, RECEIVER);
+	CHECK(test_cq_quiet(s->cq, READ_MS));
+	CHECK_FILL(iov.iov_base, iov.iov_len, RECEIVER);
+	rank_resume(t, SENDER);
+}
+
 static const struct test_case cases[] = {
 	TEST_CASE(remote_peers_are_lost, 4, HOSTS_CASE),
 	TEST_CASE(kept_peers_are_lost_only_by_death, 4, HOSTS_CASE),
@@ -248,6 +294,8 @@ static const struct test_case cases[] = {
 	TEST_CASE(quiet_peers_are_not_lost, QUIET_RANKS, HOSTS_CASE),
 	TEST_CASE(waits_on_this_host_are_bounded, 5, HOSTS_CASE),
 	TEST_CASE(idle_endpoints_use_no_cpu, 4, HOSTS_CASE),
+	TEST_CASE(a_read_outlasts_its_peer, 2, HOSTS_CASE | TEST_STRICT, .caps = FI_RMA,
+		  .prepare = with_a_slow_card),
 };
 
 TEST_SUITE(silence_suite, cases);

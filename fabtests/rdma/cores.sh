@@ -43,6 +43,7 @@ programs='transfer random endpoint collective faults'
 
 for like in $(subset cxi 'efa cxi'); do
 	export FI_STRICT_LIKE="$like"
+	run_cases fabtests/fi_sched_test_hosts -p 'strict;ofi_sched' a_read_outlasts_its_peer
 	run_cases util/lib/pattern/test/pattern_test -p strict commit_measures random_reads
 	expect 0 '^4194304,0,1,2.00,4.00,0.00,32$' util/tools/fi_sched_perf -p strict --csv -m count -s 8,4M
 	printed 4 '^8,[01],[01],1.00,0.00,0.00,16$'

@@ -9,6 +9,9 @@
 #include "base/hash.h"
 #include "link/address.h"
 
+/* What a card must offer for large messages. */
+#define SCHED_CORE_READS (FI_RMA | FI_READ | FI_REMOTE_READ)
+
 struct sched_core_type {
 	const char *name;
 	uint64_t lacks;	    /* capabilities that it may advertise, but does not have */
@@ -22,8 +25,10 @@ struct sched_core_type {
 	bool connects_in_send; /* a send blocks while it makes a connection, for that direction */
 	bool needs_open_window; /* it hangs if TCP's window closes in the middle of a header */
 	bool needs_linger;	/* it crashes if a connection ends right behind its last message */
+	/* Only fi_av_remove stops its card: a region that is closed stays in its cache. */
+	bool cuts_at_av_remove;
 	enum fi_wait_obj wait_obj;
-	unsigned int buffers; /* receives to keep posted */
+	unsigned int buffers; /* receives to keep posted over TCP */
 	/* Before this version of libfabric, it crashes if a connection ends during an RMA read. */
 	uint32_t reads_are_safe_from;
 	size_t payload_without_reads; /* it fetches a larger one with such a read */

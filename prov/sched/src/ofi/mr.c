@@ -94,7 +94,9 @@ static int open_region(struct sched_core_domain *core, const struct fi_mr_attr *
 {
 	int ret;
 
-	*region = (struct sched_region){ .access = parts->access, .users = 1, .is_programs = true };
+	*region = (struct sched_region){
+		.access = parts->access, .users = 1, .is_programs = true, .sent.is_wanted = true
+	};
 	/* A card receives a large message by reading it. */
 	if (!whole && parts->access & FI_RECV && sched_core_is_rdma(core->type, core->info))
 		region->access |= FI_READ;

@@ -15,7 +15,6 @@
 #define MR_MODES                                                                        \
 	(FI_MR_LOCAL | FI_MR_RAW | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | \
 	 FI_MR_MMU_NOTIFY | FI_MR_ENDPOINT)
-#define READS (FI_RMA | FI_READ | FI_REMOTE_READ)
 
 /*
  * fi_info grows, and the symbols that we were linked with would give it at the
@@ -58,6 +57,15 @@ static bool is_repeated(const struct fi_info *first, const struct fi_info *info)
 	return false;
 }
 
+static void drop_first(struct fi_info **list)
+{
+	struct fi_info *info = *list;
+
+	*list = info->next;
+	info->next = NULL;
+	running.freeinfo(info);
+}
+
 void sched_keep_only(struct fi_info **first, const char *name)
 {
 	struct fi_info **list = first;
@@ -65,13 +73,10 @@ void sched_keep_only(struct fi_info **first, const char *name)
 	while (*list) {
 		struct fi_info *info = *list;
 
-		if (!strcmp(info->fabric_attr->prov_name, name) && !is_repeated(*first, info)) {
+		if (!strcmp(info->fabric_attr->prov_name, name) && !is_repeated(*first, info))
 			list = &info->next;
-			continue;
-		}
-		*list = info->next;
-		info->next = NULL;
-		running.freeinfo(info);
+		else
+			drop_first(list);
 	}
 }
 
@@ -205,13 +210,10 @@ static void drop_unfit(const struct sched_query *query, struct fi_info **list)
 		struct fi_info *info = *list;
 		bool is_inet = sched_format_is_inet(info->addr_format);
 
-		if (needs_inet ? is_inet : !is_inet || !query->is_reopen) {
+		if (needs_inet ? is_inet : !is_inet || !query->is_reopen)
 			list = &info->next;
-			continue;
-		}
-		*list = info->next;
-		info->next = NULL;
-		running.freeinfo(info);
+		else
+			drop_first(list);
 	}
 }
 
@@ -246,7 +248,7 @@ static int ask_core(const struct sched_query *query, const struct sched_candidat
 int sched_ask_core(const struct sched_query *query, const struct sched_candidate *core,
 		   uint64_t caps, struct fi_info **list)
 {
-	int ret = core->is_rdma ? ask_core(query, core, caps, READS, list) : -FI_ENODATA;
+	int ret = core->is_rdma ? ask_core(query, core, caps, SCHED_CORE_READS, list) : -FI_ENODATA;
 
 	return ret == -FI_ENODATA ? ask_core(query, core, caps, 0, list) : ret;
 }

@@ -179,6 +179,8 @@ FI_EXT_INI
 			"With efa's rules, demand FI_MSG_PREFIX and FI_RX_CQ_DATA (default: no)");
 	fi_param_define(&provider, "memlock", FI_PARAM_SIZE_T,
 			"The bytes that a process may have registered (default: no limit)");
+	fi_param_define(&provider, "read_ms", FI_PARAM_INT,
+			"The milliseconds that the card takes for an RMA read (default: 0)");
 	fi_param_get_str(&provider, "like", &like);
 	REQUIRE(!strcmp(like, efa.like) || !strcmp(like, cxi.like), "FI_STRICT_LIKE is efa or cxi");
 	strict = strcmp(like, efa.like) ? cxi : efa;
@@ -187,6 +189,7 @@ FI_EXT_INI
 		strict.mode |= FI_MSG_PREFIX | FI_RX_CQ_DATA;
 		strict.prefix = 40; /* as efa's datagram endpoint */
 	}
+	fi_param_get_int(&provider, "read_ms", &strict.read_ms);
 	strict.memlock = SIZE_MAX;
 	fi_param_get_size_t(&provider, "memlock", &strict.memlock);
 	/* libfabric skips a provider that is older than the caller asks for. */

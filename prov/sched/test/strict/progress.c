@@ -1,4 +1,6 @@
 /* The card's work, done as late as it may be: when the CQ is read. */
+#include <time.h>
+
 #include "strict.h"
 
 #define DELAY_ONE_IN 8
@@ -96,6 +98,20 @@ int strict_transmit(struct endpoint *ep, struct op *op)
 							  strict_port_access(peer->port, op);
 }
 
+static bool is_slow_read(struct op *op)
+{
+	struct timespec now;
+	int64_t now_ms;
+
+	if (!strict.read_ms || !(op->entry.flags & FI_READ))
+		return false;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	if (!op->due_ms)
+		op->due_ms = now_ms + strict.read_ms;
+	return now_ms < op->due_ms;
+}
+
 static void progress_sends(struct endpoint *ep)
 {
 	/* A peer woken for each message of a run would take the processor each time. */
@@ -110,8 +126,9 @@ static void progress_sends(struct endpoint *ep)
 			op->was_delayed = true;
 			continue;
 		}
-		op->err = is_message && op->peer->stalled_in == ep->pass ? FI_EAGAIN :
-									   strict_transmit(ep, op);
+		op->err = (is_message ? op->peer->stalled_in == ep->pass : is_slow_read(op)) ?
+				  FI_EAGAIN :
+				  strict_transmit(ep, op);
 		if (op->err == FI_EAGAIN) {
 			op->has_stalled = op->was_delayed = true;
 			if (is_message)

@@ -43,6 +43,7 @@ struct rules {
 	int mr_mode;
 	uint32_t addr_format;
 	size_t addr_size, iov_limit, inject_size, rma_inject_size, msg_size, prefix, memlock;
+	int read_ms;
 	bool has_wait_fd, target_needs_av, recv_pins_region;
 };
 
@@ -94,6 +95,7 @@ struct op {
 	struct fi_rma_iov remote;
 	struct fi_context2 scribble;
 	int err, retry_ns;
+	int64_t due_ms;
 	bool is_silent, has_data, was_delayed, has_stalled;
 	char injected[MAX_INJECT];
 };

@@ -14,6 +14,7 @@
 /* With its head this fits one packet of efa's, and one buffer of rxm's. */
 #define SLOT_PAYLOAD ((size_t)8 * 1024)
 #define LEAST_SLOT_PAYLOAD ((size_t)1024)
+#define LEAST_SLOTS 2
 /* A stage stays in the second cache until it is reduced. */
 #define STAGE_SIZE ((size_t)128 * 1024)
 #define STAGES_AT_ONCE 4
@@ -46,7 +47,6 @@ static void fit_to_tcp(struct sched_core *core)
 
 static void fit_to_attributes(struct sched_core *core, const struct fi_info *info)
 {
-	const uint64_t reads = FI_RMA | FI_READ | FI_REMOTE_READ;
 	const char *name = info->fabric_attr->prov_name;
 	bool is_rdma = sched_core_is_rdma(core->type, info);
 	size_t packet = MIN(info->ep_attr->max_msg_size, SCHED_CORE_HEAD + SLOT_PAYLOAD);
@@ -60,10 +60,9 @@ static void fit_to_attributes(struct sched_core *core, const struct fi_info *inf
 		core->inject_size = 0;
 	core->data_takes_buffer = (info->mode | info->rx_attr->mode) & FI_RX_CQ_DATA;
 	core->mr_mode = info->domain_attr->mr_mode;
-	core->reads = is_rdma && (info->caps & reads) == reads && !(core->mr_mode & FI_MR_RAW);
+	core->reads = is_rdma && (info->caps & SCHED_CORE_READS) == SCHED_CORE_READS &&
+		      !(core->mr_mode & FI_MR_RAW);
 	core->max_read = info->ep_attr->max_msg_size / SCHED_CUT * SCHED_CUT;
-	core->inbox = core->outbox =
-		(struct sched_slab){ .size = core->max_payload, .batch = SCHED_CORE_SLOTS };
 	core->stages = (struct sched_slab){ .size = STAGE_SIZE, .batch = STAGES_AT_ONCE };
 
 	core->link.limits.inline_size =
@@ -151,14 +150,20 @@ int sched_core_get_name(const struct sched_core_domain *core, struct fid_ep *ep,
 				 size);
 }
 
-/* Only an enabled endpoint may take regions. */
+/* Only an enabled endpoint may take regions.  With little locked memory it takes fewer slots. */
 static int add_slots(struct sched_core *core)
 {
 	core->last_key = core->link.links->last_key;
-	if (sched_core_buffers_init(core) || !sched_slab_grow(core, &core->outbox))
-		return -FI_ENOMEM;
-	core->any_desc = core->outbox.free->desc;
-	return 0;
+	for (unsigned int slots = SCHED_CORE_SLOTS; slots >= LEAST_SLOTS; slots /= 2) {
+		core->inbox = core->outbox =
+			(struct sched_slab){ .size = core->max_payload, .batch = slots };
+		if (sched_slab_grow(core, &core->inbox) && sched_slab_grow(core, &core->outbox)) {
+			core->any_desc = core->outbox.free->desc;
+			return sched_core_buffers_init(core);
+		}
+		sched_slab_free(&core->inbox);
+	}
+	return -FI_ENOMEM;
 }
 
 static int enable_core(struct sched_link *link)

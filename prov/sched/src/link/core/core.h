@@ -103,6 +103,7 @@ struct sched_core_peer {
 	size_t unconfirmed; /* bytes that the peer may not have read yet */
 	bool confirming;
 	unsigned int held;
+	unsigned int num_staged;
 	unsigned int drain_polls;
 	unsigned int refusals;
 	uint64_t refused_since;
@@ -180,6 +181,11 @@ int sched_core_rma(struct sched_conn *conn, const struct sched_rma_args *args,
 void sched_core_doom(struct sched_conn *conn);
 /* Cuts the connections to a lost peer, if they are stuck. */
 void sched_core_cut(const struct sched_conn *conn);
+/*
+ * Keeps the card from the memory of an operation with a lost peer.  Its regions end with NULL.
+ * False if nothing can, so that the operation has to end by itself.
+ */
+bool sched_core_stop_card(struct sched_conn *conn, struct sched_region **regions);
 uint64_t sched_core_reclaim(struct sched_core *core, uint64_t now);
 /* After the core's endpoint has closed. */
 void sched_core_transmits_free(struct sched_core *core);
@@ -245,7 +251,7 @@ struct sched_fetch *sched_core_fetch(struct sched_conn *conn, const struct sched
 void sched_core_aim(struct sched_fetch *fetch, const struct sched_aim *aim);
 void sched_core_drop_fetch(struct sched_fetch *fetch);
 bool sched_core_serve_fetches(struct sched_core *core);
-/* The loans come back at `due` if their reads have not ended before. */
+/* At `due` the card is stopped, if the reads have not ended before. */
 void sched_core_doom_fetches(struct sched_conn *conn, uint64_t due);
 uint64_t sched_core_reclaim_fetches(struct sched_core *core, uint64_t now);
 /* After the core's endpoint has closed. */

@@ -15,6 +15,9 @@
 #define DIRECT_PIECE ((size_t)1 << 20)
 #define MOST_READS 128
 #define MOST_STAGES 16
+#define MOST_STAGES_OF_PEER (MOST_STAGES / 2)
+/* A sender that revokes a key has withdrawn its offer long before, so that news is near. */
+#define WITHDRAWAL_PATIENCE SCHED_SECOND
 #define FLUSH_PATIENCE (10 * SCHED_MS)
 
 struct piece {
@@ -33,7 +36,8 @@ struct sched_fetch {
 	struct sched_window window;
 	size_t len;
 	size_t asked; /* bytes */
-	uint64_t due; /* for its first read, then its last piece; once doomed, for its loan */
+	/* For its first read, then its last piece or its withdrawal; once doomed, for its loan. */
+	uint64_t due;
 	char *into;
 	struct sched_region *region;
 	struct sched_loan *loan; /* NULL unless it holds the user's memory */
@@ -83,7 +87,7 @@ void sched_core_aim(struct sched_fetch *fetch, const struct sched_aim *aim)
 {
 	const struct sched_buffer *into = aim->into;
 
-	if (fetch->is_doomed || fetch->asked == fetch->len)
+	if (fetch->is_doomed || fetch->has_failed || fetch->asked == fetch->len)
 		return;
 	fetch->due = aim->due;
 	if (into && sched_core_get_region(core_of(fetch),
@@ -167,6 +171,7 @@ static void uncount(struct sched_core *core, const struct piece *piece)
 {
 	core->num_reads--;
 	core->num_staged -= piece->stage != NULL;
+	sched_core_peer(piece->fetch->conn)->num_staged -= piece->stage != NULL;
 }
 
 /* Passes up the pieces that are done, in order.  False if one has to wait. */
@@ -193,21 +198,20 @@ static void completed(struct sched_core *core, struct sched_core_op *op, size_t 
 
 	(void)len;
 	piece->is_done = true;
+	if (err && !fetch->is_doomed && !fetch->has_failed)
+		fetch->due = sched_now() + WITHDRAWAL_PATIENCE;
 	fetch->has_failed |= err != 0;
-	/* With a card, the connection may have ended with the read. */
-	if (err && !fetch->is_doomed)
-		sched_conn_fail(fetch->conn, FI_EHOSTUNREACH,
-				"a message could not be read from it");
-	else if (!fetch->is_doomed)
+	if (!err && !fetch->is_doomed)
 		fetch->conn->heard = true;
 	drain(core, fetch);
 	wake(fetch);
 }
 
 /* If no stage can be registered, the slots for frames serve. */
-static struct sched_slab_slot *take_stage(struct sched_core *core)
+static struct sched_slab_slot *take_stage(struct sched_core *core, const struct sched_conn *conn)
 {
-	if (core->num_staged >= MOST_STAGES)
+	if (core->num_staged >= MOST_STAGES ||
+	    sched_core_peer(conn)->num_staged >= MOST_STAGES_OF_PEER)
 		return NULL;
 	if (core->stages.free || sched_slab_grow(core, &core->stages))
 		return sched_slab_take(&core->stages);
@@ -220,7 +224,8 @@ static bool read_piece(struct sched_core *core, struct sched_fetch *fetch)
 	struct sched_slab_slot *stage = NULL;
 	size_t size;
 
-	if (!sched_core_may_post(fetch->conn) || (!fetch->into && !(stage = take_stage(core))))
+	if (!sched_core_may_post(fetch->conn) ||
+	    (!fetch->into && !(stage = take_stage(core, fetch->conn))))
 		return false;
 	size = MIN(stage ? stage->slab->size : DIRECT_PIECE, core->max_read);
 	*piece = (struct piece){ .op.complete = completed,
@@ -241,6 +246,7 @@ static bool read_piece(struct sched_core *core, struct sched_fetch *fetch)
 	fetch->count++;
 	core->num_reads++;
 	core->num_staged += stage != NULL;
+	sched_core_peer(fetch->conn)->num_staged += stage != NULL;
 	core->link.links->counts.rmas++;
 	return true;
 }
@@ -257,9 +263,14 @@ static bool advance(struct sched_core *core, struct sched_fetch *fetch, uint64_t
 			release(fetch);
 		return true;
 	}
-	if (fetch->due > now && fetch->asked < fetch->len) {
+	if (fetch->due > now && (fetch->has_failed || fetch->asked < fetch->len)) {
 		core->fetches_due = MIN(core->fetches_due, fetch->due);
 		return false;
+	}
+	if (fetch->has_failed) {
+		sched_conn_fail(fetch->conn, FI_EHOSTUNREACH,
+				"a message could not be read from it");
+		return true;
 	}
 	while (fetch->asked < fetch->len && fetch->count < PIECES) {
 		if (core->num_reads >= MOST_READS || fetch->conn->state != SCHED_CONN_UP ||
@@ -307,7 +318,6 @@ void sched_core_doom_fetches(struct sched_conn *conn, uint64_t due)
 	}
 }
 
-/* A card has ended such a read by now, though the core may have lost its completion. */
 uint64_t sched_core_reclaim_fetches(struct sched_core *core, uint64_t now)
 {
 	uint64_t due = SCHED_NEVER;
@@ -317,14 +327,17 @@ uint64_t sched_core_reclaim_fetches(struct sched_core *core, uint64_t now)
 	sched_list_for_each (at, &core->fetches) {
 		struct sched_fetch *fetch = container_of(at, struct sched_fetch, in_all);
 
-		if (!fetch->is_doomed || !fetch->loan)
+		if (!fetch->is_doomed || !fetch->loan || fetch->due == SCHED_NEVER)
 			continue;
 		if (fetch->due > now) {
 			due = MIN(due, fetch->due);
 			continue;
 		}
-		sched_region_revoke(fetch->region);
-		return_loan(fetch);
+		if (sched_core_stop_card(fetch->conn,
+					 (struct sched_region *[]){ fetch->region, NULL }))
+			return_loan(fetch);
+		else
+			fetch->due = SCHED_NEVER;
 	}
 	core->has_doomed_fetches = due != SCHED_NEVER;
 	return due;

@@ -57,7 +57,7 @@ const struct sched_core_type sched_tcp_cores[] = {
 	{ 0 },
 };
 
-#define OTHER_CORE .wait_obj = FI_WAIT_FD, .buffers = SCHED_CORE_SLOTS
+#define OTHER_CORE .wait_obj = FI_WAIT_FD
 
 /* The first that is a part of a core's name is its type.  The last is for any. */
 static const struct sched_core_type other_cores[] = {
@@ -66,7 +66,11 @@ static const struct sched_core_type other_cores[] = {
 	{ .name = "ofi_rxd", OTHER_CORE, .lacks = FI_ATOMIC, .is_by_name = true },
 	/* There, an atomic that waits for its delivery may never complete. */
 	{ .name = "shm", OTHER_CORE, .lacks = FI_ATOMIC },
-	{ .name = "verbs", OTHER_CORE, .exact_key_flags = MR_NOCACHE, .needs_linger = true },
+	{ .name = "verbs",
+	  OTHER_CORE,
+	  .exact_key_flags = MR_NOCACHE,
+	  .needs_linger = true,
+	  .cuts_at_av_remove = true },
 	/* Its own keys are cached too. */
 	{ .name = "cxi", OTHER_CORE, .unwanted_modes = FI_MR_PROV_KEY },
 	{ OTHER_CORE },

@@ -55,10 +55,33 @@ static void sever(struct sched_conn *conn, uint64_t now)
 	sched_core_cut(conn);
 }
 
+bool sched_core_stop_card(struct sched_conn *conn, struct sched_region **regions)
+{
+	struct sched_core_peer *peer = sched_core_peer(conn);
+	struct sched_core *core = sched_core_of(conn);
+	bool is_stopped = regions && *regions;
+
+	for (; regions && *regions; regions++) {
+		is_stopped &= !(*regions)->is_programs;
+		sched_region_revoke(*regions);
+	}
+	if (!core->type->cuts_at_av_remove)
+		return is_stopped;
+	if (peer->addr != FI_ADDR_NOTAVAIL)
+		fi_av_remove(core->av, &peer->addr, 1, 0);
+	peer->addr = FI_ADDR_NOTAVAIL;
+	return true;
+}
+
+static bool can_take_back(struct sched_core *core, struct transmit *transmit)
+{
+	return !transmit->is_rma || !core->reads ||
+	       sched_core_stop_card(transmit->conn, transmit->regions);
+}
+
 /*
  * No core takes back a transfer under way, so its connection is cut.  Some
  * transfers then never complete, but with no connection they touch nothing.
- * A card ends them by itself, and cannot use a region that has been closed.
  */
 uint64_t sched_core_reclaim(struct sched_core *core, uint64_t now)
 {
@@ -68,10 +91,12 @@ uint64_t sched_core_reclaim(struct sched_core *core, uint64_t now)
 		struct transmit *transmit = container_of(at, struct transmit, op.entry);
 
 		if (transmit->loan && transmit->due <= now) {
-			if (transmit->severed)
+			if (!transmit->severed)
+				sever(transmit->conn, now);
+			else if (can_take_back(core, transmit))
 				return_loan(transmit, FI_EHOSTUNREACH);
 			else
-				sever(transmit->conn, now);
+				transmit->due = SCHED_NEVER;
 		}
 		if (transmit->loan) {
 			core->link.active = true;

@@ -67,9 +67,7 @@ int sched_core_buffers_init(struct sched_core *core)
 {
 	bool has_slots = !core->type->uses_tcp;
 
-	if (has_slots && !sched_slab_grow(core, &core->inbox))
-		return -FI_ENOMEM;
-	for (unsigned int i = 0; i < core->type->buffers; i++) {
+	for (unsigned int i = 0; i < (has_slots ? core->inbox.count : core->type->buffers); i++) {
 		if (has_slots ? !new_buffer(core, sched_slab_take(&core->inbox), core->inbox.size) :
 				!add_buffer(core))
 			return -FI_ENOMEM;

@@ -57,12 +57,11 @@ static int open_region(struct sched_core *core, struct sched_region *region)
 static SCHED_COLD void tell_of_failure(struct sched_core *core, size_t len, int err)
 {
 	if (!core->told_of_memory)
-		sched_alert(FI_LOG_MR,
-			    "cannot register %zu bytes (%s), %s; see the limit on locked memory "
-			    "(ulimit -l)\n",
-			    len, fi_strerror(err),
-			    core->outbox.count ? "so messages are copied where that fails" :
-						 "which an endpoint needs");
+		sched_alert(
+			FI_LOG_MR,
+			"cannot register %zu bytes (%s), so messages are copied where that fails; "
+			"see the limit on locked memory (ulimit -l)\n",
+			len, fi_strerror(err));
 	core->told_of_memory = true;
 }
 
@@ -153,7 +152,6 @@ struct sched_region *sched_core_get_key(struct sched_core *core, const struct sc
 
 	if (programs && covers(programs, part, FI_REMOTE_READ) && !(keep && keep->is_wanted)) {
 		keep = &programs->sent;
-		keep->is_wanted = true;
 		region = keep->region;
 		/* Two transfers share no key, since one may have to revoke it. */
 		if (region &&

@@ -14,12 +14,8 @@ struct descriptors {
 
 void sched_core_release_regions(struct transmit *transmit)
 {
-	for (struct sched_region **region = transmit->regions; *region; region++) {
-		/* The core may still have the operation. */
-		if (transmit->doomed)
-			sched_region_revoke(*region);
+	for (struct sched_region **region = transmit->regions; *region; region++)
 		sched_region_release(*region);
-	}
 	free(transmit->regions);
 	transmit->regions = NULL;
 }

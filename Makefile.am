@@ -49,6 +49,7 @@ include util/tools/launch/Makefile.include
 include util/examples/Makefile.include
 include util/examples/fmm/Makefile.include
 include util/tools/exec/Makefile.include
+include util/tools/tune/Makefile.include
 include util/tools/perf/Makefile.include
 include util/tools/goal/Makefile.include
 include util/tools/table/Makefile.include

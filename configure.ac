@@ -27,6 +27,11 @@ PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.5],
 	 AC_DEFINE([HAVE_HWLOC], [1], [The MPI layer finds NUMA nodes and caches.])],
 	[have_hwloc="no, hwloc 2.5 was not found: the MPI layer takes each host as one level"])
 
+PKG_CHECK_MODULES([LIBDW], [libdw],
+	[have_libdw=yes
+	 AC_DEFINE([HAVE_LIBDW], [1], [The recorder names functions and source lines.])],
+	[have_libdw="no, libdw was not found: a recording names only exported functions"])
+
 dnl Criterion maps its arena at an address that ThreadSanitizer keeps for itself.
 AS_CASE([$enable_sanitize],
 	[*thread*], [have_criterion="no, Criterion cannot run under ThreadSanitizer: skipped"],
@@ -54,6 +59,7 @@ AC_MSG_NOTICE([$PACKAGE_STRING
   MPICH:       $have_mpich
   MPI 5 ABI:   $have_mpi_abi
   hwloc:       $have_hwloc
+  libdw:       $have_libdw
   OpenMP:      $have_openmp
   Unit tests:  $have_criterion
   Man pages:   $have_pandoc])

@@ -15,7 +15,7 @@ END
 packages='gcc libc6-dev make autoconf automake libtool pkgconf libfabric-dev uthash-dev'
 test_packages='libcriterion-dev libfabric-bin iproute2 nftables openmpi-bin libopenmpi-dev'
 test_packages="$test_packages mpich libmpich-dev hpcc python3-mpi4py gnuplot-nox"
-test_packages="$test_packages libhwloc-dev gfortran eztrace otf2-tools"
+test_packages="$test_packages libhwloc-dev libdw-dev gfortran eztrace otf2-tools"
 
 action=${1:-}
 case $action in

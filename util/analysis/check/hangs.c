@@ -3,7 +3,7 @@
 
 #include "util/analysis/check/faults.h"
 #include "util/analysis/check/trial.h"
-#include "util/lib/base/array.h"
+#include "util/analysis/job/recording.h"
 
 /* A longer circle of waits is printed in part. */
 #define MAX_PRINTED 12
@@ -60,7 +60,7 @@ static void report_unmatched(struct faults *faults, uint32_t i)
 	if (op->flags & FISCHED_OP_ANY_TAG)
 		fputs(" with any tag\n", faults->out);
 	else
-		fprintf(faults->out, " with tag %" PRIu64 "\n", op->tag);
+		fprintf(faults->out, " with tag %" PRIu64 "\n", job_channel(faults->job, i).tag);
 }
 
 /* Whatever is stuck waits, in the end, for a transfer with no partner or for itself. */

@@ -33,11 +33,18 @@ static void advance(struct trial *trial, uint32_t op, enum trial_state state)
 	}
 }
 
+static bool is_buffered(const struct trial *trial, uint32_t send)
+{
+	enum send_mode mode = trial->job->ops[send].mode;
+
+	return mode == SEND_STANDARD ? trial->buffered : mode == SEND_BUFFERED;
+}
+
 static void matched(struct trial *trial, uint32_t send, uint32_t recv)
 {
 	if (send == JOB_NONE || recv == JOB_NONE)
 		return;
-	if (!trial->buffered)
+	if (!is_buffered(trial, send))
 		advance(trial, send, TRIAL_DONE);
 	advance(trial, recv, TRIAL_DONE);
 }
@@ -55,7 +62,7 @@ static void start(struct trial *trial, uint32_t i, uint32_t slow)
 	const struct job_op *op = &trial->job->ops[i];
 
 	advance(trial, i, TRIAL_STARTED);
-	if (!is_transfer(&op->op) || (op->op.kind == FISCHED_SEND && trial->buffered))
+	if (!is_transfer(&op->op) || (op->op.kind == FISCHED_SEND && is_buffered(trial, i)))
 		advance(trial, i, TRIAL_DONE);
 
 	if (op->op.kind == FISCHED_RECV)

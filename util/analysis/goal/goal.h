@@ -10,14 +10,18 @@
 
 const char *goal_keyword(enum fisched_op_kind kind);
 
-/* The statement of an operation, without its label.  flags are those of fisched_goal_write. */
-void goal_format_op(const struct fisched_job *job, uint32_t index, uint32_t flags, char *text);
+/* The statement of an operation, without its label. */
+void goal_format_op(const struct fisched_job *job, uint32_t index, char *text);
 
 /* The dependency graph, with the messages that the matching found, as Graphviz DOT. */
-void goal_draw_graph(const struct fisched_job *job, const struct matching *matching, FILE *out);
+int goal_draw_graph(const struct fisched_job *job, const struct matching *matching, FILE *out);
 
-/* A simulation that ended at finish, as SVG. */
+struct time_span {
+	uint64_t from, until;
+};
+
+/* A part of a simulation that ended at finish, as SVG. */
 void goal_draw_timeline(const struct fisched_job *job, const struct op_times *times,
-			uint64_t finish, FILE *out);
+			uint64_t finish, struct time_span span, FILE *out);
 
 #endif /* ANALYSIS_GOAL_GOAL_H */

@@ -1,13 +1,9 @@
-/* Reads the format of fi_sched_goal(5).  After an error the lexer has no tokens, so all unwinds. */
+/* Reads the format of fi_sched_goal(5). */
 #include <inttypes.h>
 
 #include "util/analysis/goal/goal.h"
-#include "util/analysis/goal/lexer.h"
+#include "util/analysis/goal/reader.h"
 #include "util/analysis/job/arithmetic.h"
-#include "util/lib/base/array.h"
-
-#define fail(r, line, ...) lexer_fail(&(r)->lexer, -FI_EINVAL, line, __VA_ARGS__)
-#define too_big(r, ...) lexer_fail(&(r)->lexer, -FI_E2BIG, (r)->lexer.line, __VA_ARGS__)
 
 enum clause {
 	TAG,
@@ -16,42 +12,33 @@ enum clause {
 	BUF,
 	OP,
 	WITH,
+	/* Only in a recording */
+	COMM,
+	CALL,
+	TURN,
+	AT,
+	BUFFERED,
+	SYNCHRONOUS,
 	NUM_CLAUSES
 };
 
-static const char *const clause_names[] = { "tag", "cpu", "nic", "buf", "op", "with" };
+static const char *const clause_names[] = {
+	"tag",	"cpu",	"nic",	"buf", "op",	   "with",
+	"comm", "call", "turn", "at",  "buffered", "synchronous"
+};
+
+#define OF_TRANSFERS \
+	(1 << TAG | 1 << CPU | 1 << NIC | 1 << BUF | 1 << COMM | 1 << CALL | 1 << TURN | 1 << AT)
 
 static const unsigned int clauses_of[] = {
-	[FISCHED_SEND] = 1 << TAG | 1 << CPU | 1 << NIC | 1 << BUF | 1 << OP,
-	[FISCHED_RECV] = 1 << TAG | 1 << CPU | 1 << NIC | 1 << BUF | 1 << WITH,
+	[FISCHED_SEND] = OF_TRANSFERS | 1 << OP | 1 << BUFFERED | 1 << SYNCHRONOUS,
+	[FISCHED_RECV] = OF_TRANSFERS | 1 << WITH,
 	[FISCHED_COPY] = 1 << CPU,
 	[FISCHED_REDUCE] = 1 << CPU | 1 << OP | 1 << WITH,
 	[FISCHED_CALC] = 1 << CPU,
 };
 
-/* A label as it was written, and in lower case. */
-struct label {
-	uint32_t text, key;
-};
-
-/* It waits for the end of its block, since its labels may come later. */
-struct edge {
-	struct label before, after;
-	uint32_t flags, line;
-};
-
-struct reader {
-	struct lexer lexer;
-	struct fisched_job *job;
-	uint32_t *block_lines; /* by rank */
-	uint32_t rank, first_op;
-	uint32_t *labelled; /* by key, the last operation with that label, plus 1 */
-	struct edge *edges;
-	uint32_t num_labelled, max_labelled, num_edges, max_edges;
-};
-
-/* Passes on the result of adding to the job, or fails and gives 0. */
-static uint32_t added(struct reader *r, int ret)
+uint32_t reader_added(struct reader *r, int ret)
 {
 	if (ret == -FI_E2BIG)
 		too_big(r, "the names are longer than the limit of 1 GiB in all");
@@ -60,29 +47,10 @@ static uint32_t added(struct reader *r, int ret)
 	return ret < 0 ? 0 : (uint32_t)ret;
 }
 
-static bool accept(struct reader *r, int token)
-{
-	if (r->lexer.token != token)
-		return false;
-	lexer_advance(&r->lexer);
-	return true;
-}
-
-static bool accept_word(struct reader *r, const char *word)
-{
-	return !strcmp(r->lexer.lower, word) && accept(r, TOKEN_WORD);
-}
-
 static void expect_word(struct reader *r, const char *word, const char *what)
 {
-	if (!accept_word(r, word))
+	if (!lexer_accept_word(&r->lexer, word))
 		lexer_expected(&r->lexer, what);
-}
-
-static void skip_lines(struct reader *r)
-{
-	while (accept(r, '\n'))
-		;
 }
 
 /* Takes a word whose digits start at text and are followed by suffix. */
@@ -100,11 +68,11 @@ static uint64_t digits(struct reader *r, const char *text, const char *suffix, c
 		lexer_expected(&r->lexer, what);
 	else if (over || value > max)
 		too_big(r, "%s is past the limit of %" PRIu64 " for %s", r->lexer.word, max, what);
-	accept(r, TOKEN_WORD);
+	lexer_accept(&r->lexer, TOKEN_WORD);
 	return r->lexer.error ? 0 : value;
 }
 
-static uint64_t number(struct reader *r, const char *what, uint64_t max)
+uint64_t reader_number(struct reader *r, const char *what, uint64_t max)
 {
 	return digits(r, r->lexer.lower, "", what, max);
 }
@@ -120,23 +88,25 @@ static uint64_t size(struct reader *r)
 	return value;
 }
 
-/* Takes -1, in any of its spellings. */
-static bool wildcard(struct reader *r, const struct fisched_op *op)
+/* Takes -1, in any of its spellings, and fails if there is a refusal. */
+static bool wildcard(struct reader *r, const char *refusal)
 {
 	const char *word = r->lexer.lower, *unpadded = word + strspn(word, "0");
 
 	if (strcmp(word, "-1") && strcmp(unpadded, "4294967295") &&
 	    strcmp(unpadded, "18446744073709551615"))
 		return false;
-	if (op->kind == FISCHED_SEND)
-		fail(r, r->lexer.line, "%s means any, which only a receive may ask for", word);
-	return accept(r, TOKEN_WORD);
+	if (r->job->recording)
+		refusal = "a recording does not have";
+	if (refusal)
+		fail(r, r->lexer.line, "%s means any, which %s", word, refusal);
+	return lexer_accept(&r->lexer, TOKEN_WORD);
 }
 
 static uint32_t rank(struct reader *r)
 {
 	uint32_t line = r->lexer.line;
-	uint64_t value = number(r, "a rank", UINT64_MAX);
+	uint64_t value = reader_number(r, "a rank", UINT64_MAX);
 
 	if (value < r->job->num_ranks)
 		return (uint32_t)value;
@@ -153,8 +123,8 @@ static struct fisched_place place(struct reader *r)
 	if ((*word < 'a' && *word != '_') || word[strspn(word, allowed)])
 		lexer_expected(&r->lexer, "a buffer such as x or x+8");
 	else
-		place.buffer = added(r, job_buffer(r->job, r->rank, word));
-	if (accept(r, TOKEN_WORD) && accept(r, '+')) {
+		place.buffer = reader_added(r, job_buffer(r->job, r->rank, word));
+	if (lexer_accept(&r->lexer, TOKEN_WORD) && lexer_accept(&r->lexer, '+')) {
 		bool negative = *word == '-';
 
 		place.offset = (int64_t)digits(r, word + negative, "", "an offset", JOB_MAX_LEN);
@@ -166,7 +136,7 @@ static struct fisched_place place(struct reader *r)
 static unsigned int choice(struct reader *r, const char *(*name)(unsigned int), const char *what)
 {
 	for (unsigned int i = 0; name(i); i++) {
-		if (accept_word(r, name(i)))
+		if (lexer_accept_word(&r->lexer, name(i)))
 			return i;
 	}
 	lexer_expected(&r->lexer, what);
@@ -179,16 +149,17 @@ static void read_clause(struct reader *r, enum clause clause, struct job_op *add
 
 	switch (clause) {
 	case TAG:
-		if (wildcard(r, op))
+		if (wildcard(r, NULL))
 			op->flags |= FISCHED_OP_ANY_TAG;
 		else
-			op->tag = number(r, "a tag", UINT64_MAX);
+			op->tag = reader_number(r, "a tag", UINT64_MAX);
+		r->sends_any_tag |= op->kind == FISCHED_SEND && op->flags & FISCHED_OP_ANY_TAG;
 		break;
 	case CPU:
-		added_op->cpu = (uint8_t)number(r, "the number of a CPU", UINT8_MAX);
+		added_op->cpu = (uint8_t)reader_number(r, "the number of a CPU", UINT8_MAX);
 		break;
 	case NIC:
-		added_op->nic = (uint8_t)number(r, "the number of a NIC", UINT8_MAX);
+		added_op->nic = (uint8_t)reader_number(r, "the number of a NIC", UINT8_MAX);
 		break;
 	case BUF:
 		*(op->kind == FISCHED_SEND ? &op->src : &op->dst) = place(r);
@@ -200,18 +171,33 @@ static void read_clause(struct reader *r, enum clause clause, struct job_op *add
 		op->datatype =
 			choice(r, datatype_name, "a type such as int32, uint8, float or double");
 		break;
-	default:
+	case WITH:
 		op->left = place(r);
+		break;
+	case COMM:
+		r->channel.comm = read_comm_name(r);
+		break;
+	case CALL:
+	case TURN:
+		*(clause == CALL ? &r->channel.call : &r->channel.turn) =
+			reader_number(r, "a count", UINT64_MAX);
+		break;
+	case AT:
+		added_op->site = read_site_number(r);
+		break;
+	default:
+		added_op->mode = clause == BUFFERED ? SEND_BUFFERED : SEND_SYNCHRONOUS;
 	}
 }
 
 static void read_clauses(struct reader *r, struct job_op *op)
 {
 	const char *kind = goal_keyword(op->op.kind), *wrong;
+	enum clause end = r->job->recording ? NUM_CLAUSES : COMM;
 	unsigned int seen = 0;
 
-	for (enum clause clause = 0; clause < NUM_CLAUSES && r->lexer.token == TOKEN_WORD;) {
-		if (!accept_word(r, clause_names[clause])) {
+	for (enum clause clause = 0; clause < end && r->lexer.token == TOKEN_WORD;) {
+		if (!lexer_accept_word(&r->lexer, clause_names[clause])) {
 			clause++;
 			continue;
 		}
@@ -233,23 +219,26 @@ static void read_clauses(struct reader *r, struct job_op *op)
 		fail(r, op->line, "%s", wrong);
 }
 
-static void read_operands(struct reader *r, struct fisched_op *op)
+static void read_operands(struct reader *r, struct fisched_op *op, bool has_source)
 {
 	if (op->kind == FISCHED_CALC) {
-		op->len = number(r, "a time in whole nanoseconds", JOB_MAX_LEN);
+		op->len = reader_number(r, "a time in whole nanoseconds", JOB_MAX_LEN);
 		return;
 	}
 	op->len = size(r);
-	if (op->kind != FISCHED_SEND)
+	if (op->kind != FISCHED_SEND && has_source)
 		expect_word(r, "from", "'from'");
-	if (!is_transfer(op))
+	if (!is_transfer(op) && has_source)
 		op->src = place(r);
 	if (op->kind != FISCHED_RECV)
 		expect_word(r, "to", "'to'");
 	if (!is_transfer(op))
 		op->dst = place(r);
 	else
-		op->peer = wildcard(r, op) ? FISCHED_ANY_RANK : rank(r);
+		op->peer = wildcard(r, op->kind == FISCHED_SEND ? "only a receive may ask for" :
+								  NULL) ?
+				   FISCHED_ANY_RANK :
+				   rank(r);
 }
 
 static struct label read_label(struct reader *r)
@@ -260,10 +249,10 @@ static struct label read_label(struct reader *r)
 		lexer_expected(&r->lexer, "a label or an operation");
 		return label;
 	}
-	label.text = label.key = added(r, job_name(r->job, r->lexer.word));
+	label.text = label.key = reader_added(r, job_name(r->job, r->lexer.word));
 	if (strcmp(r->lexer.word, r->lexer.lower))
-		label.key = added(r, job_name(r->job, r->lexer.lower));
-	accept(r, TOKEN_WORD);
+		label.key = reader_added(r, job_name(r->job, r->lexer.lower));
+	lexer_accept(&r->lexer, TOKEN_WORD);
 	return label;
 }
 
@@ -272,28 +261,38 @@ static const char *text_of(const struct reader *r, uint32_t name)
 	return table_key(&r->job->names, name);
 }
 
-/* The operation of this block that has the label, or JOB_NONE. */
-static uint32_t find_label(const struct reader *r, struct label label)
+/* The operation of this block that has the label, in that very spelling if there is one. */
+static uint32_t find_label(struct reader *r, struct label label, uint32_t line)
 {
-	bool found = label.key < r->num_labelled && r->labelled[label.key] > r->first_op;
+	const struct labelled *labelled = r->labelled.items;
 
-	return found ? r->labelled[label.key] - 1 : JOB_NONE;
+	if (label.text < r->labelled.count && labelled[label.text].exactly > r->first_op)
+		return labelled[label.text].exactly - 1;
+	if (label.key >= r->labelled.count || labelled[label.key].in_any_case <= r->first_op)
+		fail(r, line, "rank %u has no label '%s'", r->rank, text_of(r, label.text));
+	else if (labelled[label.key].has_twins)
+		fail(r, line, "rank %u has several labels that differ from '%s' only in case",
+		     r->rank, text_of(r, label.text));
+	return r->lexer.error ? 0 : labelled[label.key].in_any_case - 1;
 }
 
 static void define_label(struct reader *r, struct label label, uint32_t line)
 {
-	uint32_t other = find_label(r, label);
+	struct labelled *exact, *folded;
 
-	if (other != JOB_NONE) {
-		fail(r, line, "the label '%s' is on line %u already", text_of(r, label.text),
-		     r->job->ops[other].line);
-	} else if (array_reserve(r->labelled, r->max_labelled, label.key + 1)) {
-		while (r->num_labelled <= label.key)
-			r->labelled[r->num_labelled++] = 0;
-		r->labelled[label.key] = r->job->num_ops + 1;
-	} else {
-		added(r, -FI_ENOMEM);
+	while (r->labelled.count <= label.text || r->labelled.count <= label.key) {
+		if (!array_append(&r->labelled, (struct labelled){ 0 })) {
+			reader_added(r, -FI_ENOMEM);
+			return;
+		}
 	}
+	exact = &r->labelled.items[label.text];
+	folded = &r->labelled.items[label.key];
+	if (exact->exactly > r->first_op)
+		fail(r, line, "the label '%s' is on line %u already", text_of(r, label.text),
+		     r->job->ops[exact->exactly - 1].line);
+	folded->has_twins = folded->in_any_case > r->first_op;
+	exact->exactly = folded->in_any_case = r->job->num_ops + 1;
 }
 
 static void read_op(struct reader *r, struct label label, struct label verb, uint32_t line)
@@ -301,8 +300,10 @@ static void read_op(struct reader *r, struct label label, struct label verb, uin
 	struct job_op op = {
 		.op.kind = FISCHED_SEND, .rank = r->rank, .line = line, .label = label.text
 	};
+	bool is_write = r->job->recording && !strcmp(text_of(r, verb.key), "write");
+	const char *keyword = is_write ? "copy" : text_of(r, verb.key);
 
-	while (op.op.kind <= FISCHED_CALC && strcmp(text_of(r, verb.key), goal_keyword(op.op.kind)))
+	while (op.op.kind <= FISCHED_CALC && strcmp(keyword, goal_keyword(op.op.kind)))
 		op.op.kind++;
 	if (op.op.kind > FISCHED_CALC) {
 		fail(r, line, "expected send, recv, calc, copy or reduce%s, not '%s'",
@@ -314,24 +315,27 @@ static void read_op(struct reader *r, struct label label, struct label verb, uin
 		too_big(r, "more than the limit of %u operations", JOB_MAX_OPS);
 	if (label.text)
 		define_label(r, label, line);
-	read_operands(r, &op.op);
+	r->channel = (struct channel){ 0 };
+	read_operands(r, &op.op, !is_write);
 	read_clauses(r, &op);
+	r->channel.tag = op.op.tag;
+	if (r->job->recording && is_transfer(&op.op))
+		op.op.tag = reader_added(r, table_add(&r->job->recording->channels, &r->channel,
+						      sizeof(r->channel)));
 	if (op.op.kind == FISCHED_CALC && !op.op.len)
 		op.op.kind = FISCHED_NOOP;
 	if (!r->lexer.error)
-		added(r, job_add_op(r->job, &op));
+		reader_added(r, job_add_op(r->job, &op));
 }
 
 static void read_edge(struct reader *r, struct label after, uint32_t flags, uint32_t line)
 {
 	if (r->lexer.token != TOKEN_WORD)
 		lexer_expected(&r->lexer, "a label");
-	else if (r->job->num_edges + r->num_edges == JOB_MAX_EDGES)
+	else if (r->job->num_edges + r->edges.count == JOB_MAX_EDGES)
 		too_big(r, "more than the limit of %u edges", JOB_MAX_EDGES);
-	else if (!array_reserve(r->edges, r->max_edges, r->num_edges + 1))
-		added(r, -FI_ENOMEM);
-	else
-		r->edges[r->num_edges++] = (struct edge){ read_label(r), after, flags, line };
+	else if (!array_append(&r->edges, (struct edge){ read_label(r), after, flags, line }))
+		reader_added(r, -FI_ENOMEM);
 }
 
 static void read_statement(struct reader *r)
@@ -339,16 +343,16 @@ static void read_statement(struct reader *r)
 	uint32_t line = r->lexer.line;
 	struct label first = read_label(r);
 
-	if (accept(r, ':'))
+	if (lexer_accept(&r->lexer, ':'))
 		read_op(r, first, read_label(r), line);
-	else if (accept_word(r, "requires"))
+	else if (lexer_accept_word(&r->lexer, "requires"))
 		read_edge(r, first, 0, line);
-	else if (accept_word(r, "irequires"))
+	else if (lexer_accept_word(&r->lexer, "irequires"))
 		read_edge(r, first, FI_SCHED_EDGE_STARTED, line);
 	else if (!strcmp(text_of(r, first.key), "rank"))
 		fail(r, line, "the block of rank %u, from line %u, has no closing '}'", r->rank,
 		     r->block_lines[r->rank]);
-	else
+	else if (!r->job->recording || !read_declaration(r, text_of(r, first.key)))
 		read_op(r, (struct label){ 0 }, first, line);
 	if (r->lexer.token != '\n' && r->lexer.token != '}' && r->lexer.token != TOKEN_END)
 		lexer_expected(&r->lexer, "the end of the line");
@@ -356,17 +360,14 @@ static void read_statement(struct reader *r)
 
 static void add_edges(struct reader *r)
 {
-	for (uint32_t i = 0; i < r->num_edges && !r->lexer.error; i++) {
-		const struct edge *edge = &r->edges[i];
-		uint32_t before = find_label(r, edge->before), after = find_label(r, edge->after);
+	array_for_each (edge, &r->edges) {
+		uint32_t after = find_label(r, edge->after, edge->line);
+		uint32_t before = find_label(r, edge->before, edge->line);
 
-		if (before == JOB_NONE || after == JOB_NONE)
-			fail(r, edge->line, "rank %u has no label '%s'", r->rank,
-			     text_of(r, after == JOB_NONE ? edge->after.text : edge->before.text));
-		else
-			added(r, job_add_edge(r->job, before, after, edge->flags));
+		if (!r->lexer.error)
+			reader_added(r, job_add_edge(r->job, before, after, edge->flags));
 	}
-	r->num_edges = 0;
+	r->edges.count = 0;
 }
 
 static void read_block(struct reader *r)
@@ -376,53 +377,70 @@ static void read_block(struct reader *r)
 	expect_word(r, "rank", "a block such as 'rank 0 {'");
 	r->rank = rank(r);
 	r->first_op = r->job->num_ops;
+	r->sites.count = 0;
 	if (r->block_lines[r->rank])
 		fail(r, line, "rank %u has a block on line %u already", r->rank,
 		     r->block_lines[r->rank]);
 	r->block_lines[r->rank] = line;
-	skip_lines(r);
-	if (!accept(r, '{'))
+	lexer_skip_lines(&r->lexer);
+	if (!lexer_accept(&r->lexer, '{'))
 		lexer_expected(&r->lexer, "'{'");
-	for (skip_lines(r); r->lexer.token != '}' && r->lexer.token != TOKEN_END; skip_lines(r))
+	for (lexer_skip_lines(&r->lexer); r->lexer.token != '}' && r->lexer.token != TOKEN_END;
+	     lexer_skip_lines(&r->lexer))
 		read_statement(r);
 	if (r->lexer.token != '}')
 		fail(r, r->lexer.line, "the block of rank %u, from line %u, has no closing '}'",
 		     r->rank, line);
 	add_edges(r);
-	accept(r, '}');
+	lexer_accept(&r->lexer, '}');
 }
 
 static void read_job(struct reader *r)
 {
 	uint32_t line, num_ranks;
+	bool is_recording;
 
-	skip_lines(r);
+	lexer_skip_lines(&r->lexer);
+	is_recording = read_version(r);
 	line = r->lexer.line;
 	expect_word(r, "num_ranks", "'num_ranks N'");
-	num_ranks = (uint32_t)number(r, "the number of ranks", JOB_MAX_RANKS);
+	num_ranks = (uint32_t)reader_number(r, "the number of ranks", JOB_MAX_RANKS);
 	if (!num_ranks) {
 		fail(r, line, "a job needs at least one rank");
 		return;
 	}
 	if (job_create(num_ranks, &r->job) || !array_new(r->block_lines, num_ranks) ||
 	    !(r->job->source = strdup(r->lexer.name))) {
-		added(r, -FI_ENOMEM);
+		reader_added(r, -FI_ENOMEM);
 		return;
 	}
-	for (skip_lines(r); r->lexer.token != TOKEN_END; skip_lines(r))
+	if (is_recording)
+		read_recording_head(r);
+	for (lexer_skip_lines(&r->lexer); r->lexer.token != TOKEN_END;
+	     lexer_skip_lines(&r->lexer)) {
+		if (is_recording && !strcmp(r->lexer.lower, "end"))
+			break;
 		read_block(r);
+	}
+	if (is_recording)
+		read_recording_end(r);
+	if (!r->lexer.error && r->sends_any_tag)
+		reader_added(r, settle_any_tags(r->job));
+	if (!r->lexer.error && is_recording && r->job->recording->is_partial)
+		reader_added(r, settle_cut_messages(r->job));
 }
 
 int fisched_goal_read(FILE *in, const char *name, FILE *errors, struct fisched_job **job)
 {
 	struct reader r = { 0 };
 
-	lexer_init(&r.lexer, in, name ? name : "-", errors);
+	lexer_init(&r.lexer, in, name ? name : "-", errors, 0);
 	read_job(&r);
 	free(r.block_lines);
-	free(r.labelled);
-	free(r.edges);
-	added(&r, job_finish(&r.job, r.lexer.error));
+	array_free(&r.labelled);
+	array_free(&r.edges);
+	array_free(&r.sites);
+	reader_added(&r, job_finish(&r.job, r.lexer.error));
 	*job = r.job;
 	return r.lexer.error;
 }

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "util/analysis/goal/goal.h"
-#include "util/lib/base/array.h"
+#include "util/analysis/job/recording.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -13,6 +13,7 @@ struct writer {
 	uint32_t first_op;
 	uint32_t *labelled; /* by name, the first operation of the rank with that label, plus 1 */
 	uint64_t base;	    /* the rank's Nth operation is lN plus this, for want of a label */
+	struct table tags;  /* if there are any, each is written as its id */
 };
 
 const char *goal_keyword(enum fisched_op_kind kind)
@@ -34,16 +35,17 @@ static char *format_place(const struct fisched_job *job, const char *keyword,
 			      place.offset);
 }
 
-static char *format_transfer(const struct fisched_op *op, char *text)
+static char *format_transfer(const struct fisched_op *op, uint64_t tag, char *text)
 {
 	text += sprintf(text, " %" PRIu64 "b %s %d tag ", op->len,
 			op->kind == FISCHED_SEND ? "to" : "from", (int)op->peer);
 	if (op->flags & FISCHED_OP_ANY_TAG)
 		return stpcpy(text, "-1");
-	return text + sprintf(text, "%" PRIu64, op->tag);
+	return text + sprintf(text, "%" PRIu64, tag);
 }
 
-void goal_format_op(const struct fisched_job *job, uint32_t index, uint32_t flags, char *text)
+static void format_op(const struct fisched_job *job, uint32_t index, uint32_t flags, uint64_t tag,
+		      char *text)
 {
 	const struct job_op *entry = &job->ops[index];
 	const struct fisched_op *op = &entry->op;
@@ -52,7 +54,7 @@ void goal_format_op(const struct fisched_job *job, uint32_t index, uint32_t flag
 
 	text = stpcpy(text, is_transfer(op) || moves ? goal_keyword(op->kind) : "calc");
 	if (is_transfer(op)) {
-		text = format_transfer(op, text);
+		text = format_transfer(op, tag, text);
 	} else if (moves) {
 		text += sprintf(text, " %" PRIu64 "b", op->len);
 		text = format_place(job, "to", op->dst, format_place(job, "from", op->src, text));
@@ -72,6 +74,17 @@ void goal_format_op(const struct fisched_job *job, uint32_t index, uint32_t flag
 		text += sprintf(text, " op %s %s", reduce_op_name(op->op),
 				datatype_name(op->datatype));
 	format_place(job, "with", op->left, text);
+}
+
+void goal_format_op(const struct fisched_job *job, uint32_t index, char *text)
+{
+	const struct fisched_op *op = &job->ops[index].op;
+
+	if (is_write(op))
+		format_place(job, "to", op->dst,
+			     text + sprintf(text, "write %" PRIu64 "b", op->len));
+	else
+		format_op(job, index, 0, is_transfer(op) ? job_channel(job, index).tag : 0, text);
 }
 
 static void write_label(const struct writer *w, uint32_t op)
@@ -122,7 +135,11 @@ static void write_block(struct writer *w, uint32_t rank)
 	choose_labels(w, end);
 	fprintf(w->out, "\nrank %u {\n", rank);
 	for (uint32_t i = w->first_op; i < end; i++) {
-		goal_format_op(w->job, i, w->flags, text);
+		uint64_t tag = w->job->ops[i].op.tag;
+
+		if (w->tags.count)
+			tag = table_find(&w->tags, &tag, sizeof(tag));
+		format_op(w->job, i, w->flags, tag, text);
 		write_label(w, i);
 		fprintf(w->out, ": %s\n", text);
 	}
@@ -144,21 +161,40 @@ static bool can_be_written(const struct fisched_op *op, uint32_t flags)
 	       (!(op->flags & FISCHED_OP_USER) || (flags & FISCHED_GOAL_PLAIN));
 }
 
+/* LogGOPSim keeps 32 bits of a tag. */
+static int shorten_tags(struct writer *w)
+{
+	bool is_needed = false;
+	int ret = 0;
+
+	for (uint32_t i = 0; i < w->job->num_ops; i++)
+		is_needed |= w->job->ops[i].op.tag > UINT32_MAX;
+	for (uint32_t i = 0; is_needed && ret >= 0 && i < w->job->num_ops; i++)
+		ret = table_add(&w->tags, &w->job->ops[i].op.tag, sizeof(uint64_t));
+	return ret;
+}
+
 int fisched_goal_write(const struct fisched_job *job, uint32_t flags, FILE *out)
 {
 	struct writer w = { .job = job, .out = out, .flags = flags };
 
 	if (flags & ~FISCHED_GOAL_PLAIN)
 		return -FI_EINVAL;
+	if (job->recording && !(flags & FISCHED_GOAL_PLAIN))
+		return -FI_EOPNOTSUPP;
 	for (uint32_t i = 0; i < job->num_ops; i++) {
 		if (!can_be_written(&job->ops[i].op, flags))
 			return -FI_EOPNOTSUPP;
 	}
-	if (!array_new(w.labelled, job->names.count))
+	if ((flags & FISCHED_GOAL_PLAIN && shorten_tags(&w) < 0) ||
+	    !array_new(w.labelled, job->names.count)) {
+		table_free(&w.tags);
 		return -FI_ENOMEM;
+	}
 	fprintf(out, "num_ranks %u\n", job->num_ranks);
 	for (uint32_t rank = 0; rank < job->num_ranks && !ferror(out); rank++)
 		write_block(&w, rank);
 	free(w.labelled);
+	table_free(&w.tags);
 	return fflush(out) || ferror(out) ? -FI_EIO : 0;
 }

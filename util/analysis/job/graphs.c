@@ -102,6 +102,8 @@ int fisched_job_get_graph(const struct fisched_job *job, uint32_t rank,
 	for (uint32_t i = first; i < job->first_op[rank + 1]; i++) {
 		struct fisched_op op = job->ops[i].op;
 
+		if (is_write(&op))
+			op = (struct fisched_op){ .kind = FISCHED_NOOP };
 		op.dst.buffer = job->buffers[op.dst.buffer].id;
 		op.src.buffer = job->buffers[op.src.buffer].id;
 		op.left.buffer = job->buffers[op.left.buffer].id;

@@ -1,6 +1,5 @@
 /* Fills a job, and indexes it. */
-#include "util/analysis/job/job.h"
-#include "util/lib/base/array.h"
+#include "util/analysis/job/recording.h"
 
 int job_create(uint32_t num_ranks, struct fisched_job **job)
 {
@@ -17,10 +16,22 @@ int job_create(uint32_t num_ranks, struct fisched_job **job)
 	return -FI_ENOMEM;
 }
 
+static void free_recording(struct recording *recording)
+{
+	table_free(&recording->channels);
+	table_free(&recording->sites);
+	table_free(&recording->comm_names);
+	array_free(&recording->comms);
+	array_free(&recording->members);
+	free(recording);
+}
+
 void fisched_job_free(struct fisched_job *job)
 {
 	if (!job)
 		return;
+	if (job->recording)
+		free_recording(job->recording);
 	free(job->ops);
 	free(job->edges);
 	free(job->buffers);

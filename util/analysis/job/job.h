@@ -24,13 +24,22 @@
 /* The bound on a length, a calc and an offset of either sign, which keeps their sums in range. */
 #define JOB_MAX_LEN (INT64_C(1) << 40)
 
+/* When a send is done. */
+enum send_mode {
+	SEND_STANDARD,	  /* at once or when it is matched, as its size and the model have it */
+	SEND_BUFFERED,	  /* at once */
+	SEND_SYNCHRONOUS, /* when it is matched */
+};
+
 struct job_op {
 	struct fisched_op op; /* its buffers are indices into the job's */
 	uint32_t rank;
 	uint32_t line;	/* 0 if it came from no file */
 	uint32_t label; /* in the job's names; 0 for none */
+	uint32_t site;	/* of a recording; 0 for none */
 	uint8_t cpu;
 	uint8_t nic;
+	uint8_t mode;
 };
 
 /* A buffer belongs to one rank, so equal indices mean the same memory. */
@@ -63,8 +72,9 @@ struct fisched_job {
 	struct fi_sched_edge *edges; /* both ends are on one rank */
 	struct job_buffer *buffers;
 	struct table names;
-	char *source; /* the name of the file, or NULL */
-	int error;    /* the first failure to add something */
+	char *source;		     /* the name of the file, or NULL */
+	struct recording *recording; /* or NULL */
+	int error;		     /* the first failure to add something */
 
 	/* From job_seal.  Rank r has the operations from first_op[r] up to first_op[r + 1]. */
 	uint32_t *first_op;
@@ -133,6 +143,12 @@ static inline bool is_scratch_name(const char *name)
 static inline bool is_transfer(const struct fisched_op *op)
 {
 	return op->kind == FISCHED_SEND || op->kind == FISCHED_RECV;
+}
+
+/* A recorded program has put a new value in memory. */
+static inline bool is_write(const struct fisched_op *op)
+{
+	return op->kind == FISCHED_COPY && op->dst.buffer && !op->src.buffer;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): arc is declared. */

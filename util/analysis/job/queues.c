@@ -159,3 +159,16 @@ uint32_t queues_arrive(struct queues *queues, uint32_t send)
 	}
 	return JOB_NONE;
 }
+
+int queues_match_in_order(struct queues *queues, const struct fisched_job *job)
+{
+	int ret = queues_init(queues, job);
+
+	for (uint32_t i = 0; !ret && i < job->num_ops; i++) {
+		if (job->ops[i].op.kind == FISCHED_RECV)
+			queues_post(queues, i);
+		else if (job->ops[i].op.kind == FISCHED_SEND)
+			queues_arrive(queues, i);
+	}
+	return ret;
+}

@@ -34,6 +34,9 @@ void queues_clear(struct queues *queues);
 uint32_t queues_post(struct queues *queues, uint32_t recv);
 uint32_t queues_arrive(struct queues *queues, uint32_t send);
 
+/* queues_init, then every transfer as the job lists them, with no regard to edges. */
+int queues_match_in_order(struct queues *queues, const struct fisched_job *job);
+
 static inline const uint32_t *channels_of(const struct queues *queues, uint32_t op)
 {
 	return &queues->channels[(size_t)op * queues->width];

@@ -4,13 +4,9 @@
  */
 #include <inttypes.h>
 
-#include "util/analysis/rewrite/arguments.h"
+#include "util/analysis/rewrite/estimate.h"
 #include "util/analysis/rewrite/optimize.h"
 #include "util/lib/base/array.h"
-
-/* An algorithm is not tried if it has more operations than this, and than so many times the old. */
-#define FEW_OPS (1U << 18)
-#define MAX_GROWTH 16
 
 /* Each trial takes the whole job.  They stop after this many, once they add up to this size. */
 #define MIN_TRIALS 8
@@ -20,138 +16,12 @@ struct optimizer {
 	struct found found;
 	struct slices slices;
 	const struct fisched_loggops *model;
-	uint32_t *moved;   /* by operation */
-	uint32_t *renamed; /* by rank */
+	uint32_t *moved; /* by operation */
 	uint32_t *candidates;
 	uint32_t trials_left;
 	struct fisched_job *best;
 	uint64_t time; /* of that, or else of the original */
 };
-
-static int time_and_free(const struct optimizer *opt, struct fisched_job *job, uint64_t *time)
-{
-	int ret = fisched_job_simulate(job, opt->model, time);
-
-	fisched_job_free(job);
-	return ret;
-}
-
-/* Simulates a slice alone.  Each message gets a tag of its own, and buffers take no time. */
-static int time_slice(struct optimizer *opt, uint32_t index)
-{
-	const struct fisched_job *old = opt->found.job;
-	struct slice *slice = &opt->slices.of[index];
-	uint32_t *ops = &opt->slices.ops[slice->first], count = slice->end - slice->first,
-		 ranks = 0;
-	struct fisched_job *job;
-	int ret;
-
-	qsort(ops, count, sizeof(*ops), index_compare);
-	for (uint32_t n = 0; n < count; n++) {
-		opt->moved[ops[n]] = n;
-		if (!n || old->ops[ops[n]].rank != old->ops[ops[n - 1]].rank)
-			opt->renamed[old->ops[ops[n]].rank] = ranks++;
-	}
-	ret = job_create(ranks, &job);
-	for (uint32_t n = 0; n < count && ret >= 0; n++) {
-		struct job_op op = old->ops[ops[n]];
-		uint32_t partner = opt->found.flow.matching->partner[ops[n]];
-
-		op.op = (struct fisched_op){ .kind = op.op.kind, .len = op.op.len };
-		op.rank = opt->renamed[op.rank];
-		op.label = 0;
-		if (partner != JOB_NONE) {
-			op.op.peer = opt->renamed[old->ops[partner].rank];
-			op.op.tag = op.op.kind == FISCHED_SEND ? ops[n] : partner;
-		}
-		ret = job_add_op(job, &op);
-	}
-	for (uint32_t n = 0; n < count && ret >= 0; n++) {
-		job_foreach (pred, &old->preds, ops[n]) {
-			if (opt->slices.owner[pred->op] == index)
-				job_add_edge(job, opt->moved[pred->op], n,
-					     pred->started ? FI_SCHED_EDGE_STARTED : 0);
-		}
-	}
-	ret = job_finish(&job, ret);
-	return ret ? ret : time_and_free(opt, job, &slice->before);
-}
-
-static void describe(void *arg, uint32_t rank, struct fisched_coll *coll)
-{
-	struct member_call member;
-
-	arguments_get(arg, rank, &member);
-	*coll = member.coll;
-}
-
-/* Estimates the algorithm's operations from the member with fewest among a sample. */
-static int count_ops(const struct fisched_layout *layout, struct arguments *args,
-		     const char *algorithm, uint64_t *count)
-{
-	enum fisched_coll_kind kind = args->collective->kind;
-	bool splits = kind == FISCHED_REDUCE_TO_ROOT || kind == FISCHED_ALLREDUCE;
-	uint64_t least = args->count * datatype_size(args->reduced.datatype);
-	int ret = 0;
-
-	*count = UINT64_MAX;
-	for (uint32_t part = 1; part <= 3 && !ret; part++) {
-		uint32_t index = (args->count - 1) * part / 3;
-		struct fisched_graph *graph;
-		struct fisched_coll coll;
-
-		describe(args, index, &coll);
-		/* Empty blocks make no operations, but it takes as long to pass over them. */
-		if (splits && coll.len < least)
-			coll.len = least;
-		ret = fisched_coll_build(layout, index, &coll, algorithm, &graph);
-		if (ret)
-			break;
-		if (*count > (uint64_t)fisched_graph_num_ops(graph) * args->count)
-			*count = (uint64_t)fisched_graph_num_ops(graph) * args->count;
-		fisched_graph_free(graph);
-	}
-	return ret;
-}
-
-static int choose_algorithm(struct optimizer *opt, uint32_t index)
-{
-	enum fisched_coll_kind kind = opt->found.collectives[index].kind;
-	struct slice *slice = &opt->slices.of[index];
-	struct fisched_layout *layout = NULL;
-	struct arguments args;
-	const char *name;
-	int ret = arguments_init(&args, &opt->slices, index);
-
-	if (!ret)
-		ret = time_slice(opt, index);
-	if (!ret)
-		ret = fisched_layout_create(args.count, NULL, 0, &layout);
-	slice->after = slice->before;
-	for (uint32_t i = 0; !ret && (name = fisched_coll_algorithm(kind, i)); i++) {
-		uint64_t ops, time;
-		struct fisched_job *job;
-
-		ret = count_ops(layout, &args, name, &ops);
-		if (ret ||
-		    (ops > FEW_OPS && ops > (uint64_t)MAX_GROWTH * (slice->end - slice->first)))
-			continue;
-		ret = job_from_coll(layout, describe, &args, name, &job);
-		if (!ret)
-			ret = time_and_free(opt, job, &time);
-		if (!ret && time < slice->after) {
-			slice->after = time;
-			slice->algorithm = name;
-		}
-		if (ret == -FI_E2BIG)
-			ret = 0;
-	}
-	if (!slice->algorithm)
-		slice->obstacle = "no algorithm is faster";
-	fisched_layout_free(layout);
-	arguments_free(&args);
-	return ret;
-}
 
 static bool same_flow(const struct optimizer *opt, const struct flow *now)
 {
@@ -249,9 +119,8 @@ static int optimize(struct optimizer *opt, uint32_t flags)
 	uint32_t count = 0;
 	int ret = slices_init(&opt->slices, &opt->found);
 
-	if (!ret &&
-	    (!array_new(opt->moved, job->num_ops) || !array_new(opt->renamed, job->num_ranks) ||
-	     !array_new(opt->candidates, opt->found.num_collectives)))
+	if (!ret && (!array_new(opt->moved, job->num_ops) ||
+		     !array_new(opt->candidates, opt->found.num_collectives)))
 		ret = -FI_ENOMEM;
 	for (uint32_t i = 0; i < opt->found.num_collectives && !ret; i++) {
 		struct slice *slice = &opt->slices.of[i];
@@ -260,7 +129,9 @@ static int optimize(struct optimizer *opt, uint32_t flags)
 		    is_floating(&opt->found, &opt->found.collectives[i]))
 			slice->obstacle = "reordering a floating-point reduction needs consent";
 		if (!slice->obstacle)
-			ret = choose_algorithm(opt, i);
+			ret = estimate_slice(&opt->slices, i, opt->model);
+		if (!slice->obstacle && !slice->algorithm)
+			slice->obstacle = "no algorithm is faster";
 		if (!slice->obstacle)
 			opt->candidates[count++] = i;
 	}
@@ -306,7 +177,6 @@ int job_optimize(const struct fisched_job *job, const struct fisched_loggops *mo
 		fisched_job_free(opt.best);
 	*result = ret < 0 ? NULL : opt.best;
 	free(opt.moved);
-	free(opt.renamed);
 	free(opt.candidates);
 	slices_free(&opt.slices);
 	found_free(&opt.found);

@@ -306,7 +306,8 @@ int slices_init(struct slices *slices, struct found *found)
 	    !array_new(walk.last_turn, job->num_ranks) ||
 	    !array_new(walk.catches_all, job->num_ranks) || !slices->owner ||
 	    !array_new(slices->of, found->num_collectives) ||
-	    !array_new(slices->ops, job->num_ops) ||
+	    !array_new(slices->ops, job->num_ops) || !array_new(slices->moved, job->num_ops) ||
+	    !array_new(slices->renamed, job->num_ranks) ||
 	    !array_new(slices->loops_back, job->num_edges) ||
 	    !array_new(slices->first_piece, found->num_collectives) ||
 	    !array_new(slices->pieces, found->num_pieces))
@@ -336,4 +337,6 @@ void slices_free(struct slices *slices)
 	free(slices->first_piece);
 	free(slices->pieces);
 	free(slices->turns);
+	free(slices->moved);
+	free(slices->renamed);
 }

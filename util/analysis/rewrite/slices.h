@@ -30,6 +30,7 @@ struct slices {
 		uint32_t first, second;
 	} * turns;
 	uint32_t num_turns, max_turns;
+	uint32_t *moved, *renamed; /* room for estimate_slice: by operation, and by rank */
 };
 
 /* slices_free is due even after a failure. */

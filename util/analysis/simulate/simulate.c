@@ -229,6 +229,14 @@ static const struct fisched_loggops *model_of(const struct simulator *s, uint32_
 	return s->hosts.ranks && !crosses_hosts(s, send) ? &s->hosts.local : &s->model;
 }
 
+static bool is_eager(const struct simulator *s, uint32_t send)
+{
+	const struct job_op *op = &s->job->ops[send];
+
+	return op->mode == SEND_STANDARD ? op->op.len <= model_of(s, send)->eager_limit :
+					   op->mode == SEND_BUFFERED;
+}
+
 static double bytes_after_first(const struct simulator *s, uint32_t send)
 {
 	uint64_t len = s->job->ops[send].op.len;
@@ -257,7 +265,7 @@ static void matched(struct simulator *s, uint32_t send, uint32_t recv)
 {
 	if (send == JOB_NONE || recv == JOB_NONE)
 		return;
-	if (s->job->ops[send].op.len > model_of(s, send)->eager_limit) {
+	if (!is_eager(s, send)) {
 		struct site sender = site_of(s, send, false);
 
 		*sender.cpu_free_at = later(*sender.cpu_free_at, s->now);
@@ -296,7 +304,7 @@ static double local_time(const struct simulator *s, const struct fisched_op *op)
 {
 	if (op->kind == FISCHED_CALC)
 		return (double)op->len;
-	if (!s->hosts.ranks || op->kind == FISCHED_NOOP)
+	if (!s->hosts.ranks || op->kind == FISCHED_NOOP || is_write(op))
 		return 0;
 	return s->hosts.local.gap + (double)op->len * s->hosts.local.overhead_per_byte;
 }
@@ -335,7 +343,7 @@ static void start(struct simulator *s, uint32_t i, struct site site)
 	}
 	if (op->kind == FISCHED_SEND)
 		send_off(s, i);
-	if (op->kind != FISCHED_SEND || op->len <= model_of(s, i)->eager_limit)
+	if (op->kind != FISCHED_SEND || is_eager(s, i))
 		finish(s, i, *site.cpu_free_at);
 }
 

@@ -34,6 +34,9 @@ bool coll_keeps_order(const struct coll_algorithm *algorithm, const struct coll_
 /* By the table of choices alone. */
 const struct coll_algorithm *coll_choose(enum fisched_coll_kind kind, const struct coll_call *call);
 
+/* For a whole collective, and not a level of one: by the user's rules first. */
+const struct coll_algorithm *coll_choose_whole(const struct coll_call *call);
+
 void coll_run(const struct coll_algorithm *algorithm, const struct coll_call *call);
 
 /* Runs an allgather on blocks laid end to end, in the given order of members or else their own. */

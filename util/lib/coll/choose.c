@@ -4,6 +4,8 @@
  */
 #include "util/lib/coll/choose.h"
 
+#include "util/lib/coll/rules.h"
+
 #define KIB UINT64_C(1024)
 
 #define CROWDED COLL_CROWDED
@@ -159,4 +161,26 @@ const struct coll_algorithm *coll_choose(enum fisched_coll_kind kind, const stru
 	if (!algorithm)
 		algorithm = look_up(scalable, kind, call);
 	return algorithm ? algorithm : coll_find(kind, fisched_coll_algorithm(kind, 0));
+}
+
+const struct coll_algorithm *coll_choose_whole(const struct coll_call *call)
+{
+	const struct fisched_layout *layout = call->layout;
+	enum fisched_coll_kind kind = call->b->coll->kind;
+
+	for (uint32_t i = layout->first_rule[kind]; i < layout->first_rule[kind + 1]; i++) {
+		const struct coll_rule *rule = &layout->rules[i];
+
+		if (!rule->algorithm || !coll_keeps_order(rule->algorithm, call))
+			continue;
+		if (call->len < rule->bytes.least) {
+			limit_len(call, 0, rule->bytes.least - 1);
+		} else if (call->len > rule->bytes.most) {
+			limit_len(call, rule->bytes.most + 1, ANY_LEN);
+		} else {
+			limit_len(call, rule->bytes.least, rule->bytes.most);
+			return rule->algorithm;
+		}
+	}
+	return coll_choose(kind, call);
 }

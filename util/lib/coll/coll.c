@@ -302,21 +302,13 @@ static void run(const struct coll_algorithm *algorithm, struct coll_call *call, 
 	coll_run(algorithm, call);
 }
 
-static const struct coll_algorithm *best(const struct coll_call *call)
-{
-	enum fisched_coll_kind kind = call->b->coll->kind;
-	const struct coll_algorithm *forced = call->layout->forced[kind];
-
-	return forced && coll_keeps_order(forced, call) ? forced : coll_choose(kind, call);
-}
-
 const char *fisched_coll_choose(const struct fisched_layout *layout,
 				const struct fisched_coll *coll)
 {
 	struct coll_builder b;
 	struct coll_call call;
 
-	return take_common(&call, &b, layout, coll) ? NULL : best(&call)->name;
+	return take_common(&call, &b, layout, coll) ? NULL : coll_choose_whole(&call)->name;
 }
 
 const char *coll_choose_by_block(const struct fisched_layout *layout,
@@ -329,7 +321,7 @@ const char *coll_choose_by_block(const struct fisched_layout *layout,
 
 	if (take_common(&call, &b, layout, coll))
 		return NULL;
-	algorithm = best(&call);
+	algorithm = coll_choose_whole(&call);
 	*least = b.least_len;
 	*most = b.most_len;
 	*is_padded = algorithm->flags & COLL_PADDED;
@@ -352,7 +344,7 @@ int fisched_coll_build(const struct fisched_layout *layout, uint32_t rank,
 		return fisched_refuse(FI_EINVAL, "there is nowhere to store the graph");
 	if (rank >= layout->size)
 		return refuse(coll, FI_EINVAL, "there is no rank %u among %u", rank, layout->size);
-	chosen = algorithm ? coll_find(coll->kind, algorithm) : best(&call);
+	chosen = algorithm ? coll_find(coll->kind, algorithm) : coll_choose_whole(&call);
 	if (!chosen)
 		return refuse(coll, FI_ENOENT, "no algorithm is called \"%s\"", algorithm);
 	if (!coll_keeps_order(chosen, &call))

@@ -5,6 +5,7 @@
 #include "util/lib/base/array.h"
 #include "util/lib/base/log.h"
 #include "util/lib/base/table.h"
+#include "util/lib/coll/settings.h"
 
 #define MAX_RANKS (1U << 24)
 #define LAYOUT_FLAGS (FISCHED_LAYOUT_NO_SHM | FISCHED_LAYOUT_CROWDED)
@@ -162,7 +163,7 @@ int fisched_layout_locate(uint32_t size, const struct fisched_location *location
 		return fisched_refuse(FI_EINVAL, "unknown flags %#x of a layout", flags);
 
 	made = make(size, locations, flags);
-	ret = made ? coll_read_setting(made) : -FI_ENOMEM;
+	ret = made ? coll_take_rules(made) : -FI_ENOMEM;
 	if (ret)
 		fisched_layout_free(made);
 	else
@@ -191,6 +192,7 @@ void fisched_layout_free(struct fisched_layout *layout)
 		return;
 	free(layout->first);
 	free(layout->domains);
+	free(layout->rules);
 	free(layout);
 }
 

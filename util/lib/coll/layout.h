@@ -41,13 +41,15 @@ struct fisched_layout {
 	enum coll_level level; /* of what it calls hosts */
 	struct coll_shape shape;
 	uint32_t num_hosts;
-	uint32_t smallest_host; /* its number of ranks */
-	uint32_t *ranks;	/* sorted by host, then rank */
-	uint32_t *position;	/* by rank: its index in ranks */
-	uint32_t *host;		/* by rank */
-	uint32_t *first;	/* by host: where it starts in ranks; then size */
-	uint32_t *domains;	/* by rank: its node and cache; NULL if they divide no host */
-	const struct coll_algorithm *forced[COLL_KINDS];
+	uint32_t smallest_host;	 /* its number of ranks */
+	uint32_t *ranks;	 /* sorted by host, then rank */
+	uint32_t *position;	 /* by rank: its index in ranks */
+	uint32_t *host;		 /* by rank */
+	uint32_t *first;	 /* by host: where it starts in ranks; then size */
+	uint32_t *domains;	 /* by rank: its node and cache; NULL if they divide no host */
+	struct coll_rule *rules; /* the user's, by kind and then in their order */
+	uint32_t first_rule[COLL_KINDS + 1];
+	uint32_t library_kinds;		     /* a bit for each that some rule gives to MPI */
 	const struct coll_choice *simulated; /* rows in place of the built-in ones, or NULL */
 };
 
@@ -95,8 +97,5 @@ static inline bool coll_share_host(const struct fisched_layout *layout, uint32_t
 {
 	return layout->level != COLL_HOSTS || layout->host[a] == layout->host[b];
 }
-
-/* Reads FI_SCHED_COLL_ALGORITHM into forced. */
-int coll_read_setting(struct fisched_layout *layout);
 
 #endif

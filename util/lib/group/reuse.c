@@ -182,6 +182,7 @@ static int build_with_blocks(struct reusable_plan *reusable, const struct plan_a
 		coll = with_blocks(reusable, args, room);
 	}
 	reusable->lone_len = coll.len;
+	reusable->algorithm = algorithm ? algorithm : fisched_coll_choose(group->layout, &coll);
 	ret = fisched_coll_build(group->layout, group->rank, &coll, algorithm, graph);
 	if (!ret && algorithm)
 		split_into_blocks(reusable, *graph, (uint32_t *)room);
@@ -198,6 +199,7 @@ static int build_with_len(struct reusable_plan *reusable, const struct plan_args
 
 	if (ret)
 		return ret;
+	reusable->algorithm = fisched_coll_choose(args->group->layout, args->coll);
 	reusable->scales = len && !args->is_exact && (*graph)->least_len < (*graph)->most_len;
 	reusable->least_len = reusable->scales ? (*graph)->least_len : len;
 	reusable->most_len = reusable->scales ? (*graph)->most_len : len;

@@ -52,6 +52,7 @@ struct reusable_plan {
 	uint32_t num_blocks[2];
 	uint64_t lone_len;    /* of its one block, if it has no table */
 	uint32_t first_block; /* the id of its buffer */
+	const char *algorithm;
 	struct fisched_plan *plan;
 };
 

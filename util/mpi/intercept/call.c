@@ -1,6 +1,7 @@
 #include "util/mpi/intercept/call.h"
 
 #include "util/mpi/intercept/request.h"
+#include "util/mpi/intercept/timed.h"
 #include "util/mpi/runtime/device.h"
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/refusal.h"
@@ -102,12 +103,17 @@ static LAYER_COLD int admit_slowly(MPI_Comm handle, const struct call *call, enu
 static inline int admit(MPI_Comm handle, const struct call *call, enum form form,
 			struct comm **comm)
 {
-	*comm = handles_get(&comms, (uintptr_t)handle);
-	if (likely(*comm && (*comm)->is_plain))
-		return MPI_SUCCESS;
-	if (*comm && (*comm)->declined)
-		return hand_over(call, (*comm)->declined);
-	return admit_slowly(handle, call, form, comm);
+	enum fisched_coll_kind kind = shapes[call->collective].kind;
+	int err = *comm && (*comm)->is_ready ? MPI_SUCCESS :
+		  *comm && (*comm)->declined ? hand_over(call, (*comm)->declined) :
+					       admit_slowly(handle, call, form, comm);
+
+	if (!err && (*comm)->library_kinds >> kind & 1 &&
+	    coll_wants_library((*comm)->group.layout, kind,
+			       coll_has_common_len(kind) ? call_size(call, *comm) : 0,
+			       form == BLOCKING))
+		return hand_over(call, "FI_SCHED_COLL_TUNING or FI_SCHED_COLL_ALGORITHM says so");
+	return err;
 }
 
 static inline void count(struct run *run)
@@ -119,36 +125,76 @@ static inline void count(struct run *run)
 		report_count(run->collective, RAN);
 }
 
-LAYER_FLATTEN int call_blocking(MPI_Comm handle, const struct call *call)
+/* `algorithm` may be NULL. */
+static inline int serve(MPI_Comm handle, struct comm *comm, const struct call *call, enum form form,
+			MPI_Request *request, const char **algorithm)
 {
-	struct comm *comm;
 	struct run *run;
-	int err = admit(handle, call, BLOCKING, &comm);
+	int err = begin(comm, call, form, request, &run);
 
-	if (unlikely(err))
-		return err;
-	err = begin(comm, call, BLOCKING, NULL, &run);
 	if (likely(!err)) {
 		count(run);
-		err = end(run);
+		if (algorithm)
+			*algorithm = run->cached.reusable.algorithm;
+		if (form == BLOCKING)
+			err = end(run);
+	} else if (err == LAYER_DECLINED) {
+		return hand_over(call, "its op calls MPI, and needs MPI_THREAD_MULTIPLE");
 	}
 	return unlikely(err) ? error_raise(handle, call->function, err) : MPI_SUCCESS;
+}
+
+static enum link link_of(const struct fisched_layout *layout)
+{
+	uint32_t traits = layout->shape.traits;
+
+	if (layout->size == 1)
+		return LINK_SELF;
+	if (!(traits & COLL_NETWORK))
+		return LINK_SHM;
+	return traits & COLL_SHARED_HOSTS && !(layout->flags & FISCHED_LAYOUT_NO_SHM) ? LINK_BOTH :
+											LINK_CORE;
+}
+
+/* For a communicator that is not plain.  `comm` is NULL if it is new. */
+static LAYER_NOINLINE LAYER_FLATTEN int call_with_care(MPI_Comm handle, struct comm *comm,
+						       const struct call *call, enum form form,
+						       MPI_Request *request)
+{
+	double since = call_start_timing();
+	const char *algorithm = NULL;
+	int err = admit(handle, call, form, &comm);
+
+	if (!err)
+		err = serve(handle, comm, call, form, request, &algorithm);
+	if (unlikely(since) && !err && algorithm)
+		timed_collective(comm, call, form, request, since, link_of(comm->group.layout),
+				 algorithm);
+	return err;
+}
+
+LAYER_FLATTEN int call_blocking(MPI_Comm handle, const struct call *call)
+{
+	struct comm *comm = handles_get(&comms, (uintptr_t)handle);
+
+	return likely(comm && comm->is_plain) ? serve(handle, comm, call, BLOCKING, NULL, NULL) :
+						call_with_care(handle, comm, call, BLOCKING, NULL);
 }
 
 LAYER_FLATTEN int call_with_request(MPI_Comm handle, const struct call *call, enum form form,
 				    MPI_Request *request)
 {
-	struct comm *comm;
-	struct run *run;
-	int err = admit(handle, call, form, &comm);
+	struct comm *comm = handles_get(&comms, (uintptr_t)handle);
 
-	if (unlikely(err))
-		return err;
-	err = begin(comm, call, form, request, &run);
-	if (unlikely(err == LAYER_DECLINED))
-		return hand_over(call, "its op calls MPI, and needs MPI_THREAD_MULTIPLE");
-	if (unlikely(err))
-		return error_raise(handle, call->function, err);
-	count(run);
-	return MPI_SUCCESS;
+	return likely(comm && comm->is_plain) ? serve(handle, comm, call, form, request, NULL) :
+						call_with_care(handle, comm, call, form, request);
+}
+
+void call_time_library(MPI_Comm handle, const struct call *call, enum form form,
+		       const MPI_Request *request, double since)
+{
+	struct comm *comm;
+
+	if (report_own_reason && !comm_get(handle, &comm))
+		timed_collective(comm, call, form, request, since, LINK_LIBRARY, report_own_reason);
 }

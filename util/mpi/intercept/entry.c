@@ -58,21 +58,27 @@
 #define ALL_FIELDS
 
 /* One function.  `more` are its parameters after the communicator, and `how` calls the layer. */
-#define ENTRY(name, suffix, id, params, args, fields, more_params, more_args, how, ...)           \
+#define ENTRY(name, suffix, id, params, args, fields, more_params, more_args, how, form, info,    \
+	      request)                                                                            \
 	LAYER_API int MPI_##name##suffix(LIST params MPI_Comm comm LIST more_params)              \
 	{                                                                                         \
 		static __typeof__(MPI_##name##suffix) *_Atomic of_library;                        \
 		static void *_Atomic with_int_counts;                                             \
 		const struct call call = { id, __func__, LIST fields };                           \
 		int err = how;                                                                    \
+		double since;                                                                     \
                                                                                                   \
 		if (likely(err != LAYER_DECLINED))                                                \
 			return err;                                                               \
 		if (!of_library && !with_int_counts)                                              \
 			of_library = (__typeof__(&MPI_##name##suffix))library_function(__func__); \
+		since = call_start_timing();                                                      \
 		/* GCC calls through an atomic pointer with a plain load. */                      \
-		return of_library ? atomic_load(&of_library)(LIST args comm LIST more_args) :     \
-				    LACKING##suffix(__VA_ARGS__);                                 \
+		err = of_library ? atomic_load(&of_library)(LIST args comm LIST more_args) :      \
+				   LACKING##suffix(form, info, request);                          \
+		if (unlikely(since) && !err)                                                      \
+			call_time_library(comm, &call, form, request, since);                     \
+		return err;                                                                       \
 	}                                                                                         \
 	ALSO_AS_PMPI(name##suffix)
 

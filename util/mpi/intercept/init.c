@@ -8,6 +8,7 @@
 #pragma GCC visibility pop
 
 #include "util/mpi/intercept/request.h"
+#include "util/mpi/intercept/timed.h"
 #include "util/mpi/runtime/bootstrap.h"
 #include "util/mpi/runtime/endpoint.h"
 #include "util/mpi/runtime/error.h"
@@ -85,6 +86,7 @@ static void close_layer(void)
 	layer.is_on = false;
 	close_self();
 	endpoint_close();
+	timed_close();
 	types_close();
 	comms_close();
 	close_own_session();

@@ -8,14 +8,12 @@
 #include <string.h>
 
 #include "util/mpi/intercept/call.h"
+#include "util/mpi/intercept/preload/words.h"
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/library.h"
 
+/* A function ignores those beyond its own. */
 #define MOST_ARGUMENTS 11
-
-/* Each argument is passed as a word, and a function ignores those beyond its own. */
-typedef uintptr_t word;
-typedef int (*any_function)(word, word, word, word, word, word, word, word, word, word, word);
 
 struct arguments {
 	word words[MOST_ARGUMENTS];
@@ -60,28 +58,6 @@ static void add_side(struct arguments *args, const struct call *call, const stru
 	add(args, spread == TYPED_BLOCKS ? (word)side->arrays->types : (word)side->type);
 }
 
-static void count_peers(const struct call *call, MPI_Comm handle, int *sources, int *destinations)
-{
-	const struct shape *shape = &shapes[call->collective];
-	int inter = false, rank = 0, kind = MPI_UNDEFINED;
-
-	PMPI_Comm_test_inter(handle, &inter);
-	PMPI_Comm_rank(handle, &rank);
-	if (shape->kind == FISCHED_NEIGHBOR) {
-		PMPI_Topo_test(handle, &kind);
-		if (kind != MPI_UNDEFINED)
-			comm_count_neighbors(handle, kind, sources, destinations);
-		return;
-	}
-	if (shape->flags & ROOTED && call->root != (inter ? MPI_ROOT : rank))
-		return;
-	if (inter && !(shape->flags & REDUCES))
-		PMPI_Comm_remote_size(handle, sources);
-	else
-		PMPI_Comm_size(handle, sources);
-	*destinations = call->send.buf == MPI_IN_PLACE ? 0 : *sources;
-}
-
 static void add_data(struct arguments *args, const struct call *call, int sources, int destinations)
 {
 	const struct shape *shape = &shapes[call->collective];
@@ -124,15 +100,15 @@ int call_narrowly(void *_Atomic *found, MPI_Comm handle, const struct call *call
 {
 	struct arguments args = { 0 };
 	const word *w = args.words;
-	int sources = 0, destinations = 0, *arrays, err;
-	any_function function;
+	int sources, destinations, *arrays, err;
+	function target;
 
 	if (!*found)
 		*found = without_suffix(call->function);
-	function = (any_function)*found;
-	if (!function)
+	target = (function)*found;
+	if (!target)
 		return library_lacks(call->function);
-	count_peers(call, handle, &sources, &destinations);
+	call_count_peers(call, handle, &sources, &destinations);
 	arrays = args.room = calloc(1 + (size_t)sources + destinations, 2 * sizeof(*arrays));
 	if (!arrays)
 		return error_raise(handle, call->function, error_no_memory());
@@ -148,7 +124,8 @@ int call_narrowly(void *_Atomic *found, MPI_Comm handle, const struct call *call
 	err = args.overflows ?
 		      error_raise(handle, call->function,
 				  error_set(MPI_ERR_COUNT, "the MPI library has no large counts")) :
-		      function(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10]);
+		      CALL_WITH(target, 11)(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8],
+					    w[9], w[10]);
 	if (!err && form != BLOCKING && args.room != arrays)
 		keep_for(*request, arrays);
 	else

@@ -1,5 +1,6 @@
 #include "util/mpi/intercept/request.h"
 
+#include "util/mpi/intercept/timed.h"
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/report.h"
@@ -95,14 +96,14 @@ static inline int start(struct run *run)
 	return MPI_SUCCESS;
 }
 
-LAYER_API LAYER_FLATTEN int MPI_Start(MPI_Request *request)
+static inline int serve_start(MPI_Request *request)
 {
 	struct run *run = find(request);
 
 	return run ? start(run) : library.Start(request);
 }
 
-LAYER_API int MPI_Startall(int count, MPI_Request array[])
+static inline int serve_startall(int count, MPI_Request array[])
 {
 	bool has_ours = false;
 	int err = MPI_SUCCESS;
@@ -112,11 +113,11 @@ LAYER_API int MPI_Startall(int count, MPI_Request array[])
 	if (!has_ours)
 		return library.Startall(count, array);
 	for (int i = 0; i < count && !err; i++)
-		err = MPI_Start(&array[i]);
+		err = serve_start(&array[i]);
 	return err;
 }
 
-LAYER_API int MPI_Request_free(MPI_Request *request)
+static inline int serve_free(MPI_Request *request)
 {
 	struct run *run = find(request);
 
@@ -138,5 +139,10 @@ LAYER_API int MPI_Cancel(MPI_Request *request)
 			       error_set(MPI_ERR_REQUEST, "a collective cannot be cancelled")) :
 		     library.Cancel(request);
 }
+
+TIMED_ENTRY(Start, serve_start, STARTS, 1, request, (MPI_Request * request), (request))
+TIMED_ENTRY(Startall, serve_startall, STARTS, count, array, (int count, MPI_Request array[]),
+	    (count, array))
+TIMED_ENTRY(Request_free, serve_free, FREES, 1, request, (MPI_Request * request), (request))
 
 REQUEST_CALLS(ALSO_AS_PMPI)

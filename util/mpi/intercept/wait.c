@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "util/mpi/intercept/request.h"
+#include "util/mpi/intercept/timed.h"
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/progress.h"
@@ -167,7 +168,7 @@ static inline int test_one(struct run *run, MPI_Request *request, int *flag, MPI
 
 /* In each call, arguments that are NULL are left for the library to complain of. */
 
-LAYER_API LAYER_FLATTEN int MPI_Wait(MPI_Request *request, MPI_Status *status)
+static inline int serve_wait(MPI_Request *request, MPI_Status *status)
 {
 	struct run *run = request ? request_active(*request) : NULL;
 
@@ -177,14 +178,14 @@ LAYER_API LAYER_FLATTEN int MPI_Wait(MPI_Request *request, MPI_Status *status)
 	return request_complete(run, request, status);
 }
 
-LAYER_API int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
+static inline int serve_test(MPI_Request *request, int *flag, MPI_Status *status)
 {
 	struct run *run = request && flag ? request_active(*request) : NULL;
 
 	return run ? test_one(run, request, flag, status) : library.Test(request, flag, status);
 }
 
-LAYER_API int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
+static inline int serve_get_status(MPI_Request request, int *flag, MPI_Status *status)
 {
 	struct run *run = flag ? request_active(request) : NULL;
 
@@ -257,7 +258,7 @@ static LAYER_NOINLINE int wait_for_both(const struct batch *batch, int at, MPI_S
 	return complete_all(batch, statuses, result ? result : err);
 }
 
-LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
+static inline int serve_waitall(int count, MPI_Request array[], MPI_Status *statuses)
 {
 	const struct batch batch = { count, array, false };
 	unsigned int polls = 0;
@@ -274,22 +275,22 @@ LAYER_API int MPI_Waitall(int count, MPI_Request array[], MPI_Status *statuses)
 	return complete_all(&batch, statuses, library.Waitall(count, array, statuses));
 }
 
-LAYER_API int MPI_Testall(int count, MPI_Request array[], int *flag, MPI_Status *statuses)
+static inline int serve_testall(int count, MPI_Request array[], int *flag, MPI_Status *statuses)
 {
 	if (!flag || !has_ours(count, array))
 		return library.Testall(count, array, flag, statuses);
 	return test_all(&(struct batch){ count, array, false }, flag, statuses);
 }
 
-LAYER_API int MPI_Request_get_status_all(int count, const MPI_Request array[], int *flag,
-					 MPI_Status *statuses)
+static inline int serve_get_status_all(int count, const MPI_Request array[], int *flag,
+				       MPI_Status *statuses)
 {
 	if (!flag || !has_ours(count, array))
 		return library.Request_get_status_all(count, array, flag, statuses);
 	return test_all(&(struct batch){ count, (MPI_Request *)array, true }, flag, statuses);
 }
 
-LAYER_API int MPI_Waitany(int count, MPI_Request array[], int *index, MPI_Status *status)
+static inline int serve_waitany(int count, MPI_Request array[], int *index, MPI_Status *status)
 {
 	int result = MPI_SUCCESS;
 
@@ -300,23 +301,24 @@ LAYER_API int MPI_Waitany(int count, MPI_Request array[], int *index, MPI_Status
 	return result;
 }
 
-LAYER_API int MPI_Testany(int count, MPI_Request array[], int *index, int *flag, MPI_Status *status)
+static inline int serve_testany(int count, MPI_Request array[], int *index, int *flag,
+				MPI_Status *status)
 {
 	if (!index || !flag || !has_ours(count, array))
 		return library.Testany(count, array, index, flag, status);
 	return test_any(&(struct batch){ count, array, false }, index, flag, status);
 }
 
-LAYER_API int MPI_Request_get_status_any(int count, const MPI_Request array[], int *index,
-					 int *flag, MPI_Status *status)
+static inline int serve_get_status_any(int count, const MPI_Request array[], int *index, int *flag,
+				       MPI_Status *status)
 {
 	if (!index || !flag || !has_ours(count, array))
 		return library.Request_get_status_any(count, array, index, flag, status);
 	return test_any(&(struct batch){ count, (MPI_Request *)array, true }, index, flag, status);
 }
 
-LAYER_API int MPI_Waitsome(int count, MPI_Request array[], int *outcount, int indices[],
-			   MPI_Status *statuses)
+static inline int serve_waitsome(int count, MPI_Request array[], int *outcount, int indices[],
+				 MPI_Status *statuses)
 {
 	int result;
 
@@ -329,21 +331,55 @@ LAYER_API int MPI_Waitsome(int count, MPI_Request array[], int *outcount, int in
 	return result;
 }
 
-LAYER_API int MPI_Testsome(int count, MPI_Request array[], int *outcount, int indices[],
-			   MPI_Status *statuses)
+static inline int serve_testsome(int count, MPI_Request array[], int *outcount, int indices[],
+				 MPI_Status *statuses)
 {
 	if (!outcount || !indices || !has_ours(count, array))
 		return library.Testsome(count, array, outcount, indices, statuses);
 	return test_some(&(struct batch){ count, array, false }, outcount, indices, statuses);
 }
 
-LAYER_API int MPI_Request_get_status_some(int count, const MPI_Request array[], int *outcount,
-					  int indices[], MPI_Status *statuses)
+static inline int serve_get_status_some(int count, const MPI_Request array[], int *outcount,
+					int indices[], MPI_Status *statuses)
 {
 	if (!outcount || !indices || !has_ours(count, array))
 		return library.Request_get_status_some(count, array, outcount, indices, statuses);
 	return test_some(&(struct batch){ count, (MPI_Request *)array, true }, outcount, indices,
 			 statuses);
 }
+
+TIMED_ENTRY(Wait, serve_wait, AWAITS, 1, request, (MPI_Request * request, MPI_Status *status),
+	    (request, status))
+TIMED_ENTRY(Test, serve_test, AWAITS, 1, request,
+	    (MPI_Request * request, int *flag, MPI_Status *status), (request, flag, status))
+TIMED_ENTRY(Request_get_status, serve_get_status, AWAITS, 1, &request,
+	    (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status))
+TIMED_ENTRY(Waitall, serve_waitall, AWAITS, count, array,
+	    (int count, MPI_Request array[], MPI_Status *statuses), (count, array, statuses))
+TIMED_ENTRY(Testall, serve_testall, AWAITS, count, array,
+	    (int count, MPI_Request array[], int *flag, MPI_Status *statuses),
+	    (count, array, flag, statuses))
+TIMED_ENTRY(Request_get_status_all, serve_get_status_all, AWAITS, count, array,
+	    (int count, const MPI_Request array[], int *flag, MPI_Status *statuses),
+	    (count, array, flag, statuses))
+TIMED_ENTRY(Waitany, serve_waitany, AWAITS, count, array,
+	    (int count, MPI_Request array[], int *index, MPI_Status *status),
+	    (count, array, index, status))
+TIMED_ENTRY(Testany, serve_testany, AWAITS, count, array,
+	    (int count, MPI_Request array[], int *index, int *flag, MPI_Status *status),
+	    (count, array, index, flag, status))
+TIMED_ENTRY(Request_get_status_any, serve_get_status_any, AWAITS, count, array,
+	    (int count, const MPI_Request array[], int *index, int *flag, MPI_Status *status),
+	    (count, array, index, flag, status))
+TIMED_ENTRY(Waitsome, serve_waitsome, AWAITS, count, array,
+	    (int count, MPI_Request array[], int *outcount, int indices[], MPI_Status *statuses),
+	    (count, array, outcount, indices, statuses))
+TIMED_ENTRY(Testsome, serve_testsome, AWAITS, count, array,
+	    (int count, MPI_Request array[], int *outcount, int indices[], MPI_Status *statuses),
+	    (count, array, outcount, indices, statuses))
+TIMED_ENTRY(Request_get_status_some, serve_get_status_some, AWAITS, count, array,
+	    (int count, const MPI_Request array[], int *outcount, int indices[],
+	     MPI_Status *statuses),
+	    (count, array, outcount, indices, statuses))
 
 WAIT_CALLS(ALSO_AS_PMPI)

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/progress.h"
 #include "util/mpi/runtime/settings.h"
+#include "util/mpi/runtime/timing.h"
 
 #define WARN_AFTER 5.0
 #define SPIN_FOR 0.1
@@ -27,6 +29,7 @@ struct bootstrap {
 	int size;
 	double since;
 	bool warned;
+	struct coll_settings rules;
 };
 
 /* For a failure that the other ranks cannot be told of in any other way. */
@@ -91,19 +94,41 @@ static void check_all_have_layer(struct bootstrap *boot)
 	PMPI_Errhandler_free(&handler);
 }
 
-static int prepare_here(struct fi_info **offers)
+static int prepare_here(struct bootstrap *boot, struct fi_info **offers)
 {
-	struct fisched_layout *layout;
 	int err = endpoint_find_offers(offers);
 	int settings_err = settings_read();
 
-	if (err || settings_err)
-		return settings_err ? settings_err : err;
-	if (fisched_layout_create(1, NULL, 0, &layout))
-		return error_set(MPI_ERR_ARG, "FI_SCHED_COLL_ALGORITHM is not valid; "
-					      "FI_LOG_LEVEL=warn says more");
-	fisched_layout_free(layout);
-	return MPI_SUCCESS;
+	if (coll_read_settings(&boot->rules))
+		return error_set(MPI_ERR_ARG, "%s", boot->rules.cause);
+	return settings_err ? settings_err : err;
+}
+
+/* A job that went on would not be the tuned one that the user has asked for. */
+static void check_tuning(const struct bootstrap *boot, const struct proc_info *infos)
+{
+	int bad = 0, other = 0;
+
+	while (bad < boot->size && !infos[bad].has_bad_tuning)
+		bad++;
+	while (other < boot->size &&
+	       (infos[other].tuning == infos[0].tuning || infos[other].failed || infos[0].failed))
+		other++;
+	if (bad == boot->size && other == boot->size)
+		return;
+	if (bad == boot->rank)
+		fprintf(stderr,
+			"%s\nfi_sched_mpi: rank %d cannot use the file of FI_SCHED_COLL_TUNING\n",
+			boot->rules.cause, layer.world_rank);
+	else if (bad == boot->size && other == boot->rank)
+		error_print(
+			"rank %d has other rows from FI_SCHED_COLL_TUNING than rank %d: set it on "
+			"every rank, to files that are alike",
+			layer.world_rank, infos[0].world_rank);
+	/* The others wait here for the end of the job, which would otherwise lose that message. */
+	if (boot->rank != (bad < boot->size ? bad : other))
+		library.Bcast(&bad, 1, MPI_INT, bad < boot->size ? bad : other, boot->handle);
+	error_abort();
 }
 
 /* Each of the steps below returns the lowest rank on which it could not be done, or -1. */
@@ -132,9 +157,13 @@ static int exchange_infos(const struct bootstrap *boot, struct fi_info *offers, 
 	struct proc_info *infos = room_for_all(boot, sizeof(*infos));
 	int culprit;
 
-	procs_describe(&infos[boot->rank], offers);
+	procs_describe(&infos[boot->rank], offers, &boot->rules);
 	infos[boot->rank].failed = err;
 	library.Allgather(MPI_IN_PLACE, 0, MPI_BYTE, infos, sizeof(*infos), MPI_BYTE, boot->handle);
+	check_tuning(boot, infos);
+	procs->is_timed = procs_want_timing(infos, boot->size);
+	if (procs->is_timed)
+		timing_open();
 	culprit = procs_find_misfit(infos, boot->size);
 	if (culprit < 0 && procs_apply(procs, infos))
 		give_up(boot);
@@ -256,7 +285,7 @@ struct comm *bootstrap(MPI_Comm handle, const char *function)
 	if (!procs)
 		give_up(&boot);
 	PMPI_Comm_group(handle, &procs->group);
-	err = prepare_here(&offers);
+	err = prepare_here(&boot, &offers);
 	check_all_have_layer(&boot);
 	culprit = exchange_infos(&boot, offers, err, procs);
 	if (culprit < 0)

@@ -30,6 +30,12 @@ enum collective {
 	NUM_COLLECTIVES
 };
 
+enum form {
+	BLOCKING,
+	NONBLOCKING,
+	PERSISTENT,
+};
+
 /* What a send or receive buffer holds. */
 enum spread {
 	NOTHING,

@@ -7,6 +7,7 @@
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/library.h"
 #include "util/mpi/runtime/refusal.h"
+#include "util/mpi/runtime/timing.h"
 
 #define FIRST_BATCH 4
 #define LARGEST_BATCH 256
@@ -98,7 +99,10 @@ static void judge(struct comm *comm)
 		comm->declined = "its hosts have an RDMA network; see FI_SCHED_MPI_OVER_TCP";
 	else
 		comm->declined = comm->procs->declined;
-	comm->is_plain = comm->id && !comm->declined && comm->procs && !comm->procs->checks_buffers;
+	comm->is_ready = comm->id && !comm->declined && comm->procs && !comm->procs->checks_buffers;
+	if (!comm->declined && comm->procs && !comm->procs->strict)
+		comm->library_kinds = comm->members->layout->library_kinds;
+	comm->is_plain = comm->is_ready && !comm->library_kinds && !timing.is_on;
 }
 
 static int describe(struct comm *comm, const struct comm *twin, enum comm_search search)
@@ -111,6 +115,7 @@ static int describe(struct comm *comm, const struct comm *twin, enum comm_search
 	PMPI_Comm_size(comm->handle, &size);
 	comm->group.rank = rank;
 	comm->group.size = size;
+	comm->is_inter = inter;
 	if (inter)
 		comm->foreign = "it is on an intercommunicator";
 	else if (!comm->procs)

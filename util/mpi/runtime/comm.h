@@ -11,6 +11,7 @@
 
 #include "util/mpi/runtime/handles.h"
 #include "util/mpi/runtime/members.h"
+#include "util/mpi/runtime/neighbors.h"
 
 /* Below the id's part of a tag come the call's number, then the algorithm's own tag. */
 #define COMM_TURN_BITS 28
@@ -25,22 +26,17 @@ struct id_stock {
 	uint32_t batch; /* how many there were */
 };
 
-/* The blocks of the entries are unset, and a rank may be PLAN_NO_RANK. */
-struct topology {
-	uint32_t num_sources;
-	uint32_t num_destinations;
-	struct fisched_neighbor *destinations;
-	struct fisched_neighbor sources[];
-};
-
 struct comm {
 	MPI_Comm handle; /* MPI_COMM_NULL once the user has freed it */
 	unsigned int refs;
-	struct group group;	  /* only its rank and size, if it is foreign */
-	uint64_t id;		  /* 0 until agreed */
-	uint64_t turns[2];	  /* calls so far: ordinary, and persistent */
-	bool is_common;		  /* every member has adopted it */
-	bool is_plain;		  /* it has an id, and its calls need no further look */
+	struct group group; /* only its rank and size, if it is foreign */
+	uint64_t id;	    /* 0 until agreed */
+	uint64_t turns[2];  /* calls so far: ordinary, and persistent */
+	bool is_common;	    /* every member has adopted it */
+	bool is_inter;
+	bool is_ready;		  /* it has an id, and any call can be served */
+	bool is_plain;		  /* that, and no call needs a further look */
+	uint32_t library_kinds;	  /* those for which the user's rules may name the library */
 	const char *foreign;	  /* why it cannot have schedules, or NULL */
 	const char *declined;	  /* that, or else why its collectives go to the library even so */
 	struct proc_table *procs; /* may be NULL if it is foreign */
@@ -101,11 +97,6 @@ int comm_free_with(int (*function)(MPI_Comm *comm), MPI_Comm *handle);
 
 /* Sets the cause for a schedule of its own that has failed, and returns the error class. */
 int comm_explain_failure(const struct comm *comm, struct fid_sched *sched);
-
-/* In topology.c: fills in comm->topology, or returns an error class. */
-int comm_learn_topology(struct comm *comm);
-
-void comm_count_neighbors(MPI_Comm handle, int kind, int *in, int *out);
 
 /* Numbers the next collective call.  MPI has all members make those in one order. */
 static inline uint64_t comm_next_turn(struct comm *comm, bool persistent)

@@ -107,14 +107,17 @@ int members_get(const struct proc_table *procs, const int *ranks, uint32_t size,
 {
 	struct members *members = malloc(sizeof(*members));
 	struct fisched_location *locations;
+	struct coll_settings rules;
 	int err;
 
 	*out = NULL;
 	if (!members)
 		return error_no_memory();
+	/* A program may change the settings, to time one algorithm against another. */
+	coll_read_settings(&rules);
 	*members = (struct members){
 		.refs = 1,
-		.hash = procs_hash_algorithms(),
+		.hash = hash_mix(rules.forced_hash) + rules.tuned_hash,
 		.group = { .ep = layer.ep, .size = size, .rank = rank },
 		.flags = procs->survey.flags,
 		.addrs = malloc(size * sizeof(*members->addrs)),

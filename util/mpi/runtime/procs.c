@@ -66,13 +66,6 @@ static uint64_t identify_host(const union address *address)
 	return hash_bytes(interface_machine(), &address->in6.sin6_addr, sizeof(struct in6_addr));
 }
 
-unsigned int procs_hash_algorithms(void)
-{
-	const char *algorithms = variable_or("FI_SCHED_COLL_ALGORITHM", "");
-
-	return (unsigned int)hash_bytes(0, algorithms, strlen(algorithms));
-}
-
 static uint16_t identify_card(const struct fi_info *offer)
 {
 	const char *name = offer->fabric_attr->prov_name ?: "";
@@ -80,7 +73,8 @@ static uint16_t identify_card(const struct fi_info *offer)
 	return (uint16_t)hash_bytes(offer->addr_format, name, strlen(name)) | 1;
 }
 
-void procs_describe(struct proc_info *info, struct fi_info *offers)
+void procs_describe(struct proc_info *info, struct fi_info *offers,
+		    const struct coll_settings *rules)
 {
 	const struct fi_info *card = endpoint_card_offer(offers);
 	const struct fi_info *offer = endpoint_plain_offer(offers) ?: card;
@@ -92,7 +86,11 @@ void procs_describe(struct proc_info *info, struct fi_info *offers)
 	info->family = address.any.sa_family;
 	info->card = card ? identify_card(card) : 0;
 	info->needs_card = card && offer == card;
-	info->algorithms = procs_hash_algorithms();
+	info->algorithms = (uint32_t)rules->forced_hash;
+	info->tuning = (uint32_t)rules->tuned_hash;
+	info->has_bad_tuning = rules->file_is_bad;
+	info->wants_report = settings.report || settings.report_csv;
+	info->time_only = settings.time_only;
 	info->world_rank = layer.world_rank;
 	info->may_call_from_thread = layer.may_call_from_thread;
 	info->strict = settings.strict;
@@ -100,6 +98,18 @@ void procs_describe(struct proc_info *info, struct fi_info *offers)
 	info->has_rdma = device_has_rdma();
 	info->has_gpu_buffers = !settings.host_buffers && device_has_gpu();
 	info->survives_faults = survives_faults();
+}
+
+bool procs_want_timing(const struct proc_info *infos, int size)
+{
+	bool is_wanted = false;
+
+	for (int i = 0; i < size; i++) {
+		if (infos[i].survives_faults)
+			return false;
+		is_wanted |= infos[i].wants_report;
+	}
+	return is_wanted;
 }
 
 static bool all_have_one_card(const struct proc_info *infos, uint32_t size)
@@ -158,6 +168,7 @@ static void decide(struct proc_table *procs, const struct proc_info *infos)
 	for (uint32_t i = 0; i < procs->size; i++) {
 		procs->all_may_call_from_thread &= infos[i].may_call_from_thread;
 		any.strict |= infos[i].strict;
+		any.time_only |= infos[i].time_only;
 		any.over_tcp |= infos[i].over_tcp;
 		any.needs_card |= infos[i].needs_card || infos[i].family != infos[0].family;
 		any.has_gpu_buffers |= infos[i].has_gpu_buffers;
@@ -170,6 +181,8 @@ static void decide(struct proc_table *procs, const struct proc_info *infos)
 	/* To serve buffers on the host, the ranks would have to ask each other in every call. */
 	if (any.has_gpu_buffers && !any.strict)
 		procs->declined = "buffers may be on a GPU; see FI_SCHED_MPI_HOST_BUFFERS";
+	if (any.time_only)
+		procs->declined = "FI_SCHED_MPI_TIME_ONLY is set";
 	if (any.survives_faults)
 		procs->declined = "the MPI library's fault tolerance is on";
 

@@ -6,17 +6,21 @@
 #ifndef LAYER_PROCS_H
 #define LAYER_PROCS_H
 
+#include "util/lib/coll/rules.h"
 #include "util/lib/group/survey.h"
 #include "util/mpi/runtime/endpoint.h"
 
 /* What each one tells. */
 struct proc_info {
 	struct placement placement;
-	sa_family_t family;	 /* of its addresses without a card */
-	uint16_t card;		 /* a hash of its RDMA core, or 0 */
-	unsigned int algorithms; /* a hash of FI_SCHED_COLL_ALGORITHM */
+	sa_family_t family;	     /* of its addresses without a card */
+	uint16_t card;		     /* a hash of its RDMA core, or 0 */
+	uint32_t algorithms, tuning; /* hashes of FI_SCHED_COLL_ALGORITHM and of the tuning file */
 	int world_rank;
 	bool failed;
+	bool has_bad_tuning;
+	bool wants_report;
+	bool time_only;
 	bool may_call_from_thread;
 	bool strict;
 	bool over_tcp;
@@ -36,6 +40,7 @@ struct proc_table {
 	const char *declined; /* why all its collectives go to the MPI library, or NULL */
 	bool failed;	      /* schedules did not start on some rank */
 	bool strict;	      /* so it serves what it would leave to the library for speed */
+	bool is_timed;	      /* for the report */
 	bool uses_card;	      /* an RDMA core, which all have */
 	bool only_on_hosts;   /* no collective between its hosts is served */
 	bool checks_buffers;  /* each call, for memory of a GPU's */
@@ -52,11 +57,12 @@ struct proc_table *procs_allocate(uint32_t size, int rank);
 void procs_hold(struct proc_table *procs);
 void procs_release(struct proc_table *procs);
 
-/* Of FI_SCHED_COLL_ALGORITHM, as it is now. */
-unsigned int procs_hash_algorithms(void);
-
 /* Fills in all but `failed`.  `offers` may be NULL. */
-void procs_describe(struct proc_info *info, struct fi_info *offers);
+void procs_describe(struct proc_info *info, struct fi_info *offers,
+		    const struct coll_settings *rules);
+
+/* Whether any rank wants the report.  One that may lose ranks could hang in adding it up. */
+bool procs_want_timing(const struct proc_info *infos, int size);
 
 /* The lowest rank that failed or does not fit the others, or -1.  It sets the latter's cause. */
 int procs_find_misfit(const struct proc_info *infos, int size);

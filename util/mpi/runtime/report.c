@@ -5,7 +5,9 @@
 
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/library.h"
+#include "util/mpi/runtime/procs.h"
 #include "util/mpi/runtime/settings.h"
+#include "util/mpi/runtime/timing.h"
 
 #define MOST_REASONS 8
 
@@ -14,6 +16,8 @@ uint64_t report_counts[NUM_COLLECTIVES][NUM_OUTCOMES];
 /* Why this rank has handed calls over.  The last one is also in `latest_reason`. */
 static const char *reasons[MOST_REASONS];
 static const char *_Atomic latest_reason;
+
+_Thread_local const char *report_own_reason;
 
 void report_forbid(const char *function, const char *why)
 {
@@ -41,6 +45,8 @@ int report_hand_over(enum collective collective, const char *function, const cha
 {
 	if (unlikely(why != latest_reason))
 		note_reason(function, why);
+	if (unlikely(timing.is_on))
+		report_own_reason = why;
 	report_count(collective, HANDED_OVER);
 	return LAYER_DECLINED;
 }
@@ -65,6 +71,8 @@ static void print(uint64_t counts[NUM_COLLECTIVES][NUM_OUTCOMES], bool of_all_ra
 		error_print("  over %s", layer.provider);
 	for (int i = 0; i < MOST_REASONS && reasons[i]; i++)
 		error_print("  to the library because %s", reasons[i]);
+	if (timing.is_on)
+		timing_print(of_all_ranks ? layer.world_size : 1);
 	if (!of_all_ranks)
 		error_print("  these are the counts of rank 0 alone");
 }
@@ -78,7 +86,12 @@ void report_finish(void)
 		      !library.Allreduce(report_counts, sums, NUM_COLLECTIVES * NUM_OUTCOMES,
 					 MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
 
+	if (summed && layer.world->is_timed)
+		timing_gather();
 	if (settings.report && !layer.world_rank)
 		print(summed ? sums : report_counts, summed);
+	if (settings.report_csv && !layer.world_rank)
+		timing_write_csv(settings.report_csv);
+	timing_close();
 	memset(report_counts, 0, sizeof(report_counts));
 }

@@ -14,6 +14,9 @@ enum outcome {
 
 extern uint64_t report_counts[NUM_COLLECTIVES][NUM_OUTCOMES];
 
+/* Why this thread's last call was handed over, if calls are timed. */
+extern _Thread_local const char *report_own_reason;
+
 static inline void report_count(enum collective collective, enum outcome outcome)
 {
 	layer_lock();

@@ -1,7 +1,9 @@
 #include "util/mpi/runtime/settings.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <rdma/providers/fi_prov.h>
 
@@ -18,7 +20,10 @@ static const struct {
 	const char *help;
 	bool *on;
 } switches[] = {
-	{ "report", "Print where the collectives went, at MPI_Finalize", &settings.report },
+	{ "report", "Time the collectives, and print where they went at MPI_Finalize",
+	  &settings.report },
+	{ "time_only", "Leave all collectives to the MPI library, and report their times",
+	  &settings.time_only },
 	{ "strict", "Abort rather than hand a collective to the MPI library", &settings.strict },
 	{ "host_buffers", "No buffer of a collective is in the memory of a GPU",
 	  &settings.host_buffers },
@@ -30,6 +35,8 @@ static void define(void)
 	for (size_t i = 0; i < countof(switches); i++)
 		fi_param_define(&layer_prov, switches[i].name, FI_PARAM_BOOL, "%s (default: no)",
 				switches[i].help);
+	fi_param_define(&layer_prov, "report_csv", FI_PARAM_STRING,
+			"A file for the table of the report, as CSV (default: none)");
 	fi_param_define(&layer_prov, "start_timeout", FI_PARAM_STRING,
 			"Seconds to wait for the other ranks as MPI starts, or 0 for ever "
 			"(default: %d, and 1 more for every %d ranks)",
@@ -65,6 +72,20 @@ static int read_timeout(void)
 	return MPI_SUCCESS;
 }
 
+/* The program may change its folder before the report is written. */
+static void read_csv_path(void)
+{
+	char *path = NULL, *folder;
+
+	fi_param_get_str(&layer_prov, "report_csv", &path);
+	if (!path || !*path || settings.report_csv)
+		return;
+	folder = *path == '/' ? NULL : getcwd(NULL, 0);
+	if (!folder || asprintf(&settings.report_csv, "%s/%s", folder, path) < 0)
+		settings.report_csv = path;
+	free(folder);
+}
+
 int settings_read(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -75,5 +96,7 @@ int settings_read(void)
 	for (size_t i = 0; i < countof(switches); i++)
 		if (read_switch(switches[i].name, switches[i].on))
 			err = MPI_ERR_ARG;
+	settings.report |= settings.time_only;
+	read_csv_path();
 	return err;
 }

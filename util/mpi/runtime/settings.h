@@ -6,9 +6,11 @@
 
 extern struct settings {
 	bool report;
+	bool time_only;
 	bool strict;
 	bool host_buffers;
 	bool over_tcp;
+	char *report_csv;  /* a path, or NULL */
 	int start_timeout; /* in seconds, or 0 for none */
 } settings;
 

@@ -55,7 +55,7 @@ static void exchange_infos(struct proc_table *procs, uint32_t per_host, struct f
 {
 	struct proc_info *infos = room_for(procs->size, sizeof(*infos));
 
-	procs_describe(infos, offer);
+	procs_describe(infos, offer, &(struct coll_settings){ 0 });
 	for (uint32_t rank = 0; rank < procs->size; rank++) {
 		uint32_t cpu = rank % per_host;
 

@@ -8,12 +8,6 @@
 #include "util/mpi/runtime/progress.h"
 #include "util/mpi/translate/translation.h"
 
-enum form {
-	BLOCKING,
-	NONBLOCKING,
-	PERSISTENT,
-};
-
 /* Something more that a request waits for, and what to do then. */
 struct continuation {
 	MPI_Request request;

@@ -123,11 +123,12 @@ static LAYER_NOINLINE int translate_neighbors(struct translation *tr, const stru
 					      struct comm *comm)
 {
 	const struct shape *shape = &shapes[call->collective];
-	int err = comm->topology ? MPI_SUCCESS : comm_learn_topology(comm);
+	int err = comm->topology ? MPI_SUCCESS : neighbors_learn(comm->handle, &comm->topology);
 	const struct topology *all = comm->topology;
 
 	if (err)
-		return err;
+		return err == MPI_ERR_NO_MEM ? error_no_memory() :
+					       error_set(err, "the communicator has no topology");
 	tr->coll.destinations = all->destinations;
 	tr->coll.sources = all->sources;
 	err = view_blocks(&tr->in, &call->send, shape->send, all->num_destinations,

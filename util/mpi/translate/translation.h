@@ -21,6 +21,14 @@ int translate(struct translation *tr, const struct call *call, struct comm *comm
 void translation_free(struct translation *tr);
 
 /*
+ * In size.c.  The bytes of the vector or of the mean block.  All ranks get the same, if
+ * coll_has_common_len holds and their arguments are right.
+ */
+uint64_t call_size(const struct call *call, const struct comm *comm);
+/* The lengths of the call's arrays on this rank. */
+void call_count_peers(const struct call *call, MPI_Comm handle, int *sources, int *destinations);
+
+/*
  * In deferred.c.  Turns a reduction into the gathering of its operands, which deferred_reduce
  * then reduces.  Its result is for free().  It may return LAYER_DECLINED.
  */

@@ -22,11 +22,14 @@ enum {
 	PER_HOST,
 	PER_NODE,
 	PER_CACHE,
-	LOCAL
+	LOCAL,
+	SLOWER,
+	FROM,
+	UNTIL
 };
 
 static const char *const command_names[] = { "check", "detect", "optimize", "simulate",
-					     "draw",  "gen",	"run" };
+					     "draw",  "gen",	"run",	    "plain" };
 
 static const struct option long_options[] = {
 	{ "latency", required_argument, NULL, 'L' },
@@ -39,6 +42,9 @@ static const struct option long_options[] = {
 	{ "per-node", required_argument, NULL, PER_NODE },
 	{ "per-cache", required_argument, NULL, PER_CACHE },
 	{ "local", required_argument, NULL, LOCAL },
+	{ "slower", required_argument, NULL, SLOWER },
+	{ "from", required_argument, NULL, FROM },
+	{ "until", required_argument, NULL, UNTIL },
 	{ "reorder", no_argument, NULL, REORDER },
 	{ "dot", no_argument, NULL, DOT },
 	{ "svg", no_argument, NULL, SVG },
@@ -66,14 +72,17 @@ static _Noreturn void exit_with_help(void)
 	       "       fi_sched_goal gen COLLECTIVE -n RANKS [OPTION]...\n"
 	       "Works on communication schedules in GOAL.  The FILE - is standard input.\n\n"
 	       "  check     find unmatched and mis-sized messages, cycles, deadlocks and races\n"
-	       "  detect    print the collectives that the schedule carries out\n"
+	       "  detect    print the collectives that a schedule or a recording carries out\n"
 	       "  optimize  print the schedule with faster algorithms for them\n"
 	       "      --reorder              allow another order in floating-point reductions\n"
 	       "      --plain                leave out the buffers, as LogGOPSim needs\n"
 	       "  simulate  print the finishing time in the LogGOPS model\n"
+	       "      --slower=FACTOR        with a network that takes so many times as long\n"
+	       "  plain     print it with no buffers, for LogGOPSim\n"
 	       "  draw      print a picture\n"
 	       "      --dot                  the dependency graph, for Graphviz (default)\n"
 	       "      --svg                  the simulated timeline\n"
+	       "      --from=TIME, --until=TIME  a part of that, such as 1.5s or 20us\n"
 	       "  gen       print an algorithm of a collective\n"
 	       "  -n, --ranks=N              ranks\n"
 	       "      --per-host=N           consecutive ranks on a host (default 1)\n"
@@ -91,14 +100,14 @@ static _Noreturn void exit_with_help(void)
 	       "  -i, --iterations=N         timed runs (default %d)\n"
 	       "  -p, --provider=NAME        such as tcp or sockets (default: the fastest)\n"
 	       "  -t, --timeout=SECONDS      limit for all runs, 0 for none (default %d)\n\n"
-	       "The model of simulate, optimize and draw --svg, in nanoseconds:\n"
+	       "The model of simulate, optimize, detect and draw --svg, in nanoseconds:\n"
 	       "  -L, --latency=NS           (default %g)\n"
 	       "  -o, --overhead=NS          (default %g)\n"
 	       "  -g, --gap=NS               (default %g)\n"
 	       "  -G, --gap-per-byte=NS      (default %g)\n"
 	       "  -O, --overhead-per-byte=NS (default %g)\n"
 	       "  -S, --eager-limit=BYTES    (default %ju)\n"
-	       "Hosts, for simulate and draw --svg:\n"
+	       "Hosts, for simulate, detect and draw --svg:\n"
 	       "      --per-host=N           consecutive ranks that share a network card\n"
 	       "      --local=L,o,g,G,O,S    the model within one (default %g,%g,%g,%g,%g,%ju)\n",
 	       DEFAULT_SIZE, DEFAULT_ITERATIONS, DEFAULT_TIMEOUT, model.latency, model.overhead,
@@ -135,6 +144,20 @@ static double parameter(const char *name)
 	return value;
 }
 
+static uint64_t nanoseconds(const char *name)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	char *end;
+	double value = strtod(optarg, &end);
+	size_t unit = 0;
+
+	for (; *end && unit < countof(units) && strcmp(end, units[unit]); unit++)
+		value *= 1000;
+	if (end == optarg || unit == countof(units) || !(value >= 0 && value < 0x1p63))
+		refuse("%s must be a time such as 1500, 20us, 3ms or 1.5s, not '%s'", name, optarg);
+	return (uint64_t)value;
+}
+
 static bool take_parameter(struct fisched_loggops *model, int option, const char *name)
 {
 	static const char letters[] = "LogGO";
@@ -164,12 +187,21 @@ static void take_model(struct fisched_loggops *model, const char *name)
 /* Returns the set of commands that have this option. */
 static unsigned int take_option(struct options *options, int option, const char *name)
 {
-	if (take_parameter(&options->model, option, name))
-		return 1 << SIMULATE | 1 << OPTIMIZE | 1 << DRAW;
+	if (take_parameter(&options->model, option, name)) {
+		options->has_model = true;
+		return 1 << SIMULATE | 1 << OPTIMIZE | 1 << DRAW | 1 << DETECT;
+	}
 	switch (option) {
+	case SLOWER:
+		options->slower = parameter(name);
+		return 1 << SIMULATE | 1 << DRAW;
+	case FROM:
+	case UNTIL:
+		*(option == FROM ? &options->span.from : &options->span.until) = nanoseconds(name);
+		return 1 << DRAW;
 	case PER_HOST:
 		options->hosts.ranks = (uint32_t)number(name, 1, JOB_MAX_RANKS);
-		return 1 << GEN | 1 << SIMULATE | 1 << DRAW;
+		return 1 << GEN | 1 << SIMULATE | 1 << DRAW | 1 << DETECT;
 	case PER_NODE:
 	case PER_CACHE:
 		*(option == PER_NODE ? &options->per_node : &options->per_cache) =
@@ -178,7 +210,7 @@ static unsigned int take_option(struct options *options, int option, const char 
 	case LOCAL:
 		take_model(&options->hosts.local, name);
 		options->has_local = true;
-		return 1 << SIMULATE | 1 << DRAW;
+		return 1 << SIMULATE | 1 << DRAW | 1 << DETECT;
 	case REORDER:
 		options->reorder = true;
 		return 1 << OPTIMIZE;
@@ -231,6 +263,8 @@ void parse_options(int argc, char **argv, struct options *options)
 	*options = (struct options){
 		.model = FISCHED_LOGGOPS_DEFAULT,
 		.hosts.local = LOCAL_LOGGOPS_DEFAULT,
+		.slower = 1,
+		.span.until = UINT64_MAX,
 		.per_node = JOB_MAX_RANKS,
 		.per_cache = JOB_MAX_RANKS,
 		.size = DEFAULT_SIZE,
@@ -274,6 +308,10 @@ void parse_options(int argc, char **argv, struct options *options)
 	if (!options->hosts.ranks && (options->has_local || options->per_node < JOB_MAX_RANKS ||
 				      options->per_cache < JOB_MAX_RANKS))
 		refuse("--local, --per-node and --per-cache need --per-host");
-	if (options->command == DRAW && options->hosts.ranks && !options->svg)
-		refuse("draw takes --per-host only with --svg");
+	if (options->command == DRAW && !options->svg &&
+	    (options->hosts.ranks || options->slower != 1 || options->span.from ||
+	     options->span.until != UINT64_MAX))
+		refuse("draw takes --per-host, --slower, --from and --until only with --svg");
+	if (options->span.from >= options->span.until)
+		refuse("--from must be before --until");
 }

@@ -18,6 +18,7 @@ enum command {
 	DRAW,
 	GEN,
 	RUN,
+	TO_PLAIN,
 	NUM_COMMANDS
 };
 
@@ -27,7 +28,9 @@ struct options {
 	struct fisched_loggops model;
 	struct host_model hosts;
 	uint32_t per_node, per_cache;
-	bool reorder, svg, plain, in_place, list, has_local;
+	double slower;
+	struct time_span span;
+	bool reorder, svg, plain, in_place, list, has_local, has_model;
 	uint64_t ranks, size, root, iterations, timeout;
 	const char *algorithm, *op, *type, *provider;
 };
@@ -36,6 +39,7 @@ struct options {
 void parse_options(int argc, char **argv, struct options *options);
 
 /* These return an exit status, or a negative FI_E* code that is yet to be reported. */
+int simulate(const struct options *options, const struct fisched_job *job);
 int generate(const struct options *options);
 int run(const struct options *options, const struct fisched_job *job,
 	const struct matching *matching);

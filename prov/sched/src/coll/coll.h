@@ -49,6 +49,7 @@ struct coll_members {
 /* What each member tells the others when they join. */
 struct coll_join_info {
 	uint64_t order; /* a hash of the members in order */
+	uint64_t rules; /* a hash of the settings that choose algorithms */
 	uint64_t nonce;
 	uint64_t rank;
 	struct placement placement;

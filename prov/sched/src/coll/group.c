@@ -11,6 +11,7 @@
 #include <sys/random.h>
 
 #include "coll/coll.h"
+#include "util/lib/coll/settings.h"
 
 struct member {
 	uint64_t name;
@@ -107,6 +108,7 @@ static struct fi_ops group_fid_ops = SCHED_FID_OPS(group_close, SCHED_NOSYS, SCH
 static int identify_members(struct coll_mc *mc, struct member *members)
 {
 	struct fid_ep *ep = mc->ep->fid;
+	struct coll_settings settings;
 
 	for (uint32_t i = 0; i < mc->group.size; i++) {
 		struct sched_identity identity;
@@ -123,6 +125,9 @@ static int identify_members(struct coll_mc *mc, struct member *members)
 				placement_here(identity.host, !sched_addon_uses_shm(ep));
 		}
 	}
+	if (coll_read_settings(&settings))
+		return sched_refuse_ctrl(FI_EINVAL, "%s", settings.cause);
+	mc->mine.rules = hash_mix(settings.forced_hash) + settings.tuned_hash;
 	if (getrandom(&mc->mine.nonce, sizeof(mc->mine.nonce), 0) < 0)
 		return sched_refuse_ctrl(FI_EIO, "getrandom: %s", strerror(errno));
 	return 0;
@@ -179,12 +184,18 @@ static int plan_join(struct coll_mc *mc, struct member *members, fi_addr_t *addr
 	return ret;
 }
 
-static bool all_have_one_order(const struct coll_mc *mc)
+static int check_agreement(const struct coll_mc *mc)
 {
-	for (uint32_t i = 0; i < mc->group.size; i++)
+	for (uint32_t i = 0; i < mc->group.size; i++) {
 		if (mc->all[i].order != mc->mine.order || mc->all[i].rank >= mc->group.size)
-			return false;
-	return true;
+			return sched_refuse_ctrl(FI_EINVAL,
+						 "the members list the set in different orders");
+		if (mc->all[i].rules != mc->mine.rules)
+			return sched_refuse_ctrl(
+				FI_EINVAL, "the members differ in FI_SCHED_COLL_ALGORITHM, or in "
+					   "the rows of FI_SCHED_COLL_TUNING");
+	}
+	return 0;
 }
 
 static int join_ended(struct sched_outcome *outcome, int err)
@@ -192,8 +203,8 @@ static int join_ended(struct sched_outcome *outcome, int err)
 	struct coll_run *run = container_of(outcome, struct coll_run, outcome);
 	struct coll_mc *mc = run->mc;
 
-	if (!err && mc->group.rank != FISCHED_ANY_RANK && !all_have_one_order(mc))
-		err = -sched_refuse_ctrl(FI_EINVAL, "the members list the set in different orders");
+	if (!err && mc->group.rank != FISCHED_ANY_RANK)
+		err = -check_agreement(mc);
 	atomic_store(&mc->status, -err);
 	if (atomic_load(&mc->closed))
 		err = SCHED_UNREPORTED;

@@ -12,7 +12,7 @@
 #include "link/address.h"
 
 #define SCHED_WIRE_MAGIC 0x73636864U
-#define SCHED_WIRE_VERSION 5
+#define SCHED_WIRE_VERSION 6
 
 /* A message is cut into frames only at multiples of this, so never inside an element. */
 #define SCHED_CUT ((size_t)64)

@@ -1,4 +1,5 @@
 /* A libFuzzer target: any text is refused, or is analysed and written back in a form that reads. */
+#include "util/analysis/advise/advise.h"
 #include "util/analysis/check/check.h"
 #include "util/analysis/goal/goal.h"
 #include "util/analysis/simulate/simulate.h"
@@ -32,7 +33,7 @@ static char *write_text(const struct fisched_job *job)
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	must(out && !fisched_goal_write(job, 0, out));
+	must(out && !fisched_goal_write(job, job->recording ? FISCHED_GOAL_PLAIN : 0, out));
 	fclose(out);
 	return text;
 }
@@ -46,9 +47,11 @@ static void analyse(const struct fisched_job *job, FILE *sink)
 	must(array_new(times, job->num_ops));
 	must(!matching_create(job, &matching));
 	must(job_check(job, matching, sink) >= !matching->complete);
-	goal_draw_graph(job, matching, sink);
+	must(!goal_draw_graph(job, matching, sink));
 	if (!job_simulate(job, NULL, NULL, times, &finish))
-		goal_draw_timeline(job, times, finish, sink);
+		goal_draw_timeline(job, times, finish, (struct time_span){ 0, UINT64_MAX }, sink);
+	if (job->recording)
+		job_advise(job, NULL, &(struct host_model){ 0 }, sink);
 	free(times);
 	matching_free(matching);
 }

@@ -19,7 +19,10 @@ static bool is_strict(void)
 
 bool bypass_is_watched(void)
 {
-	return !layer_is_disabled() && (is_strict() || setting_is_on("FI_SCHED_MPI_REPORT", false));
+	return !layer_is_disabled() &&
+	       (is_strict() || setting_is_on("FI_SCHED_MPI_REPORT", false) ||
+		setting_is_on("FI_SCHED_MPI_TIME_ONLY", false) ||
+		getenv("FI_SCHED_MPI_REPORT_CSV") || getenv("FI_SCHED_RECORD"));
 }
 
 bool bypass_report(const char *format, ...)

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Whether the user has asked for the report or for strict mode. */
+/* Whether the user has asked for a report, a recording or strict mode. */
 bool bypass_is_watched(void);
 
 /* Prints the cause.  Returns true if the job must fail for it. */

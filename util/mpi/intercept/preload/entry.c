@@ -1,20 +1,7 @@
 /* The entry points.  Each is one indirect jump, once its route is known. */
 #include "preload.h"
 
-#define LIST_0(type)
-#define LIST_1(type) type a
-#define LIST_2(type) LIST_1(type), type b
-#define LIST_3(type) LIST_2(type), type c
-#define LIST_4(type) LIST_3(type), type d
-#define LIST_5(type) LIST_4(type), type e
-#define LIST_6(type) LIST_5(type), type f
-#define LIST_7(type) LIST_6(type), type g
-#define LIST_8(type) LIST_7(type), type h
-#define LIST_9(type) LIST_8(type), type i
-#define LIST_10(type) LIST_9(type), type j
-#define LIST_11(type) LIST_10(type), type k
-
-#define CALL(target, n) ((int (*)(LIST_##n(word)))(target))(LIST_##n())
+#define CALL(target, n) CALL_WITH(target, n)(LIST_##n())
 #define FIND(routes, call) route_find(routes, call, __builtin_return_address(0))
 
 /* The first call has a function of its own, so that the others save no registers. */

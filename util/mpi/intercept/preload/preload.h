@@ -10,19 +10,12 @@
 #ifndef PRELOAD_H
 #define PRELOAD_H
 
-#include <stdint.h>
-
 #include "calls.h"
+#include "loaded.h"
 #include "util/mpi/runtime/attach.h"
+#include "words.h"
 
 #define PRELOAD_API __attribute__((visibility("default")))
-
-/* Only an MPI library has it.  Some tools define PMPI_ names too, but have no use for this one. */
-#define LIBRARY_MARK "PMPI_Initialized"
-
-/* In every ABI, each parameter of these functions is passed as a word of its own. */
-typedef uintptr_t word;
-typedef void (*function)(void);
 
 /* route.c */
 
@@ -41,11 +34,6 @@ void *route_library(void);
 const char *route_bypassing_tool(void);
 void route_to_layer(void *layer);
 
-/* The path of the loaded file that holds the address. */
-const char *file_of(const void *address);
-/* The path of a loaded library whose file has a name like this, or NULL. */
-const char *loaded_library(const char *pattern);
-
 /* start.c */
 
 void start_prepare(void);
@@ -56,7 +44,8 @@ function start_stand_in(const char *name);
 
 /* provider_path.c */
 
-/* Adds the provider's folder to FI_PROVIDER_PATH.  `mpi_file` may be NULL. */
-void provider_path_add(const char *own_folder, const char *mpi_file);
+/* Adds the provider's folder, which is in that of the layers, to FI_PROVIDER_PATH.  `mpi_file` may
+ * be NULL. */
+void provider_path_add(const char *layers, const char *mpi_file);
 
 #endif

@@ -46,12 +46,12 @@ static void append_default_folders(const char *mpi_file)
 	}
 }
 
-void provider_path_add(const char *own_folder, const char *mpi_file)
+void provider_path_add(const char *layers, const char *mpi_file)
 {
 	const char *list = variable_or(VARIABLE, "");
 	char path[PATH_MAX], folder[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/libfabric", own_folder);
+	snprintf(path, sizeof(path), "%s/libfabric", layers);
 	if (!realpath(path, folder))
 		return;
 	if (!*list || (mpi_file && !strcmp(list, folder)))

@@ -1,6 +1,5 @@
 /* Finding the process's MPI library, and any tool between it and us. */
 #include <dlfcn.h>
-#include <fnmatch.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -17,51 +16,6 @@ _Atomic function mpi_routes[NUM_CALLS], pmpi_routes[NUM_CALLS];
 
 /* Where the calls would go without us, for dlsym, and the MPI library in there. */
 static void *scope, *library;
-
-static struct link_map *object_of(const void *address)
-{
-	struct link_map *object;
-	Dl_info info;
-
-	return address && dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object :
-										       NULL;
-}
-
-const char *file_of(const void *address)
-{
-	const struct link_map *object = object_of(address);
-
-	return object ? object->l_name : "";
-}
-
-static bool is_named(const char *file, const char *pattern)
-{
-	return !fnmatch(pattern, basename(file), 0);
-}
-
-const char *loaded_library(const char *pattern)
-{
-	for (const struct link_map *object = object_of(names); object; object = object->l_next)
-		if (is_named(object->l_name, pattern))
-			return object->l_name;
-	return NULL;
-}
-
-/* A program may have loaded MPI for one plug-in only, as Python does. */
-static void *scope_with(const char *name)
-{
-	if (dlsym(RTLD_NEXT, name))
-		return RTLD_NEXT;
-	for (const struct link_map *at = object_of(names)->l_next; at; at = at->l_next) {
-		void *handle = dlopen(at->l_name, RTLD_LAZY | RTLD_NOLOAD);
-
-		if (handle && dlsym(handle, name))
-			return handle;
-		if (handle)
-			dlclose(handle);
-	}
-	return NULL;
-}
 
 void *route_library(void)
 {

@@ -15,16 +15,6 @@
 static pid_t own_pid;
 static bool saw_start;
 
-/* The layers are beside this library, wherever that has been put. */
-static const char *own_folder(void)
-{
-	static char folder[PATH_MAX];
-
-	if (!*folder && realpath(file_of(folder), folder))
-		*strrchr(folder, '/') = '\0';
-	return folder;
-}
-
 static const char *library_file(void)
 {
 	return route_library() ? file_of(dlsym(route_library(), LIBRARY_MARK)) : NULL;

@@ -4,7 +4,7 @@
 
 #include <rdma/fi_errno.h>
 
-#include "util/analysis/goal/lexer.h"
+#include "util/lib/base/lexer.h"
 
 #define BYTE_ORDER_MARK 0xfeff
 #define NO_BREAK_SPACE 0xa0
@@ -93,10 +93,13 @@ static inline void shift(struct lexer *lexer)
 	lexer->after_next = c;
 }
 
-static inline bool is_blank(int c)
+static inline bool at_blank(const struct lexer *lexer)
 {
+	int c = lexer->next;
+
 	return c == ' ' || (c >= '\t' && c <= '\r' && c != '\n') || c == NO_BREAK_SPACE ||
-	       c == BYTE_ORDER_MARK;
+	       c == BYTE_ORDER_MARK ||
+	       (lexer->flags & LEXER_TABLE && (c == ',' || c == ';' || c == '"'));
 }
 
 static bool is_sign(int c)
@@ -111,6 +114,8 @@ static bool is_ordinary(int c)
 
 static bool at_comment(const struct lexer *lexer)
 {
+	if (lexer->flags & LEXER_TABLE)
+		return lexer->next == '#';
 	return lexer->next == '/' && (lexer->after_next == '/' || lexer->after_next == '*');
 }
 
@@ -120,7 +125,7 @@ static bool skip_comment(struct lexer *lexer)
 	uint32_t line = lexer->next_line;
 
 	shift(lexer);
-	if (lexer->next == '/') {
+	if (lexer->next == '/' || lexer->flags & LEXER_TABLE) {
 		while (lexer->next != '\n' && lexer->next != EOF)
 			shift(lexer);
 		return false;
@@ -135,37 +140,60 @@ static bool skip_comment(struct lexer *lexer)
 	return lexer->next_line != line;
 }
 
+/* Adds the next character to a word of that length, and returns the new one. */
+static size_t take_character(struct lexer *lexer, size_t len)
+{
+	int c = lexer->next;
+	char bytes[4];
+	size_t count = encode(c, bytes);
+
+	if (!c || c == NOT_TEXT)
+		lexer_fail(lexer, -FI_EINVAL, lexer->line,
+			   "this is not ASCII or UTF-8 text: save the file as UTF-8");
+	else if (c < ' ' || (c >= 0x7f && c < NO_BREAK_SPACE))
+		lexer_fail(lexer, -FI_EINVAL, lexer->line, "control character 0x%02x", c);
+	else if (len + count > LEXER_MAX_WORD)
+		lexer_fail(lexer, -FI_E2BIG, lexer->line,
+			   "a word is longer than the limit of %d bytes", LEXER_MAX_WORD);
+	for (size_t i = 0; i < count && !lexer->error; i++, len++) {
+		lexer->word[len] = bytes[i];
+		lexer->lower[len] = (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : bytes[i]);
+	}
+	shift(lexer);
+	return len;
+}
+
 static void read_word(struct lexer *lexer)
 {
 	size_t len = 0;
 	int c;
 
 	/* Nearly every word is all lower case and digits. */
-	for (; is_ordinary(c = lexer->next) && len < GOAL_MAX_WORD; len++) {
+	for (; is_ordinary(c = lexer->next) && len < LEXER_MAX_WORD; len++) {
 		shift(lexer);
 		lexer->word[len] = lexer->lower[len] = (char)c;
 	}
-	while ((c = lexer->next) != EOF && !is_blank(c) && !is_sign(c) && !at_comment(lexer)) {
-		char bytes[4];
-		size_t count = encode(c, bytes);
-
-		if (!c || c == NOT_TEXT)
-			lexer_fail(lexer, -FI_EINVAL, lexer->line,
-				   "this is not ASCII or UTF-8 text: save the file as UTF-8");
-		else if (c < ' ' || (c >= 0x7f && c < NO_BREAK_SPACE))
-			lexer_fail(lexer, -FI_EINVAL, lexer->line, "control character 0x%02x", c);
-		else if (len + count > GOAL_MAX_WORD)
-			lexer_fail(lexer, -FI_E2BIG, lexer->line,
-				   "a word is longer than the limit of %d bytes", GOAL_MAX_WORD);
-		if (lexer->error)
-			return;
-		for (size_t i = 0; i < count; i++, len++) {
-			lexer->word[len] = bytes[i];
-			lexer->lower[len] = (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : bytes[i]);
-		}
-		shift(lexer);
-	}
+	while (lexer->next != EOF && !at_blank(lexer) && !is_sign(lexer->next) &&
+	       !at_comment(lexer) && !lexer->error)
+		len = take_character(lexer, len);
 	lexer->word[len] = lexer->lower[len] = 0;
+}
+
+static void read_string(struct lexer *lexer)
+{
+	size_t len = 0;
+
+	for (shift(lexer); lexer->next != '"' && !lexer->error;) {
+		if (lexer->next == '\\')
+			shift(lexer);
+		if (lexer->next == '\n' || lexer->next == EOF)
+			lexer_fail(lexer, -FI_EINVAL, lexer->line,
+				   "this text has no closing quote");
+		else
+			len = take_character(lexer, len);
+	}
+	shift(lexer);
+	lexer->word[len] = lexer->lower[0] = 0;
 }
 
 void lexer_advance(struct lexer *lexer)
@@ -173,9 +201,9 @@ void lexer_advance(struct lexer *lexer)
 	bool new_line = false;
 
 	lexer->lower[0] = 0;
-	while (!new_line && (is_blank(lexer->next) || at_comment(lexer))) {
+	while (!new_line && (at_blank(lexer) || at_comment(lexer))) {
 		lexer->line = lexer->next_line;
-		if (is_blank(lexer->next))
+		if (at_blank(lexer))
 			shift(lexer);
 		else
 			new_line = skip_comment(lexer);
@@ -188,6 +216,10 @@ void lexer_advance(struct lexer *lexer)
 		lexer->word[0] = (char)lexer->next;
 		lexer->word[1] = 0;
 		shift(lexer);
+	} else if (lexer->next == '"' && lexer->flags & LEXER_STRINGS) {
+		lexer->line = lexer->next_line;
+		lexer->token = TOKEN_STRING;
+		read_string(lexer);
 	} else {
 		lexer->line = lexer->next_line;
 		lexer->token = TOKEN_WORD;
@@ -199,12 +231,32 @@ void lexer_advance(struct lexer *lexer)
 	}
 }
 
-void lexer_init(struct lexer *lexer, FILE *in, const char *name, FILE *errors)
+bool lexer_accept(struct lexer *lexer, int token)
+{
+	if (lexer->token != token)
+		return false;
+	lexer_advance(lexer);
+	return true;
+}
+
+bool lexer_accept_word(struct lexer *lexer, const char *word)
+{
+	return !strcmp(lexer->lower, word) && lexer_accept(lexer, TOKEN_WORD);
+}
+
+void lexer_skip_lines(struct lexer *lexer)
+{
+	while (lexer_accept(lexer, '\n'))
+		;
+}
+
+void lexer_init(struct lexer *lexer, FILE *in, const char *name, FILE *errors, unsigned int flags)
 {
 	*lexer = (struct lexer){
 		.in = in,
 		.errors = errors,
 		.name = name,
+		.flags = flags,
 		.line = 1,
 		.next = ' ',
 		.after_next = ' ',

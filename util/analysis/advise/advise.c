@@ -1,0 +1,303 @@
+/* Runs detection on each cluster, and adds up the repeats of what it finds. */
+#include "util/analysis/advise/advise.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "util/analysis/advise/episodes.h"
+#include "util/analysis/rewrite/estimate.h"
+#include "util/lib/base/hash.h"
+#include "util/lib/base/map.h"
+#include "util/lib/base/units.h"
+
+#define MOST_SITES 6
+
+/* What the repeats of a collective have in common. */
+struct likeness {
+	uint32_t kind, ranks, comm_size;
+	uint32_t site; /* the lowest that sends */
+};
+
+struct finding {
+	struct likeness is;
+	uint64_t times;
+	int64_t least_len, most_len;
+	uint64_t takes, saves; /* on the rank that gains most */
+	uint32_t num_sites, sites[MOST_SITES];
+};
+
+struct pair {
+	uint64_t first, second;
+};
+
+struct adviser {
+	const struct fisched_job *job;
+	const struct fisched_loggops *model;
+	const struct host_model *hosts;
+	struct cluster cluster;
+	struct table likenesses;
+	ARRAY_OF(struct finding) findings;
+	struct map estimates; /* the time before and after, by shape */
+	struct map gains;     /* the time taken and saved, by finding and rank */
+	struct map subsets;   /* a hash of the members, by site and rank */
+	/* By site: it also sends what is in no collective, or to sets of ranks that overlap. */
+	bool *is_irregular;
+	struct pair spare; /* for want of memory */
+	int error;
+};
+
+/* Valid until the next call. */
+static struct pair *pair_at(struct adviser *a, struct map *map, const void *key, size_t len)
+{
+	struct pair *pair = map_at(map, key, len, sizeof(*pair));
+
+	if (!pair)
+		a->error = -FI_ENOMEM;
+	return pair ? pair : &a->spare;
+}
+
+static void add_site(struct finding *finding, uint32_t site)
+{
+	uint32_t at = 0;
+
+	while (at < finding->num_sites && finding->sites[at] != site)
+		at++;
+	if (at == finding->num_sites && at < MOST_SITES)
+		finding->sites[finding->num_sites++] = site;
+}
+
+static struct finding *finding_for(struct adviser *a, struct likeness is)
+{
+	int id = table_add(&a->likenesses, &is, sizeof(is));
+
+	if (id > (int)a->findings.count &&
+	    !array_append(&a->findings, (struct finding){ .is = is, .least_len = INT64_MAX }))
+		id = -FI_ENOMEM;
+	a->error = id < 0 ? id : a->error;
+	return id < 0 ? NULL : &a->findings.items[id - 1];
+}
+
+static const struct fisched_loggops *model_for(const struct adviser *a)
+{
+	uint32_t per_host = a->hosts->ranks;
+
+	array_for_each (rank, &a->cluster.ranks) {
+		if (!per_host || *rank / per_host != *a->cluster.ranks.items / per_host)
+			return a->model;
+	}
+	return &a->hosts->local;
+}
+
+/* Repeats of one shape are simulated once. */
+static struct pair estimate(struct adviser *a, struct slices *slices, uint32_t index,
+			    const struct finding *finding)
+{
+	const struct collective *collective = &slices->found->collectives[index];
+	const struct fisched_loggops *model = model_for(a);
+	const struct slice *slice = &slices->of[index];
+	const uint64_t shape[] = { finding - a->findings.items, collective->len, collective->root,
+				   slice->end - slice->first, model == a->model };
+	uint32_t known = a->estimates.keys.count;
+	struct pair *times = pair_at(a, &a->estimates, shape, sizeof(shape));
+
+	if (a->estimates.keys.count > known) {
+		a->error = estimate_slice(slices, index, model);
+		*times = (struct pair){ slice->before, slice->after };
+	}
+	return *times;
+}
+
+/* Lists them, as ranks of the recording, in found->ranks, and returns a hash of that. */
+static uint64_t list_members(const struct adviser *a, struct found *found, uint32_t members)
+{
+	uint32_t *ranks = found->ranks, last;
+	uint64_t hash = 0;
+
+	for (uint32_t member = terms_next(&found->terms, members, 0, &last); member != JOB_NONE;
+	     member = terms_next(&found->terms, members, member + 1, &last)) {
+		*ranks = a->cluster.ranks.items[member];
+		hash += hash_mix(*ranks++ + 1);
+	}
+	return hash | 1;
+}
+
+static void note_subset(struct adviser *a, const struct job_op *op, uint64_t members)
+{
+	const uint32_t key[] = { op->site, a->cluster.ranks.items[op->rank] };
+	struct pair *seen = pair_at(a, &a->subsets, key, sizeof(key));
+
+	a->is_irregular[op->site] |= seen->first && seen->first != members;
+	seen->first = members;
+}
+
+static void note_times(struct adviser *a, struct finding *finding, const uint32_t *ranks,
+		       struct pair times)
+{
+	for (uint32_t i = 0; i < finding->is.ranks; i++) {
+		const uint32_t key[] = { finding - a->findings.items, ranks[i] };
+		struct pair *sums = pair_at(a, &a->gains, key, sizeof(key));
+
+		sums->first += times.first;
+		sums->second += times.first - times.second;
+		finding->takes = MAX(finding->takes, sums->first);
+		finding->saves = MAX(finding->saves, sums->second);
+	}
+}
+
+static void note_collective(struct adviser *a, struct slices *slices, uint32_t index)
+{
+	struct found *found = slices->found;
+	const struct collective *collective = &found->collectives[index];
+	const struct slice *slice = &slices->of[index];
+	struct likeness is = { collective->kind,
+			       terms_get(&found->terms, collective->members).count,
+			       a->cluster.comm_size, UINT32_MAX };
+	uint64_t members = list_members(a, found, collective->members);
+	struct finding *finding;
+
+	for (uint32_t n = slice->first; n < slice->end; n++) {
+		const struct job_op *op = &found->job->ops[slices->ops[n]];
+
+		if (op->op.kind == FISCHED_SEND)
+			is.site = MIN(is.site, op->site);
+	}
+	finding = finding_for(a, is);
+	if (!finding)
+		return;
+	for (uint32_t n = slice->first; n < slice->end; n++) {
+		const struct job_op *op = &found->job->ops[slices->ops[n]];
+
+		add_site(finding, op->site);
+		if (is.ranks < is.comm_size)
+			note_subset(a, op, members);
+	}
+	finding->times++;
+	finding->least_len = MIN(finding->least_len, collective->len);
+	finding->most_len = MAX(finding->most_len, collective->len);
+	note_times(a, finding, found->ranks, estimate(a, slices, index, finding));
+}
+
+/* False if it has a fault, such as a message that does not fit its receive. */
+static bool analyse_cluster(struct adviser *a)
+{
+	const struct fisched_job *job = a->cluster.job;
+	struct slices slices = { 0 };
+	struct found found;
+	int ret = found_init(&found, job, NULL);
+
+	if (!ret)
+		ret = slices_init(&slices, &found);
+	for (uint32_t i = 0; !ret && !a->error && i < found.num_collectives; i++) {
+		if (!slices.of[i].obstacle)
+			note_collective(a, &slices, i);
+	}
+	for (uint32_t i = 0; !ret && i < job->num_ops; i++)
+		a->is_irregular[job->ops[i].site] |= slices.owner[i] == JOB_NONE;
+	slices_free(&slices);
+	found_free(&found);
+	if (ret && ret != -FI_EINVAL)
+		a->error = ret;
+	return !ret;
+}
+
+/* A part of a communicator may be what is left of a near miss, or a rank's neighbours. */
+static bool is_sound(const struct adviser *a, const struct finding *finding)
+{
+	for (uint32_t i = 0; finding->is.ranks < finding->is.comm_size && i < finding->num_sites;
+	     i++) {
+		if (a->is_irregular[finding->sites[i]])
+			return false;
+	}
+	return true;
+}
+
+static void print_finding(const struct adviser *a, const struct finding *finding, FILE *out)
+{
+	const char *name = fisched_coll_name(finding->is.kind);
+	uint64_t elapsed = a->job->recording->elapsed;
+
+	fputs(name, out);
+	if (finding->is.kind != FISCHED_BARRIER)
+		fprintf(out, " bytes=%" PRId64, finding->least_len);
+	if (finding->least_len < finding->most_len)
+		fprintf(out, "-%" PRId64, finding->most_len);
+	fprintf(out, " ranks=%u times=%" PRIu64 "\n", finding->is.ranks, finding->times);
+	for (uint32_t i = 0; i < finding->num_sites; i++) {
+		struct site site = job_site(a->job, finding->sites[i]);
+
+		if (finding->sites[i])
+			fprintf(out, "  %s in %s\n", table_key(&a->job->names, site.function),
+				table_key(&a->job->names, site.place));
+	}
+	fprintf(out, "  MPI_%c%s", toupper(*name), name + 1);
+	if (finding->is.ranks < finding->is.comm_size)
+		fprintf(out, ", on a communicator of those %u of %u ranks,", finding->is.ranks,
+			finding->is.comm_size);
+	if (finding->saves)
+		fprintf(out, " would save %s of", units_time((double)finding->saves).text);
+	else
+		fputs(" would be no faster than", out);
+	fprintf(out, " the %s that these take", units_time((double)finding->takes).text);
+	if (finding->saves && elapsed)
+		fprintf(out, ", %.2g%% of the run",
+			100 * (double)finding->saves / (double)elapsed);
+	fputc('\n', out);
+}
+
+static int compare_gains(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+
+	if (a->saves != b->saves)
+		return COMPARE(b->saves, a->saves);
+	return a->takes != b->takes ? COMPARE(b->takes, a->takes) : memcmp(a, b, sizeof(a->is));
+}
+
+static void print_findings(struct adviser *a, FILE *out)
+{
+	bool has_any = false;
+
+	if (a->findings.count)
+		qsort(a->findings.items, a->findings.count, sizeof(struct finding), compare_gains);
+	array_for_each (finding, &a->findings) {
+		if (is_sound(a, finding))
+			print_finding(a, finding, out);
+		has_any |= is_sound(a, finding);
+	}
+	if (!has_any)
+		fputs("none\n", out);
+	if (a->job->num_ranks < 3)
+		fputs("note: a collective shows only among three ranks or more\n", out);
+}
+
+int job_advise(const struct fisched_job *job, const struct fisched_loggops *model,
+	       const struct host_model *hosts, FILE *out)
+{
+	struct adviser a = { .job = job, .model = model, .hosts = hosts };
+	struct episodes episodes;
+
+	a.error = episodes_init(&episodes, job);
+	if (!array_new(a.is_irregular, job->recording->sites.count))
+		a.error = -FI_ENOMEM;
+	for (uint32_t first = 0; first < job->num_ops && !a.error; first++) {
+		if (!episodes.is_first[first])
+			continue;
+		a.error = cluster_load(&a.cluster, &episodes, first);
+		if (a.cluster.job && analyse_cluster(&a))
+			continue;
+		for (uint32_t i = first; i != JOB_NONE; i = episodes.next[i])
+			a.is_irregular[job->ops[i].site] = true;
+	}
+	if (!a.error)
+		print_findings(&a, out);
+	episodes_free(&episodes);
+	cluster_free(&a.cluster);
+	table_free(&a.likenesses);
+	array_free(&a.findings);
+	map_free(&a.estimates);
+	map_free(&a.gains);
+	map_free(&a.subsets);
+	free(a.is_irregular);
+	return a.error;
+}

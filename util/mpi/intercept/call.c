@@ -1,11 +1,14 @@
 #include "util/mpi/intercept/call.h"
 
 #include "util/mpi/intercept/request.h"
+#include "util/mpi/intercept/shortcut.h"
 #include "util/mpi/intercept/timed.h"
 #include "util/mpi/runtime/device.h"
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/refusal.h"
 #include "util/mpi/runtime/report.h"
+
+struct shortcut shortcuts[NUM_COLLECTIVES];
 
 /* Takes the call's turn even if it fails, so that the next call still meets the others'. */
 static inline int begin(struct comm *comm, const struct call *call, enum form form,
@@ -108,12 +111,14 @@ static inline int admit(MPI_Comm handle, const struct call *call, enum form form
 		  *comm && (*comm)->declined ? hand_over(call, (*comm)->declined) :
 					       admit_slowly(handle, call, form, comm);
 
-	if (!err && (*comm)->library_kinds >> kind & 1 &&
-	    coll_wants_library((*comm)->group.layout, kind,
-			       coll_has_common_len(kind) ? call_size(call, *comm) : 0,
-			       form == BLOCKING))
-		return hand_over(call, "FI_SCHED_COLL_TUNING or FI_SCHED_COLL_ALGORITHM says so");
-	return err;
+	if (err || !((*comm)->library_kinds >> kind & 1) ||
+	    !coll_wants_library((*comm)->group.layout, kind,
+				coll_has_common_len(kind) ? call_size(call, *comm) : 0,
+				form == BLOCKING))
+		return err;
+	if (form == BLOCKING && !timing.is_on)
+		shortcut_keep(handle, call);
+	return hand_over(call, "FI_SCHED_COLL_TUNING or FI_SCHED_COLL_ALGORITHM says so");
 }
 
 static inline void count(struct run *run)

@@ -1,6 +1,8 @@
 /* The entry points of the collectives: each in three forms, and again with large counts. */
 #include "util/mpi/intercept/call.h"
+#include "util/mpi/intercept/shortcut.h"
 #include "util/mpi/runtime/library.h"
+#include "util/mpi/runtime/report.h"
 
 /* clang-format off */
 #define NUMBERS(array) { (array), sizeof(*(array)) > sizeof(int) }
@@ -58,31 +60,47 @@
 #define ALL_FIELDS
 
 /* One function.  `more` are its parameters after the communicator, and `how` calls the layer. */
-#define ENTRY(name, suffix, id, params, args, fields, more_params, more_args, how, form, info,    \
-	      request)                                                                            \
-	LAYER_API int MPI_##name##suffix(LIST params MPI_Comm comm LIST more_params)              \
-	{                                                                                         \
-		static __typeof__(MPI_##name##suffix) *_Atomic of_library;                        \
-		static void *_Atomic with_int_counts;                                             \
-		const struct call call = { id, __func__, LIST fields };                           \
-		int err = how;                                                                    \
-		double since;                                                                     \
-                                                                                                  \
-		if (likely(err != LAYER_DECLINED))                                                \
-			return err;                                                               \
-		if (!of_library && !with_int_counts)                                              \
-			of_library = (__typeof__(&MPI_##name##suffix))library_function(__func__); \
-		since = call_start_timing();                                                      \
-		/* GCC calls through an atomic pointer with a plain load. */                      \
-		err = of_library ? atomic_load(&of_library)(LIST args comm LIST more_args) :      \
-				   LACKING##suffix(form, info, request);                          \
-		if (unlikely(since) && !err)                                                      \
-			call_time_library(comm, &call, form, request, since);                     \
-		return err;                                                                       \
-	}                                                                                         \
+#define ENTRY(name, suffix, id, params, args, fields, more_params, more_args, how, form, info,     \
+	      request)                                                                             \
+	static int (*_Atomic library_##name##suffix)(LIST params MPI_Comm comm LIST more_params);  \
+                                                                                                   \
+	static LAYER_NOINLINE int enter_##name##suffix(LIST params MPI_Comm comm LIST more_params) \
+	{                                                                                          \
+		static void *_Atomic with_int_counts;                                              \
+		const struct call call = { id, "MPI_" #name #suffix, LIST fields };                \
+		int err = how;                                                                     \
+		double since;                                                                      \
+                                                                                                   \
+		if (likely(err != LAYER_DECLINED))                                                 \
+			return err;                                                                \
+		if (!library_##name##suffix && !with_int_counts)                                   \
+			library_##name##suffix =                                                   \
+				(__typeof__(&enter_##name##suffix))library_function(               \
+					call.function);                                            \
+		since = call_start_timing();                                                       \
+		err = library_##name##suffix ?                                                     \
+			      OF_LIBRARY(name##suffix)(LIST args comm LIST more_args) :            \
+			      LACKING##suffix(form, info, request);                                \
+		if (unlikely(since) && !err)                                                       \
+			call_time_library(comm, &call, form, request, since);                      \
+		return err;                                                                        \
+	}                                                                                          \
+                                                                                                   \
+	LAYER_API int MPI_##name##suffix(LIST params MPI_Comm comm LIST more_params)               \
+	{                                                                                          \
+		if ((form) == BLOCKING &&                                                          \
+		    shortcut_holds(comm, &(struct call){ id, NULL, LIST fields }) &&               \
+		    library_##name##suffix) {                                                      \
+			report_counts[id][HANDED_OVER]++;                                          \
+			return OF_LIBRARY(name##suffix)(LIST args comm LIST more_args);            \
+		}                                                                                  \
+		return enter_##name##suffix(LIST args comm LIST more_args);                        \
+	}                                                                                          \
 	ALSO_AS_PMPI(name##suffix)
 
-#define LACKING(...) library_lacks(__func__)
+/* GCC calls through an atomic pointer with a plain load. */
+#define OF_LIBRARY(name) atomic_load(&library_##name)
+#define LACKING(...) library_lacks(call.function)
 #define LACKING_c(...) call_narrowly(&with_int_counts, comm, &call, __VA_ARGS__)
 
 /* Open MPI 4 has the persistent collectives under these names only. */

@@ -162,6 +162,7 @@ static void start_session(void)
 	sessions++;
 	/* Each session may belong to another thread, whatever its own level. */
 	layer.threaded = true;
+	layer.era++;
 	if (!layer.is_on) {
 		open_self_in_session();
 		open_layer();

@@ -284,6 +284,7 @@ static int forget(MPI_Comm handle, int key, void *attribute, void *state)
 	(void)handle, (void)key, (void)state;
 	layer_lock();
 	handles_remove(&comms, (uintptr_t)comm->handle);
+	layer.era++;
 	layer_unlock();
 	if (freeing)
 		freeing->comm = comm;
@@ -329,6 +330,7 @@ void comms_open(void)
 /* If MPI starts again, it gives the handles to others. */
 void comms_close(void)
 {
+	layer.era++;
 	handles_clear(&comms);
 	members_close();
 	PMPI_Comm_free_keyval(&keyval);

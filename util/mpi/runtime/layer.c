@@ -1,6 +1,6 @@
 #include "util/mpi/runtime/layer.h"
 
-struct layer layer = { .lock = PTHREAD_MUTEX_INITIALIZER };
+struct layer layer = { .era = 1, .lock = PTHREAD_MUTEX_INITIALIZER };
 
 void layer_drop_plans(const struct group *group)
 {

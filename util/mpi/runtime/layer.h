@@ -55,6 +55,7 @@ struct layer {
 	bool may_call_from_thread; /* the provider's, into MPI */
 	bool is_crowded;	   /* some ranks have to share a CPU */
 	pthread_mutex_t lock;
+	uint64_t era; /* from 1: it changes whenever a handle may get another meaning */
 
 	struct fid_ep *ep; /* NULL until the first bootstrap */
 	struct fid_cq *cq;

@@ -29,6 +29,7 @@ static int forget(MPI_Datatype handle, int key, void *attribute, void *state)
 	(void)key, (void)state;
 	layer_lock();
 	handles_remove(&types, (uintptr_t)handle);
+	layer.era++;
 	type->handle = MPI_DATATYPE_NULL;
 	unused = !type->holds;
 	layer_unlock();

@@ -7,10 +7,11 @@
 
 #define SMALLEST_SIZE 8
 #define SIZE_STEP 4
-/* A smaller gain may be noise.  Then the library is the safer choice, and after it the built-in. */
-#define WORTH_IT 0.97
-/* What a check may show before the case goes to the library. */
-#define TOLERATED 1.02
+/* A smaller gain over the built-in choice may be noise. */
+#define WORTH_IT 0.95
+/* A case goes to the library past this, and with it all sizes if they must share their choice. */
+#define TOLERATED 1.01
+#define TOLERATED_FOR_ALL 1.05
 #define MOST_CHECKS 4
 /* From this size on, an algorithm that is so far behind and falls back further is left out. */
 #define JUDGED_FROM 8192
@@ -72,7 +73,7 @@ static void write_row(const struct tuning *tuning, int first, int last, const ch
 	if (last < tuning->num_sizes - 1)
 		write_bound(tuning->choices[last].size * 2, text);
 	fclose(text);
-	fprintf(out, "%s%-*s %5d %5d  %-13s %s\n", choice ? "" : "# ", choice ? 20 : 18,
+	fprintf(out, "%s%-*s %5d %5d  %-13s %s\n", choice ? "" : "# ", choice ? 22 : 20,
 		fisched_coll_name(tuning->kind), world.size, world.hosts, range,
 		choice ? choice : "(the built-in choice)");
 }
@@ -99,7 +100,6 @@ static void close_all(struct contestant *contestants, int count)
 		MPI_Comm_free(&contestants[i].comm);
 }
 
-/* `ratios` are over the library's time. */
 static void choose(struct choice *choice, const struct contestant *contestants,
 		   const double *ratios, int count)
 {
@@ -110,7 +110,6 @@ static void choose(struct choice *choice, const struct contestant *contestants,
 	if (ratios[best] >= WORTH_IT * ratios[BUILT_IN])
 		best = BUILT_IN;
 	choice->algorithm = best == BUILT_IN ? NULL : contestants[best].name;
-	choice->is_library = ratios[best] > WORTH_IT;
 }
 
 /* `behind` has each one's time over the fastest, at the size before. */
@@ -183,20 +182,46 @@ static struct contestant contestant_with_rows(const struct tuning *tuning)
 	return contestant;
 }
 
-static void leave_to_library(struct tuning *tuning, int size, bool *is_due)
+/*
+ * The winner of a race was also lucky, so an algorithm has to win again.  A case that loses to the
+ * library gets a second, longer chance.  False if the choice stands.
+ */
+static bool revise(struct choice *choice, const struct choice *times, double tolerated,
+		   bool is_first)
 {
+	if (choice->algorithm && !choice->is_library && times->tuned > WORTH_IT * times->built_in)
+		choice->algorithm = NULL;
+	else if (choice->is_library || times->tuned <= tolerated)
+		return false;
+	else
+		choice->is_library = !is_first;
+	return true;
+}
+
+/* By their geometric mean for the algorithm, and by the worst for the library. */
+static void revise_together(struct tuning *tuning, bool *is_due, bool is_first)
+{
+	struct choice all = tuning->choices[0], mean = { .built_in = 1, .tuned = 1 };
+	bool has_changed;
+
 	for (int n = 0; n < tuning->num_sizes; n++) {
-		if (n == size || !coll_has_common_len(tuning->kind)) {
-			is_due[n] |= !tuning->choices[n].is_library;
-			tuning->choices[n].is_library = true;
-		}
+		mean.built_in *= pow(tuning->choices[n].built_in, 1.0 / tuning->num_sizes);
+		mean.tuned *= pow(tuning->choices[n].tuned, 1.0 / tuning->num_sizes);
+	}
+	has_changed = revise(&all, &mean, TOLERATED, is_first);
+	for (int n = 0; n < tuning->num_sizes; n++) {
+		is_due[n] = tuning->choices[n].tuned > TOLERATED_FOR_ALL &&
+			    !tuning->choices[n].is_library;
+		all.is_library |= is_due[n] && !is_first && !has_changed;
+	}
+	for (int n = 0; n < tuning->num_sizes; n++) {
+		is_due[n] |= has_changed || all.is_library != tuning->choices[n].is_library;
+		tuning->choices[n].algorithm = all.algorithm;
+		tuning->choices[n].is_library = all.is_library;
 	}
 }
 
-/*
- * The winner of a race was also lucky, so the rows are timed afresh.  A case that loses is timed
- * once more, for longer, before it goes to the library.
- */
+/* The times that are kept are those of the rows as they stay. */
 static void check_rows(struct tuning *tuning, double seconds,
 		       void (*progress)(enum fisched_coll_kind kind, int races))
 {
@@ -204,8 +229,7 @@ static void check_rows(struct tuning *tuning, double seconds,
 	bool is_due[MOST_SIZES];
 
 	memset(is_due, true, sizeof(is_due));
-	for (int check = 0; check < MOST_CHECKS && memchr(is_due, true, tuning->num_sizes);
-	     check++) {
+	for (int check = 1; memchr(is_due, true, tuning->num_sizes); check++) {
 		struct contestant all[FIRST_OTHER + 1] = { contestant_library(kind) };
 
 		all[BUILT_IN] = contestant_layer(kind, NULL, NULL, NULL);
@@ -215,17 +239,16 @@ static void check_rows(struct tuning *tuning, double seconds,
 
 			if (!is_due[n])
 				continue;
-			progress(kind, check ? 0 : CHECK_RACES);
+			progress(kind, check == 1 ? CHECK_RACES : 0);
 			race(kind, choice->size, all, countof(all),
-			     seconds * CHECK_WEIGHT * (check ? 2 : 1));
+			     seconds * CHECK_WEIGHT * MIN(check, 2));
 			choice->built_in = all[BUILT_IN].seconds / all[LIBRARY].seconds;
 			choice->tuned = all[FIRST_OTHER].seconds / all[LIBRARY].seconds;
-			is_due[n] = choice->tuned > TOLERATED;
+			is_due[n] = check < MOST_CHECKS && coll_has_common_len(kind) &&
+				    revise(choice, choice, TOLERATED, check == 1);
 		}
-		for (int n = 0; n < tuning->num_sizes && check && check < MOST_CHECKS - 1; n++) {
-			if (tuning->choices[n].tuned > TOLERATED)
-				leave_to_library(tuning, n, is_due);
-		}
+		if (check < MOST_CHECKS && !coll_has_common_len(kind))
+			revise_together(tuning, is_due, check == 1);
 		close_all(all, countof(all));
 	}
 }

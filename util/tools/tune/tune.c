@@ -10,11 +10,11 @@
 #include "util/tools/tune/choose.h"
 
 /* The rest is for long calls, which overrun their share, and for checks that are repeated. */
-#define PLANNED_SHARE 0.55
+#define PLANNED_SHARE 0.65
 
 static struct {
 	int races, all_races;
-	double start;
+	double start, shown_at;
 	enum fisched_coll_kind shown;
 } progress = { .shown = COLL_KINDS };
 
@@ -23,7 +23,9 @@ static void show_progress(enum fisched_coll_kind kind, int races)
 {
 	bool is_terminal = isatty(STDOUT_FILENO);
 
-	if (!world.rank && (is_terminal || kind != progress.shown)) {
+	if (!world.rank &&
+	    (kind != progress.shown || (is_terminal && trial_now() - progress.shown_at >= 1))) {
+		progress.shown_at = trial_now();
 		fprintf(stderr, "%3d%% after %.0f s: %-20s%c",
 			100 * progress.races / progress.all_races, trial_now() - progress.start,
 			fisched_coll_name(kind), is_terminal ? '\r' : '\n');
@@ -71,7 +73,7 @@ static void write_file(const struct tuning *tunings, int count, const char *mach
 		"# fi_sched_goal simulate%s FILE\n"
 		"# The first row that fits a call wins: see fi_sched_tuning(5).\n"
 		"version %d\n\n"
-		"# collective         ranks hosts  bytes         choice\n",
+		"# collective           ranks hosts  bytes         choice\n",
 		(int)strcspn(library, ",\r\n"), library, machine, COLL_TUNING_VERSION);
 	for (int i = 0; i < count; i++)
 		write_rows(&tunings[i], out);

@@ -51,11 +51,11 @@ tests_matching() {
 # With these arguments, "make check" builds nothing.
 as_built=(--old-file=all-am check_PROGRAMS= check_LTLIBRARIES= check_SCRIPTS=)
 
-# mpi_tests BUILD_DIR TESTS [MAKE_ARGUMENT]...: runs those of util/mpi/test, and builds nothing.
+# mpi_tests BUILD_DIR TESTS [MAKE_ARGUMENT]...: runs the scripts with those names, and builds nothing.
 # Open MPI 5 would use any interface that it found beside loopback.
 mpi_tests() {
 	"${alone[@]}" "$top/util/tools/launch/test/offline.sh" "$top/util/run_tests.sh" "$1" \
-		"${as_built[@]}" "TESTS=\$(patsubst %,util/mpi/test/%.sh,$2)" "${@:3}"
+		"${as_built[@]}" "TESTS=\$(filter \$(addprefix %/test/,\$(addsuffix .sh,$2)),\$(dist_check_SCRIPTS))" "${@:3}"
 }
 
 # Passes the output of several test runs on, with one line of totals at its end.

@@ -91,6 +91,17 @@ static void orders_that_differ_fail_the_join(struct test *t)
 	call_run(call_new(group_join(member, all_ranks(t)), FI_ALLTOALL, 2, 0, 1));
 }
 
+static void choices_that_differ_fail_the_join(struct test *t)
+{
+	struct member *member = member_open(t);
+	struct group group;
+
+	CHECK_OK(setenv("FI_SCHED_COLL_ALGORITHM", t->rank ? "bcast=linear" : "bcast=pipeline", 1));
+	CHECK_OK(group_start_join(&group, member, RANKS(0, 1, 2), FI_ADDR_NOTAVAIL));
+	CHECK_EQ(group_await_join(&group), FI_EINVAL);
+	CHECK_OK(fi_close(&group.mc->fid));
+}
+
 /* Each rank starts the groups' collectives in its own order, and a wildcard receive waits. */
 static void groups_stay_apart(struct test *t)
 {
@@ -231,6 +242,7 @@ static const struct test_case cases[] = {
 	MEMBER_CASE(join_waits_for_all, 3, OWN),
 	MEMBER_CASE(reading_the_eq_advances_a_join, 3, OWN),
 	MEMBER_CASE(orders_that_differ_fail_the_join, 3, OWN),
+	MEMBER_CASE(choices_that_differ_fail_the_join, 3, OWN),
 	MEMBER_CASE(groups_stay_apart, 4, TEST_QUICK),
 	MEMBER_CASE(memory_stays_flat, 2, OWN),
 	MEMBER_CASE(closing_ends_what_runs, 2, OWN),

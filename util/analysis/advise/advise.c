@@ -16,12 +16,13 @@
 /* What the repeats of a collective have in common. */
 struct likeness {
 	uint32_t kind, ranks, comm_size;
-	uint32_t site; /* the lowest that sends */
+	uint32_t site; /* any that sends */
 };
 
 struct finding {
 	struct likeness is;
 	uint64_t times;
+	bool is_interleaved; /* with other messages, which a blocking call could hold up */
 	int64_t least_len, most_len;
 	uint64_t takes, saves; /* on the rank that gains most */
 	uint32_t num_sites, sites[MOST_SITES];
@@ -36,7 +37,7 @@ struct adviser {
 	const struct fisched_loggops *model;
 	const struct host_model *hosts;
 	struct cluster cluster;
-	struct table likenesses;
+	struct map likenesses; /* the index of a finding, plus 1 */
 	ARRAY_OF(struct finding) findings;
 	struct map estimates; /* the time before and after, by shape */
 	struct map gains;     /* the time taken and saved, by finding and rank */
@@ -67,15 +68,54 @@ static void add_site(struct finding *finding, uint32_t site)
 		finding->sites[finding->num_sites++] = site;
 }
 
-static struct finding *finding_for(struct adviser *a, struct likeness is)
+/* The root may send from another line than a rank that forwards, so one site in common is enough.
+ */
+static struct finding *finding_for(struct adviser *a, const struct slices *slices, uint32_t index)
 {
-	int id = table_add(&a->likenesses, &is, sizeof(is));
+	const struct found *found = slices->found;
+	const struct collective *collective = &found->collectives[index];
+	const struct slice *slice = &slices->of[index];
+	struct likeness is = { collective->kind,
+			       terms_get(&found->terms, collective->members).count,
+			       a->cluster.comm_size, 0 };
+	uint64_t id = 0;
 
-	if (id > (int)a->findings.count &&
-	    !array_append(&a->findings, (struct finding){ .is = is, .least_len = INT64_MAX }))
-		id = -FI_ENOMEM;
-	a->error = id < 0 ? id : a->error;
-	return id < 0 ? NULL : &a->findings.items[id - 1];
+	for (int pass = 0; pass < 2; pass++) {
+		for (uint32_t n = slice->first; n < slice->end; n++) {
+			const struct job_op *op = &found->job->ops[slices->ops[n]];
+			uint64_t *known;
+
+			if (op->op.kind != FISCHED_SEND)
+				continue;
+			is.site = op->site;
+			known = &pair_at(a, &a->likenesses, &is, sizeof(is))->first;
+			id = id ? id : *known;
+			*known = pass && !*known ? id : *known;
+		}
+		if (!id && array_append(&a->findings,
+					(struct finding){ .is = is, .least_len = INT64_MAX }))
+			id = a->findings.count;
+	}
+	if (!id)
+		a->error = -FI_ENOMEM;
+	return a->error ? NULL : &a->findings.items[id - 1];
+}
+
+/* Whether some rank starts another transfer between two of the slice's, which are sorted. */
+static bool is_interleaved(const struct adviser *a, const struct slices *slices,
+			   const struct slice *slice)
+{
+	const struct job_op *ops = slices->found->job->ops;
+
+	for (uint32_t n = slice->first + 1; n < slice->end; n++) {
+		const struct job_op *before = &ops[slices->ops[n - 1]], *op = &ops[slices->ops[n]];
+
+		for (uint32_t i = before->line + 1; before->rank == op->rank && i < op->line; i++) {
+			if (is_transfer(&a->job->ops[i].op))
+				return true;
+		}
+	}
+	return false;
 }
 
 static const struct fisched_loggops *model_for(const struct adviser *a)
@@ -122,13 +162,17 @@ static uint64_t list_members(const struct adviser *a, struct found *found, uint3
 	return hash | 1;
 }
 
-static void note_subset(struct adviser *a, const struct job_op *op, uint64_t members)
+static void note_subset(struct adviser *a, const struct finding *finding, const uint32_t *ranks,
+			uint64_t members)
 {
-	const uint32_t key[] = { op->site, a->cluster.ranks.items[op->rank] };
-	struct pair *seen = pair_at(a, &a->subsets, key, sizeof(key));
+	for (uint32_t i = 0; i < finding->is.ranks * finding->num_sites; i++) {
+		const uint32_t key[] = { finding->sites[i % finding->num_sites],
+					 ranks[i / finding->num_sites] };
+		struct pair *seen = pair_at(a, &a->subsets, key, sizeof(key));
 
-	a->is_irregular[op->site] |= seen->first && seen->first != members;
-	seen->first = members;
+		a->is_irregular[key[0]] |= seen->first && seen->first != members;
+		seen->first = members;
+	}
 }
 
 static void note_times(struct adviser *a, struct finding *finding, const uint32_t *ranks,
@@ -150,28 +194,18 @@ static void note_collective(struct adviser *a, struct slices *slices, uint32_t i
 	struct found *found = slices->found;
 	const struct collective *collective = &found->collectives[index];
 	const struct slice *slice = &slices->of[index];
-	struct likeness is = { collective->kind,
-			       terms_get(&found->terms, collective->members).count,
-			       a->cluster.comm_size, UINT32_MAX };
 	uint64_t members = list_members(a, found, collective->members);
-	struct finding *finding;
+	struct finding *finding = finding_for(a, slices, index);
 
-	for (uint32_t n = slice->first; n < slice->end; n++) {
-		const struct job_op *op = &found->job->ops[slices->ops[n]];
-
-		if (op->op.kind == FISCHED_SEND)
-			is.site = MIN(is.site, op->site);
-	}
-	finding = finding_for(a, is);
 	if (!finding)
 		return;
-	for (uint32_t n = slice->first; n < slice->end; n++) {
-		const struct job_op *op = &found->job->ops[slices->ops[n]];
-
-		add_site(finding, op->site);
-		if (is.ranks < is.comm_size)
-			note_subset(a, op, members);
-	}
+	qsort(&slices->ops[slice->first], slice->end - slice->first, sizeof(uint32_t),
+	      index_compare);
+	for (uint32_t n = slice->first; n < slice->end; n++)
+		add_site(finding, found->job->ops[slices->ops[n]].site);
+	if (finding->is.ranks < finding->is.comm_size)
+		note_subset(a, finding, found->ranks, members);
+	finding->is_interleaved |= is_interleaved(a, slices, slice);
 	finding->times++;
 	finding->least_len = MIN(finding->least_len, collective->len);
 	finding->most_len = MAX(finding->most_len, collective->len);
@@ -230,7 +264,10 @@ static void print_finding(const struct adviser *a, const struct finding *finding
 			fprintf(out, "  %s in %s\n", table_key(&a->job->names, site.function),
 				table_key(&a->job->names, site.place));
 	}
-	fprintf(out, "  MPI_%c%s", toupper(*name), name + 1);
+	if (finding->is_interleaved)
+		fprintf(out, "  MPI_I%s (other messages come between)", name);
+	else
+		fprintf(out, "  MPI_%c%s", toupper(*name), name + 1);
 	if (finding->is.ranks < finding->is.comm_size)
 		fprintf(out, ", on a communicator of those %u of %u ranks,", finding->is.ranks,
 			finding->is.comm_size);
@@ -239,9 +276,8 @@ static void print_finding(const struct adviser *a, const struct finding *finding
 	else
 		fputs(" would be no faster than", out);
 	fprintf(out, " the %s that these take", units_time((double)finding->takes).text);
-	if (finding->saves && elapsed)
-		fprintf(out, ", %.2g%% of the run",
-			100 * (double)finding->saves / (double)elapsed);
+	if (elapsed && finding->saves > elapsed / 1000)
+		fprintf(out, ", %.1f%% of the run", 100 * (double)finding->saves / (double)elapsed);
 	fputc('\n', out);
 }
 
@@ -293,7 +329,7 @@ int job_advise(const struct fisched_job *job, const struct fisched_loggops *mode
 		print_findings(&a, out);
 	episodes_free(&episodes);
 	cluster_free(&a.cluster);
-	table_free(&a.likenesses);
+	map_free(&a.likenesses);
 	array_free(&a.findings);
 	map_free(&a.estimates);
 	map_free(&a.gains);

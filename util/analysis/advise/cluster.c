@@ -57,6 +57,7 @@ static void add_op(struct cluster *cluster, const struct episodes *episodes, uin
 			.tag = MIN(i, episodes->partner[i]),
 			.len = old->op.len },
 		.rank = cluster->index[old->rank],
+		.line = i,
 		.site = old->site
 	};
 	bool is_send = op.op.kind == FISCHED_SEND;

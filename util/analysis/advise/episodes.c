@@ -22,6 +22,13 @@ enum memory {
 	SAME_SIGNAL,
 };
 
+/* What next puts other bytes where a transfer's begin. */
+enum fate {
+	KEPT,
+	REPEATED, /* a call from the same site */
+	REPLACED, /* one from another */
+};
+
 struct key {
 	uint32_t memory, comm, peer, detail;
 	int64_t offset;
@@ -30,6 +37,7 @@ struct key {
 struct sweep {
 	const struct fisched_job *job;
 	uint32_t *parent;
+	uint8_t *fates;
 	bool *is_closed;    /* at the root of an episode */
 	struct spans users; /* the last transfer of each byte, plus 1 */
 	struct map latest;  /* transfers of this rank, plus 1 */
@@ -127,6 +135,13 @@ static bool join_sources(struct sweep *s, uint32_t send)
 	return has_any;
 }
 
+/* The neighbour is left from other code, and is about to give way to this transfer's like. */
+static bool is_left_over(const struct sweep *s, uint32_t neighbour, uint32_t i)
+{
+	return s->job->ops[neighbour].site != s->job->ops[i].site &&
+	       s->fates[neighbour] == REPLACED && s->fates[i] == REPEATED;
+}
+
 /* Not the episode of `apart`. */
 static void join_neighbours(struct sweep *s, uint32_t i, uint32_t apart)
 {
@@ -138,7 +153,7 @@ static void join_neighbours(struct sweep *s, uint32_t i, uint32_t apart)
 		uint32_t user =
 			user_at(s, place.buffer, sides[side], &(int64_t){ sides[side] + 1 });
 
-		if (is_open(s, user) &&
+		if (is_open(s, user) && !is_left_over(s, user, i) &&
 		    (apart == JOB_NONE || root_of(s->parent, user) != root_of(s->parent, apart)))
 			unite(s->parent, user, i);
 	}
@@ -210,6 +225,33 @@ static bool is_hand_written(const struct episodes *episodes, uint32_t i)
 		(place_of(op).buffer && place_of(&job->ops[episodes->partner[i]].op).buffer));
 }
 
+/* From the end.  A write belongs to the send that follows it. */
+static int find_fates(struct sweep *s)
+{
+	const struct fisched_job *job = s->job;
+	struct spans writers;
+	int ret = spans_init(&writers, job);
+	uint32_t site = 0;
+
+	for (uint32_t i = job->num_ops; !ret && i--; ret = writers.error) {
+		const struct fisched_op *op = &job->ops[i].op;
+		struct fisched_place place = place_of(op);
+		uint32_t next;
+
+		if (!place.buffer || !op->len)
+			continue;
+		site = is_transfer(op) ? job->ops[i].site : site;
+		next = spans_get(&writers, place.buffer, place.offset, &(int64_t){ INT64_MAX })
+			       .term;
+		s->fates[i] = !next ? KEPT : next == site + 1 ? REPEATED : REPLACED;
+		if (op->kind != FISCHED_SEND)
+			spans_set(&writers, place.buffer, place.offset,
+				  place.offset + (int64_t)op->len, (struct value){ site + 1, 0 });
+	}
+	spans_free(&writers);
+	return ret;
+}
+
 static void sweep_rank(struct sweep *s, struct episodes *episodes, uint32_t rank)
 {
 	map_free(&s->latest);
@@ -263,8 +305,11 @@ int episodes_init(struct episodes *episodes, const struct fisched_job *job)
 	queues.partner = NULL;
 	queues_free(&queues);
 	if (spans_init(&s.users, job) || !s.parent || !episodes->episode || !episodes->next ||
-	    !array_new(episodes->is_first, job->num_ops) || !array_new(s.is_closed, job->num_ops))
+	    !array_new(episodes->is_first, job->num_ops) || !array_new(s.is_closed, job->num_ops) ||
+	    !array_new(s.fates, job->num_ops))
 		s.error = -FI_ENOMEM;
+	if (!s.error)
+		s.error = find_fates(&s);
 	for (uint32_t rank = 0; rank < job->num_ranks && !s.error; rank++) {
 		sweep_rank(&s, episodes, rank);
 		s.error = s.error ? s.error : s.users.error;
@@ -274,6 +319,7 @@ int episodes_init(struct episodes *episodes, const struct fisched_job *job)
 	spans_free(&s.users);
 	map_free(&s.latest);
 	free(s.is_closed);
+	free(s.fates);
 	free(s.parent);
 	return s.error;
 }

@@ -36,7 +36,8 @@ struct cluster {
 	ARRAY_OF(uint64_t) keys;
 };
 
-/* Takes a zeroed cluster, or the one before.  Each operation keeps its site. */
+/* Takes a zeroed cluster, or the one before.  An operation keeps its site, and its line is its old
+ * index. */
 int cluster_load(struct cluster *cluster, const struct episodes *episodes, uint32_t first);
 void cluster_free(struct cluster *cluster);
 

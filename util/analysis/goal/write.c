@@ -145,8 +145,12 @@ static void write_block(struct writer *w, uint32_t rank)
 	}
 	for (uint32_t i = w->first_op; i < end; i++) {
 		job_foreach (arc, &w->job->preds, i) {
+			/* Plain GOAL has no other way to go on before a send is matched. */
+			bool is_on_start =
+				arc->started || w->job->ops[arc->op].mode == SEND_BUFFERED;
+
 			write_label(w, i);
-			fputs(arc->started ? " irequires " : " requires ", w->out);
+			fputs(is_on_start ? " irequires " : " requires ", w->out);
 			write_label(w, arc->op);
 			fputc('\n', w->out);
 		}

@@ -12,8 +12,8 @@
 /* Less computing than this is added to the next, and is not worth an operation of its own. */
 #define LEAST_CALC 200
 #define LONGEST_CALC (UINT64_C(1) << 40)
-/* A program that polls again within so many nanoseconds only waits. */
-#define POLLING_GAP 1000
+/* The most that the way out of one call and into the next can take. */
+#define MOST_TURNAROUND 100
 
 struct recorder recorder = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
@@ -22,9 +22,9 @@ static struct {
 	bool by_pcontrol;
 	uint64_t start, returned; /* from the last call */
 	uint64_t computed;	  /* since the last calc */
-	bool has_polled;
-	bool is_over; /* or never began */
-} run;
+	uint64_t turnaround; /* the least time between calls, which in a loop of polls is no work */
+	bool is_over;	     /* or never began */
+} run = { .turnaround = MOST_TURNAROUND };
 
 /* Whether the handler in hand has stopped the clock. */
 static _Thread_local bool is_stopped;
@@ -96,18 +96,14 @@ void recorder_stop_clock(void)
 	if (recorder.phase == BEFORE && !run.by_pcontrol && now - run.start >= run.from)
 		begin_part(now);
 	gap = now - run.returned;
-	if (recorder.phase == DURING && (!run.has_polled || gap >= POLLING_GAP))
-		run.computed += gap;
+	if (gap && gap < run.turnaround)
+		run.turnaround = gap;
+	if (recorder.phase == DURING && gap)
+		run.computed += gap - run.turnaround;
 	if (recorder.phase == DURING && now - run.start >= run.until)
 		end_part(now);
 	run.returned = now;
-	run.has_polled = false;
 	is_stopped = true;
-}
-
-void recorder_note_poll(void)
-{
-	run.has_polled = true;
 }
 
 int recorder_invoke(const struct handling *h)

@@ -70,8 +70,6 @@ static inline int64_t count_at(const struct handling *h, int i)
 int recorder_invoke(const struct handling *h);
 /* The program is in MPI until the handler returns, and not computing. */
 void recorder_stop_clock(void);
-/* The call has found nothing, so a moment until the next is waiting too. */
-void recorder_note_poll(void);
 /* Adds the computing since the last operation.  With `always`, even if there was next to none. */
 void recorder_add_calc(bool always);
 

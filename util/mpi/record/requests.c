@@ -158,22 +158,20 @@ static bool claim_all(const struct wait *wait, struct claim *claims)
 	return has_any;
 }
 
-/* Returns their number. */
-static int end_those_done(const struct wait *wait, const struct claim *claims, int err)
+static void end_those_done(const struct wait *wait, const struct claim *claims, int err)
 {
 	const int *indices = wait->index ? wait->index : wait->indices;
 	int count = wait->outcount ? *wait->outcount : wait->index ? 1 : wait->count;
 
 	if ((wait->flag && !*wait->flag) || count == MPI_UNDEFINED ||
 	    (wait->index && *wait->index == MPI_UNDEFINED))
-		return 0;
+		return;
 	for (int n = 0; n < count; n++) {
 		struct request *request = claims[indices ? indices[n] : n].request;
 
 		if (request && !(err && wait->statuses[n].MPI_ERROR))
 			request_end(request, &wait->statuses[n]);
 	}
-	return count;
 }
 
 static void release_all(const struct wait *wait, const struct claim *claims, int err)
@@ -207,8 +205,8 @@ int handle_completion(const struct handling *h)
 	recorder_stop_clock();
 	wait.statuses = status_at(h, h->call->num_args - 1, (MPI_Status *)(claims + wait.count));
 	err = recorder_invoke(h);
-	if ((!err || err == MPI_ERR_IN_STATUS) && !end_those_done(&wait, claims, err))
-		recorder_note_poll();
+	if (!err || err == MPI_ERR_IN_STATUS)
+		end_those_done(&wait, claims, err);
 	release_all(&wait, claims, err);
 	free(claims);
 	return err;

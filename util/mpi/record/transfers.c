@@ -190,9 +190,7 @@ int handle_probe(const struct handling *h)
 
 	recorder_stop_clock();
 	err = recorder_invoke(h);
-	if (!err && h->form == NONBLOCKING && !*ARG(h, int *, 3))
-		recorder_note_poll();
-	else if (!err && h->variant)
+	if (!err && h->variant && (h->form == BLOCKING || *ARG(h, int *, 3)))
 		take_message(h, *ARG(h, MPI_Message *, h->call->num_args - 2));
 	return err;
 }

@@ -32,6 +32,20 @@ job() {
 	expect "$want" "$pattern" "$mpiexec" -n "$ranks" env "$@" </dev/null
 }
 
+export OMPI_CC=cc MPICH_CC=cc OMPI_FC=gfortran
+
+# compile mpicc|mpifort ARGUMENT...: with that MPI's wrapper, in the scratch folder.
+compile() {
+	name=$1 abi=''
+	shift
+	[ "$mpi" != mpi-abi ] || abi=-mpi-abi
+	(cd "$scratch" && PATH=${mpiexec%/*}:$PATH &&
+		"${mpiexec%mpiexec*}$name${mpiexec##*mpiexec}" $abi -D_GNU_SOURCE "$@" \
+			-Wl,-rpath,"${mpiexec%/*}/../lib") >"$scratch/log" 2>&1 && return
+	output=$(cat "$scratch/log")
+	holds "$name $*" false
+}
+
 # report RAN BUILT HANDED_OVER: the pattern of the report's first line.
 report() {
 	echo "^fi_sched_mpi: $1 collectives ran as schedules \\($2 built\\), $3 went to the MPI library\$"

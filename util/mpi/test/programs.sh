@@ -9,19 +9,6 @@ here=$(cd "$(dirname "$0")" && pwd)
 
 sources=$here/programs
 small_report=$(report 8 4 0)
-export OMPI_CC=cc MPICH_CC=cc OMPI_FC=gfortran
-
-# compile mpicc|mpifort ARGUMENT...: with that MPI's wrapper, in the scratch folder.
-compile() {
-	name=$1 abi=''
-	shift
-	[ "$mpi" != mpi-abi ] || abi=-mpi-abi
-	(cd "$scratch" && PATH=${mpiexec%/*}:$PATH &&
-		"${mpiexec%mpiexec*}$name${mpiexec##*mpiexec}" $abi -D_GNU_SOURCE "$@" \
-			-Wl,-rpath,"${mpiexec%/*}/../lib") >"$scratch/log" 2>&1 && return
-	output=$(cat "$scratch/log")
-	holds "$name $*" false
-}
 
 # fortran_binding FLAG
 fortran_binding() {

@@ -34,6 +34,66 @@ static void counted(void)
 	MPI_Comm_free(&comm);
 }
 
+/* Only rank 0 has a type of its own, whose handle the next will have too. */
+static void gather_ints(int count, int root)
+{
+	static int in[256], out[MAX_RANKS * 256];
+	MPI_Datatype type;
+
+	in[count - 1] = count + rank;
+	MPI_Type_contiguous(count, MPI_INT, &type);
+	MPI_Type_commit(&type);
+	MPI_Gather(in, rank ? count : 1, rank ? MPI_INT : type, out, rank ? count : 1,
+		   rank ? MPI_INT : type, root, MPI_COMM_WORLD);
+	CHECK(rank != root || out[size * count - 1] == count + size - 1);
+	MPI_Type_free(&type);
+}
+
+/* For each rank: 10 allreduces of each size, 4 nonblocking, 3 persistent; 5 long gathers of 19. */
+static void sizes_and_forms(void)
+{
+	static const int counts[] = { 4, 256, 1024 };
+	static int in[1024], out[1024];
+	MPI_Request request;
+
+	for (int i = 0; i < 30; i++) {
+		int count = counts[i / 2 % 3];
+
+		in[count - 1] = i * (rank + 1);
+		MPI_Allreduce(in, out, count, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+		CHECK(out[count - 1] == i * world_sum());
+	}
+	for (int i = 0; i < 4; i++) {
+		MPI_Iallreduce(in, out, 4, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+		MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
+	}
+	PERSISTENT(Allreduce)
+	(in, out, 4, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+	for (int i = 0; i < 3; i++) {
+		MPI_Start(&request);
+		MPI_Wait(&request, MPI_STATUS_IGNORE);
+	}
+	MPI_Request_free(&request);
+	for (int i = 0; i < 19; i++)
+		gather_ints(i % 4 == 1 ? 256 : 2, i % size);
+}
+
+/* Broadcasts that end while the program sleeps, and a barrier for which rank 0 has to wait. */
+static void in_the_background(void)
+{
+	static char bytes[1 << 20];
+	MPI_Request request;
+
+	for (int i = 0; i < 8; i++) {
+		MPI_Ibcast(bytes, sizeof(bytes), MPI_BYTE, 0, MPI_COMM_WORLD, &request);
+		pause_for(100);
+		MPI_Wait(&request, MPI_STATUS_IGNORE);
+	}
+	pause_for(rank ? 300 : 0);
+	MPI_Ibarrier(MPI_COMM_WORLD, &request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 /* For each rank: 400 collectives of three kinds, on 101 communicators of the same ranks. */
 static void changing_arguments(void)
 {
@@ -438,6 +498,8 @@ static void barrier_with_the_dead(void)
 
 const struct test scenarios[] = {
 	TEST(counted),
+	TEST(sizes_and_forms),
+	TEST(in_the_background),
 	TEST(changing_arguments),
 	TEST(show_the_thread),
 	TEST(intercommunicator),

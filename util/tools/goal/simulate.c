@@ -39,7 +39,7 @@ static int print_time(const struct options *options, const struct fisched_job *j
 	if (ret)
 		return ret;
 	if (elapsed)
-		print_ratio("recorded", elapsed, 0);
+		print_ratio("recorded, with the recorder's own work", elapsed, 0);
 	if (elapsed || options->slower != 1)
 		print_ratio("simulated", usual, elapsed);
 	if (options->slower != 1)

@@ -1,4 +1,6 @@
-/* The samples are files of version 1.  They must read the same for ever, so never change them. */
+/* The samples are files of each version.  They must read the same for ever, so never change them.
+ */
+#include "util/analysis/advise/advise.h"
 #include "util/analysis/goal/test/text.h"
 
 TestSuite(format, .timeout = TIME_LIMIT);
@@ -124,9 +126,61 @@ Test(format, plain_text_has_only_labels_that_loggopsim_reads)
 		    "Send_2: calc 5\nl2 requires l1\n}\n");
 }
 
+Test(format, plain_text_has_tags_of_32_bits)
+{
+	expect_text(
+		parse("num_ranks 1;rank 0 {send 1b to 0 tag 4294967296;recv 1b from 0}"),
+		FISCHED_GOAL_PLAIN,
+		"num_ranks 1\n\nrank 0 {\nl1: send 1b to 0 tag 1\nl2: recv 1b from 0 tag 2\n}\n");
+}
+
+Test(format, labels_may_differ_only_in_case)
+{
+	expect_text(parse("version 1;num_ranks 1;rank 0 {a: calc 1;A: calc 2;B: calc 3;a requires "
+			  "A;b requires a}"),
+		    0,
+		    "num_ranks 1\n\nrank 0 {\na: calc 1\nA: calc 2\nB: calc 3\na requires A\nB "
+		    "requires a\n}\n");
+}
+
+Test(format, a_send_of_any_tag_takes_a_receive_that_is_left)
+{
+	struct fisched_job *job = parse(
+		"num_ranks 3;rank 0 {send 1b to 1 tag -1;send 2b to 1 tag 5;send 3b to 1 tag -1}"
+		"rank 1 {recv 4b from 2 tag 8;recv 2b from 0 tag 5;recv 1b from 0 tag 7;"
+		"recv 3b from 0 tag 9} rank 2 {send 4b to 1 tag 4294967295}");
+
+	cr_expect(job->ops[0].op.tag == 7 && job->ops[2].op.tag == 9 && job->ops[7].op.tag == 8);
+	cr_expect_eq(fisched_job_check(job, stderr), 0);
+	fisched_job_free(job);
+}
+
+Test(format, the_sample_of_a_recording_keeps_its_meaning)
+{
+	struct fisched_job *job = read_sample("version2.goal");
+	struct fisched_graph *graph;
+	uint64_t time;
+
+	cr_expect_eq(fisched_job_check(job, stderr), 0);
+	cr_expect_eq(
+		fisched_job_simulate(
+			job, &(struct fisched_loggops){ .latency = 100, .eager_limit = 64 }, &time),
+		0);
+	cr_expect_eq(time, 1300);
+	cr_expect_eq(job_advise(job, NULL, &(struct host_model){ 0 }, capture()), 0);
+	cr_expect(strstr(captured(), "bcast bytes=64 ranks=3 times=2\n"
+				     "  MPI_Send in pass_on, \"odd\\name\".c:12\n"),
+		  "%s", captured());
+	cr_assert_eq(fisched_job_get_graph(job, 0, &graph), 0);
+	fisched_graph_free(graph);
+	cr_expect_eq(fisched_goal_write(job, 0, capture()), -FI_EOPNOTSUPP);
+	fisched_job_free(job);
+}
+
 Test(format, errors_name_the_line_and_the_cause)
 {
 #define BLOCK "num_ranks 2;rank 0 {;"
+#define RECORDED "version 2;" BLOCK
 	static const char *const cases[][2] = {
 		{ "", "f:1: expected 'num_ranks N' before the end of the file" },
 		{ ";;rank 0 {}", "f:3: expected 'num_ranks N', not 'rank'" },
@@ -143,7 +197,20 @@ Test(format, errors_name_the_line_and_the_cause)
 		{ BLOCK "}}", "f:3: expected a block such as 'rank 0 {', not '}'" },
 		{ BLOCK "a: sned 8b to 1}",
 		  "f:3: expected send, recv, calc, copy or reduce, not 'sned'" },
-		{ BLOCK "a: calc 1;A: calc 2}", "f:4: the label 'A' is on line 3 already" },
+		{ BLOCK "A: calc 1;A: calc 2}", "f:4: the label 'A' is on line 3 already" },
+		{ BLOCK "ab: calc 1;AB: calc 2;ab requires Ab}", "f:5: rank 0 has several labels" },
+		{ BLOCK "write 8b to x}", "f:3: expected send, recv" },
+		{ BLOCK "send 8b to 1 comm c}", "f:3: expected the end of the line" },
+		{ "version 3;num_ranks 1", "f:1: this release reads versions 1 and 2, not 3" },
+		{ RECORDED "}", "f:4: the recording has no 'end'" },
+		{ RECORDED "};end;rank 1 {}", "f:6: expected nothing after 'end'" },
+		{ RECORDED "recv 8b from -1}",
+		  "f:4: -1 means any, which a recording does not have" },
+		{ RECORDED "recv 8b from 1 at 1}", "f:4: this block has declared no site 1" },
+		{ RECORDED "site 2 \"\" \"\"}", "f:4: the next site of this block is number 1" },
+		{ RECORDED "site 1 \"a\" \"b;}", "f:4: this text has no closing quote" },
+		{ RECORDED "comm c 0-2}", "f:4: expected ranks of the job" },
+		{ RECORDED "comm c 0;comm C 1}", "f:5: that communicator is declared already" },
 		{ BLOCK "a: calc 1};rank 1 {;b: calc 1;b requires a;}",
 		  "f:6: rank 1 has no label 'a'" },
 		{ BLOCK "a requires;}", "f:3: expected a label before the end of the line" },
@@ -158,9 +225,9 @@ Test(format, errors_name_the_line_and_the_cause)
 		{ BLOCK "send 1099511627777b to 1}", "f:3: 1099511627777b is past the limit" },
 		{ BLOCK "send 8b from 1}", "f:3: expected 'to', not 'from'" },
 		{ BLOCK "send 8b to -1}", "f:3: -1 means any, which only a receive may ask for" },
-		{ BLOCK "send 8b to 1 tag 4294967295}", "f:3: 4294967295 means any" },
-		{ BLOCK "send 8b to 1 tag 04294967295}", "f:3: 04294967295 means any" },
-		{ BLOCK "send 8b to 1 tag 0018446744073709551615}", "551615 means any" },
+		{ BLOCK "send 8b to 4294967295}", "f:3: 4294967295 means any" },
+		{ BLOCK "send 8b to 04294967295}", "f:3: 04294967295 means any" },
+		{ BLOCK "send 8b to 0018446744073709551615}", "551615 means any" },
 		{ BLOCK "send 8b to 1 tag 1 tag 2}", "f:3: a send takes only one 'tag'" },
 		{ BLOCK "send 8b to 1 buf x-8}",
 		  "f:3: expected a buffer such as x or x+8, not 'x-8'" },

@@ -113,6 +113,16 @@ expect 0 '^1000$' sh -c "$nested | $goal simulate -L 1000 -o 0 -g 0 -G 0 --per-h
 for collective in gatherv scatterv alltoallv; do
 	expect 0 "^$collective " sh -c "$goal gen $collective -n 6 -s 64 --per-host 2 -a two_level | $goal detect -"
 done
+expect 0 '^with the slower network: 4 us, 4.000 times that$' sh -c \
+	"$nested | $goal simulate --slower 4 -L 1000 -o 0 -g 0 -G 0 --per-host 8 --local 0,0,0,0,0,0 -"
+expect 0 '^recorded, .*: 9 us$' $goal simulate "$samples/version2.goal"
+expect 2 'is a recording' $goal optimize "$samples/version2.goal"
+expect 0 "$time" sh -c "$goal plain $samples/version2.goal | $goal run -i 1 -"
+expect 0 'Shown from 10000 ns' $goal draw --svg --from 10us --until 0.02ms "$scratch/linear"
+# Eight sends of 1500 ns reach into that, and as many receives.
+printed 16 '<title>'
+expect 2 "until must be a time .*, not '1h'" $goal draw --svg --until 1h -
+expect 2 '^/dev/zero:1: ' env FI_SCHED_COLL_TUNING=/dev/zero $goal gen bcast -n 2
 expect 2 'local takes six numbers' $goal simulate --per-host 2 --local 1,2,3 -
 expect 2 'only with --svg' $goal draw --per-host 2 -
 expect 2 'need --per-host' $goal gen bcast -n 4 --per-cache 2

@@ -55,7 +55,7 @@ static function own_stub(const void *caller, const char *name)
 		return NULL;
 	stub = dlsym(plugin, LIBRARY_MARK) ? NULL : dlsym(plugin, name);
 	dlclose(plugin);
-	return object_of(stub) == object_of(names) ? NULL : (function)stub;
+	return is_layer(stub) ? NULL : (function)stub;
 }
 
 function route_find(_Atomic function *routes, enum call call, const void *caller)

@@ -120,6 +120,16 @@ fortran() {
 	done
 }
 
+# It loads MPI late, and for its own module only.
+python() {
+	if ! /usr/bin/python3 -c 'import mpi4py' 2>/dev/null; then
+		skip 'recording Python' 'install python3-mpi4py'
+		return
+	fi
+	record 2 /usr/bin/python3 -c 'from mpi4py import MPI; c = MPI.COMM_WORLD; c.sendrecv(0, 1 - c.rank, 9)'
+	has 2 ': recv .* tag 9 '
+}
+
 is_missing() {
 	holds 'there is no recording' [ ! -e "$file" ]
 }
@@ -173,6 +183,7 @@ all_programs() {
 	long_run
 	failures
 	odd_names
+	[ "${mpiexec#/usr/bin/}" = "$mpiexec" ] || python
 }
 
 expect 125 'from needs --record' "$wrapper" --from 1 true

@@ -1,6 +1,8 @@
 /* The LogGOPS parameters of the MPI library's messages, between rank 0 and one other. */
 #include <sys/param.h>
 
+#include <fisched/goal.h>
+
 #include "util/tools/tune/trial.h"
 
 #define ROUNDS 9

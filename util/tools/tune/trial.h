@@ -6,8 +6,6 @@
 
 #include <mpi.h>
 
-#include <fisched/goal.h>
-
 #include "util/lib/coll/rules.h"
 #include "util/tools/tune/tune.h"
 

@@ -98,8 +98,7 @@ Test(tuning, a_graph_holds_only_for_the_lengths_of_its_row)
 Test(tuning, spellings_give_the_same_rows)
 {
 	static const char *const texts[] = {
-		"\xef\xbb\xbfVersion 1\r\n\r\nAllReduce\t2-4\t*\t0-4KiB\tRecursive-Doubling # "
-		"why\r\n",
+		"\xef\xbb\xbfVersion 1\r\n\r\nAllReduce\t2-4\t*\t0-4KiB\tRecursive-Doubling #\r\n",
 		"# caf\xe9\rversion 1\rallreduce 2-4 0- 0-4096b recursive_doubling",
 		"version,1,,,\n\"allreduce\",2-4,*,0-4kb,recursive_doubling\n",
 	};

@@ -68,8 +68,7 @@ static void add_site(struct finding *finding, uint32_t site)
 		finding->sites[finding->num_sites++] = site;
 }
 
-/* The root may send from another line than a rank that forwards, so one site in common is enough.
- */
+/* The root may send from another line than the ranks that forward: one common site is enough. */
 static struct finding *finding_for(struct adviser *a, const struct slices *slices, uint32_t index)
 {
 	const struct found *found = slices->found;

@@ -196,8 +196,7 @@ static void take_transfer(struct sweep *s, uint32_t i)
 		join_neighbours(s, i, JOB_NONE);
 		join_across_own_block(s, i);
 	} else if (!join_sources(s, i)) {
-		/* A second new block for one peer is the next step, as with the rows of a matrix.
-		 */
+		/* A second new block for one peer is the next step, as with a matrix's rows. */
 		join_neighbours(s, i, replace(latest(s, FIRST_SEND, op->peer, 0, 0), i));
 		join_across_own_block(s, i);
 	}

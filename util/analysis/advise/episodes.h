@@ -21,8 +21,7 @@ struct episodes {
 int episodes_init(struct episodes *episodes, const struct fisched_job *job);
 void episodes_free(struct episodes *episodes);
 
-/* A cluster as a job, whose buffers are its episodes and whose ranks rise as in the communicator.
- */
+/* A cluster as a job.  Its buffers are its episodes, and its ranks rise as in the communicator. */
 struct cluster {
 	struct fisched_job *job; /* NULL if it has too few ranks to hold a collective */
 	uint32_t comm_size;

@@ -11,8 +11,7 @@ struct map {
 	size_t room;
 };
 
-/* The key's value, which starts as zeros, and stays in place until the next call.  NULL: no memory.
- */
+/* The key's value; NULL if memory ran out.  It starts as zeros.  The next call may move it. */
 static inline void *map_at(struct map *map, const void *key, size_t len, size_t value_size)
 {
 	uint32_t known = map->keys.count;

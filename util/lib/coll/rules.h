@@ -1,5 +1,4 @@
-/* A user's own choices of algorithms, which come before the built-in table: see fi_sched_tuning(5).
- */
+/* A user's choices of algorithms, which come before the built-in table: see fi_sched_tuning(5). */
 #ifndef COLL_RULES_H
 #define COLL_RULES_H
 

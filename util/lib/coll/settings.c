@@ -52,8 +52,9 @@ static void hash_rules(void)
 		const struct coll_range ranges[] = { rule->ranks, rule->hosts, rule->bytes };
 		uint64_t *hash = &kept.hashes[rule->is_forced];
 
-		*hash = hash_bytes(hash_bytes(*hash + rule->kind, ranges, sizeof(ranges)), name,
-				   strlen(name));
+		for (size_t i = 0; i < countof(ranges); i++)
+			*hash = hash_mix(hash_mix(*hash + 1 + ranges[i].least) + ranges[i].most);
+		*hash = hash_bytes(hash_mix(*hash + rule->kind), name, strlen(name));
 	}
 }
 
@@ -80,8 +81,7 @@ static int refresh(struct coll_settings *settings)
 
 	settings->file_is_bad = false;
 	strcpy(settings->cause, "out of memory");
-	/* Starting libfabric loads every provider, which a program that only builds graphs is
-	 * spared. */
+	/* Starting libfabric loads every provider: spare a program that only builds graphs. */
 	if (!getenv(ALGORITHM) && !getenv(TUNING)) {
 		forget();
 		return 0;

@@ -9,8 +9,7 @@
 #define ARRAYS(...) &(const struct arrays){ .counts = __VA_ARGS__ }
 /* clang-format on */
 
-/* For each set of arguments: the parameters, by count and displacement type; their names; fields.
- */
+/* For each set of arguments: its parameters, by count and displacement type; names; fields. */
 
 #define NONE_PARAMS(C, D)
 #define NONE_ARGS

@@ -260,7 +260,9 @@ static void learn_route(struct route *route, const char *full_name)
 
 static uint64_t number_or(const char *variable, uint64_t otherwise)
 {
-	return getenv(variable) ? strtoull(getenv(variable), NULL, 10) : otherwise;
+	const char *text = getenv(variable);
+
+	return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
 static void start(void)

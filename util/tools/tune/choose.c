@@ -132,7 +132,7 @@ static void race_algorithms(struct tuning *tuning, double seconds,
 {
 	enum fisched_coll_kind kind = tuning->kind;
 	struct contestant all[MOST_CONTESTANTS] = { contestant_library(kind) };
-	double ratios[MOST_CONTESTANTS], behind[MOST_CONTESTANTS] = { 0 };
+	double ratios[MOST_CONTESTANTS] = { 0 }, behind[MOST_CONTESTANTS] = { 0 };
 	double means[MOST_CONTESTANTS] = { 0 };
 	int count = FIRST_OTHER;
 

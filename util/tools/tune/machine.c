@@ -88,9 +88,10 @@ static int find_eager_limit(struct pair pair)
 
 	while (high - low > MAX(1, low / 16)) {
 		int middle = low + (high - low) / 2;
+		bool fits = is_eager(pair, middle);
 
 		/* A peer that was away for a moment may have held it up. */
-		if (is_eager(pair, middle) || is_eager(pair, middle))
+		if (fits || is_eager(pair, middle))
 			low = middle;
 		else
 			high = middle;

@@ -1,5 +1,4 @@
-/* The samples are files of each version.  They must read the same for ever, so never change them.
- */
+/* The samples are files of each version.  They must read the same for ever: never change them. */
 #include "util/analysis/advise/advise.h"
 #include "util/analysis/goal/test/text.h"
 

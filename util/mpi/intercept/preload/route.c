@@ -42,8 +42,7 @@ static function behind(const char *name)
 	return (function)symbol;
 }
 
-/* Serial builds of many libraries bring stubs for MPI, and Python may load one beside a real MPI.
- */
+/* Serial builds of many libraries bring stubs for MPI.  Python may load one beside a real MPI. */
 static function own_stub(const void *caller, const char *name)
 {
 	void *plugin, *stub;

@@ -340,8 +340,7 @@ static uint64_t arm(struct sched_link *link, uint64_t now)
 		due = MIN(due, core->fetches_due);
 	core->retry_at = SCHED_NEVER;
 	sched_core_repost(core);
-	/* A core that we know nothing of may have timers, such as for resending, that wake nobody.
-	 */
+	/* An unknown core may have timers, such as for resending, that wake nobody. */
 	if (link->is_blind || (link->in_use && !core->type->uses_tcp))
 		due = MIN(due, sched_backoff(now, core->last_active, longest_pause(core)));
 	if (link->is_blind)

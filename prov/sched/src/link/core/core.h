@@ -18,8 +18,7 @@
 /* The kernel sends in segments of a little under 64 KiB, and a tiny fifth would cost a full one's
  * work. */
 #define SCHED_CORE_PAYLOAD ((size_t)254 * 1024)
-/* Likewise for a frame that is placed directly.  Nothing can overtake or cancel one that has begun.
- */
+/* Likewise for a frame that is placed directly.  Once begun, it cannot be passed or cancelled. */
 #define SCHED_CORE_PIECE ((size_t)1020 * 1024)
 #define SCHED_CORE_WATCHES 4
 /* For frames in each direction, without TCP. */

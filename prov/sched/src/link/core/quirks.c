@@ -61,8 +61,7 @@ const struct sched_core_type sched_tcp_cores[] = {
 
 /* The first that is a part of a core's name is its type.  The last is for any. */
 static const struct sched_core_type other_cores[] = {
-	/* Its manual calls it unfinished, and in libfabric 1.17 the target of an atomic can crash.
-	 */
+	/* Its manual calls it unfinished, and in libfabric 1.17 an atomic's target can crash. */
 	{ .name = "ofi_rxd", OTHER_CORE, .lacks = FI_ATOMIC, .is_by_name = true },
 	/* There, an atomic that waits for its delivery may never complete. */
 	{ .name = "shm", OTHER_CORE, .lacks = FI_ATOMIC },
@@ -165,8 +164,7 @@ void sched_core_sever(const struct sched_conn *conn, uint64_t silence)
 	for (DIR *fds = list_descriptors(); next_connection(fds, &connection);) {
 		if (!may_lead_to(&connection, conn) || !is_unanswered(&connection, silence))
 			continue;
-		/* This drops what the socket has yet to send or deliver, which shutdown does not.
-		 */
+		/* Unlike shutdown, this drops what the socket has yet to send or deliver. */
 		if (connect(connection.fd, &unspecified, sizeof(unspecified)))
 			sched_warn(FI_LOG_EP_CTRL, "cannot reset a connection: %s",
 				   strerror(errno));

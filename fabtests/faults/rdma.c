@@ -239,7 +239,7 @@ static void a_cancel_revokes_the_key_despite_a_descriptor(struct test *t)
 }
 
 /* More offers than the receiver has slots, so it reads the first before it hears of the cancel. */
-static void a_read_after_a_cancel_keeps_the_sender(struct test *t)
+static int read_after_a_cancel(struct test *t, unsigned int pause_ms)
 {
 	enum {
 		COUNT = 100,
@@ -247,6 +247,7 @@ static void a_read_after_a_cancel_keeps_the_sender(struct test *t)
 	};
 	struct test_sched *s = test_sched_open(t, COUNT);
 	char *buf = test_alloc(t, (size_t)COUNT * EACH);
+	int err = 0;
 
 	for (size_t i = 0; i < COUNT; i++) {
 		if (t->rank == SENDER)
@@ -259,7 +260,7 @@ static void a_read_after_a_cancel_keeps_the_sender(struct test *t)
 	if (t->rank == RECEIVER) {
 		CHECK_OK(fi_sched_run(s->fid));
 		test_barrier(t);
-		CHECK_EQ(test_sched_wait(s), FI_EREMOTEIO);
+		err = test_sched_wait(s);
 	} else {
 		test_barrier(t);
 		rank_stop(t, RECEIVER);
@@ -268,8 +269,46 @@ static void a_read_after_a_cancel_keeps_the_sender(struct test *t)
 		CHECK_OK(fi_sched_cancel(s->fid));
 		CHECK_EQ(test_sched_wait(s), FI_ECANCELED);
 		rank_resume(t, RECEIVER);
+		test_sleep_ms(pause_ms);
 	}
+	return err;
+}
+
+static void a_read_after_a_cancel_keeps_the_sender(struct test *t)
+{
+	CHECK_EQ(read_after_a_cancel(t, 0), t->rank == RECEIVER ? FI_EREMOTEIO : 0);
 	op_connect(t);
+}
+
+static void with_no_thread_at_the_sender(struct test *t)
+{
+	over_the_card(t);
+	setting("PROGRESS_THREAD", t->rank == SENDER ? "0" : "1");
+}
+
+static void a_read_after_a_cancel_waits_for_a_busy_sender(struct test *t)
+{
+	test_open(t);
+	CHECK_EQ(read_after_a_cancel(t, 2500), t->rank == RECEIVER ? FI_EREMOTEIO : 0);
+	op_connect(t);
+}
+
+/* Where that read breaks the connection, what comes next must fail, and not wait. */
+static void a_read_after_a_cancel_leaves_no_one_waiting(struct test *t)
+{
+	int err = read_after_a_cancel(t, 0);
+	struct test_sched *s = test_sched_open(t, 1);
+	char byte = 0;
+
+	CHECK(t->rank == SENDER || err == FI_EREMOTEIO || err == FI_EHOSTUNREACH);
+	if (t->rank == SENDER)
+		test_sched_send(s, &byte, 1, RECEIVER, TAG + 1);
+	else
+		test_sched_recv(s, &byte, 1, SENDER, TAG + 1);
+	CHECK_OK(test_sched_setup(s, 0));
+	err = test_sched_run(s);
+	CHECK(!err || err == FI_EHOSTUNREACH);
+	test_barrier(t);
 }
 
 struct limit {
@@ -410,6 +449,9 @@ static const struct test_case cases[] = {
 	CARD_CASE(a_cancel_revokes_the_key_of_a_stopped_peer, 2, TEST_STRICT),
 	CARD_CASE(a_cancel_revokes_the_key_despite_a_descriptor, 2, TEST_STRICT),
 	CARD_CASE(a_read_after_a_cancel_keeps_the_sender, 2, TEST_STRICT),
+	TEST_CASE(a_read_after_a_cancel_waits_for_a_busy_sender, 2, CARD | TEST_STRICT | TEST_COLD,
+		  .caps = FI_RMA, .prepare = with_no_thread_at_the_sender),
+	CARD_CASE(a_read_after_a_cancel_leaves_no_one_waiting, 2, TEST_RDMA),
 	CARD_CASE(many_senders_share_the_stages, 6, TEST_RDMA),
 	LIMIT_CASE(copies_if_registration_fails, "_at_the_sender", 2, SENDER, LITTLE),
 	LIMIT_CASE(copies_if_registration_fails, "_at_the_receiver", 2, RECEIVER, LITTLE),

@@ -36,13 +36,18 @@ static int ring(struct fi_context *command, void *arg)
 	return sem_post(&alarm->rung) ? -FI_EOTHER : 0;
 }
 
-static void sleep_until_rung(struct launch_job *job, struct alarm *alarm)
+static void sleep_until_rung(struct launch_fabric *fab, struct fid_sched *sched,
+			     struct alarm *alarm)
 {
 	struct timespec limit = { .tv_sec = time(NULL) + MAX_SLEEP };
 
 	if (sem_timedwait(&alarm->rung, &limit)) {
-		launch_warn(job, "the run did not finish in the background within %d s", MAX_SLEEP);
-		launch_abort(job);
+		launch_warn(fab->job, "the run did not finish in the background within %d s",
+			    MAX_SLEEP);
+		/* If it has failed, its event says why. */
+		fi_sched_cancel(sched);
+		example_wait(fab);
+		launch_abort(fab->job);
 	}
 }
 
@@ -93,7 +98,7 @@ void example_run(struct launch_job *job, struct launch_fabric *fab)
 
 		alarm.run.start_ns = launch_now_ns();
 		LAUNCH_MUST(job, fi_sched_run(ar.sched));
-		sleep_until_rung(job, &alarm);
+		sleep_until_rung(fab, ar.sched, &alarm);
 
 		/* No main thread calls libfabric until all have their result. */
 		ms = job_ms(job, alarm.run);

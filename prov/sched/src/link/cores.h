@@ -25,8 +25,8 @@ struct sched_core_type {
 	bool connects_in_send; /* a send blocks while it makes a connection, for that direction */
 	bool needs_open_window; /* it hangs if TCP's window closes in the middle of a header */
 	bool needs_linger;	/* it crashes if a connection ends right behind its last message */
-	/* Only fi_av_remove stops its card: a region that is closed stays in its cache. */
-	bool cuts_at_av_remove;
+	bool caches_regions;	/* closing one does not keep the card from its memory */
+	bool breaks_at_error;	/* a failed read ends the connection, and frames go with it */
 	enum fi_wait_obj wait_obj;
 	unsigned int buffers; /* receives to keep posted over TCP */
 	/* Before this version of libfabric, it crashes if a connection ends during an RMA read. */

@@ -184,7 +184,7 @@ void sched_core_cut(const struct sched_conn *conn);
  * Keeps the card from the memory of an operation with a lost peer.  Its regions end with NULL.
  * False if nothing can, so that the operation has to end by itself.
  */
-bool sched_core_stop_card(struct sched_conn *conn, struct sched_region **regions);
+bool sched_core_stop_card(const struct sched_core *core, struct sched_region **regions);
 uint64_t sched_core_reclaim(struct sched_core *core, uint64_t now);
 /* After the core's endpoint has closed. */
 void sched_core_transmits_free(struct sched_core *core);
@@ -221,6 +221,8 @@ void sched_core_placements_free(struct sched_core *core);
  */
 bool sched_core_get_region(struct sched_core *core, const struct iovec *part, const void *desc,
 			   uint64_t access, struct sched_keep *keep, struct sched_region **out);
+/* Once, and at any log level. */
+void sched_core_tell_of_memory(struct sched_core *core, const char *what, int err);
 /* Holds a region of ours that opens just that contiguous buffer to a peer, or gives NULL. */
 struct sched_region *sched_core_get_key(struct sched_core *core, const struct sched_buffer *buffer,
 					struct sched_keep *keep);

@@ -191,6 +191,17 @@ static bool drain(struct sched_core *core, struct sched_fetch *fetch)
 	return true;
 }
 
+/* A sender with no thread tells of its cancel only in its next call. */
+static uint64_t withdrawal_patience(const struct sched_conn *conn)
+{
+	return MAX(WITHDRAWAL_PATIENCE, conn->untimed ? conn->links->settings->peer_timeout : 0);
+}
+
+static void fail_peer(struct sched_fetch *fetch)
+{
+	sched_conn_fail(fetch->conn, FI_EHOSTUNREACH, "a message could not be read from it");
+}
+
 static void completed(struct sched_core *core, struct sched_core_op *op, size_t len, int err)
 {
 	struct piece *piece = container_of(op, struct piece, op);
@@ -199,8 +210,10 @@ static void completed(struct sched_core *core, struct sched_core_op *op, size_t 
 	(void)len;
 	piece->is_done = true;
 	if (err && !fetch->is_doomed && !fetch->has_failed)
-		fetch->due = sched_now() + WITHDRAWAL_PATIENCE;
+		fetch->due = sched_now() + withdrawal_patience(fetch->conn);
 	fetch->has_failed |= err != 0;
+	if (err && !fetch->is_doomed && core->type->breaks_at_error)
+		fail_peer(fetch);
 	if (!err && !fetch->is_doomed)
 		fetch->conn->heard = true;
 	drain(core, fetch);
@@ -268,8 +281,7 @@ static bool advance(struct sched_core *core, struct sched_fetch *fetch, uint64_t
 		return false;
 	}
 	if (fetch->has_failed) {
-		sched_conn_fail(fetch->conn, FI_EHOSTUNREACH,
-				"a message could not be read from it");
+		fail_peer(fetch);
 		return true;
 	}
 	while (fetch->asked < fetch->len && fetch->count < PIECES) {
@@ -333,8 +345,7 @@ uint64_t sched_core_reclaim_fetches(struct sched_core *core, uint64_t now)
 			due = MIN(due, fetch->due);
 			continue;
 		}
-		if (sched_core_stop_card(fetch->conn,
-					 (struct sched_region *[]){ fetch->region, NULL }))
+		if (sched_core_stop_card(core, (struct sched_region *[]){ fetch->region, NULL }))
 			return_loan(fetch);
 		else
 			fetch->due = SCHED_NEVER;

@@ -69,7 +69,8 @@ static const struct sched_core_type other_cores[] = {
 	  OTHER_CORE,
 	  .exact_key_flags = MR_NOCACHE,
 	  .needs_linger = true,
-	  .cuts_at_av_remove = true },
+	  .caches_regions = true,
+	  .breaks_at_error = true },
 	/* Its own keys are cached too. */
 	{ .name = "cxi", OTHER_CORE, .unwanted_modes = FI_MR_PROV_KEY },
 	{ OTHER_CORE },

@@ -55,28 +55,21 @@ static void sever(struct sched_conn *conn, uint64_t now)
 	sched_core_cut(conn);
 }
 
-bool sched_core_stop_card(struct sched_conn *conn, struct sched_region **regions)
+bool sched_core_stop_card(const struct sched_core *core, struct sched_region **regions)
 {
-	struct sched_core_peer *peer = sched_core_peer(conn);
-	struct sched_core *core = sched_core_of(conn);
-	bool is_stopped = regions && *regions;
+	bool is_stopped = regions && *regions && !core->type->caches_regions;
 
 	for (; regions && *regions; regions++) {
 		is_stopped &= !(*regions)->is_programs;
 		sched_region_revoke(*regions);
 	}
-	if (!core->type->cuts_at_av_remove)
-		return is_stopped;
-	if (peer->addr != FI_ADDR_NOTAVAIL)
-		fi_av_remove(core->av, &peer->addr, 1, 0);
-	peer->addr = FI_ADDR_NOTAVAIL;
-	return true;
+	return is_stopped;
 }
 
 static bool can_take_back(struct sched_core *core, struct transmit *transmit)
 {
-	return !transmit->is_rma || !core->reads ||
-	       sched_core_stop_card(transmit->conn, transmit->regions);
+	return !transmit->is_rma || !core->reads || transmit->result ||
+	       sched_core_stop_card(core, transmit->regions);
 }
 
 /*

@@ -54,14 +54,13 @@ static int open_region(struct sched_core *core, struct sched_region *region)
 	return ret;
 }
 
-static SCHED_COLD void tell_of_failure(struct sched_core *core, size_t len, int err)
+SCHED_COLD void sched_core_tell_of_memory(struct sched_core *core, const char *what, int err)
 {
 	if (!core->told_of_memory)
-		sched_alert(
-			FI_LOG_MR,
-			"cannot register %zu bytes (%s), so messages are copied where that fails; "
-			"see the limit on locked memory (ulimit -l)\n",
-			len, fi_strerror(err));
+		sched_alert(FI_LOG_MR,
+			    "cannot register %s (%s): see the limit on locked memory (ulimit -l), "
+			    "and fi_sched_rdma(7) for what is copied instead\n",
+			    what, fi_strerror(err));
 	core->told_of_memory = true;
 }
 
@@ -78,7 +77,7 @@ static struct sched_region *new_region(struct sched_core *core, const void *star
 	};
 	ret = open_region(core, region);
 	if (ret) {
-		tell_of_failure(core, len, -ret);
+		sched_core_tell_of_memory(core, "a buffer", -ret);
 		free(region);
 		return NULL;
 	}

@@ -1,4 +1,6 @@
 /* Passing a kept RMA or atomic call to the core. */
+#include <sys/param.h>
+
 #include "link/core/transmit.h"
 
 enum operand {
@@ -42,6 +44,37 @@ static bool hold_regions(struct sched_core *core, struct transmit *transmit,
 		}
 	}
 	return next;
+}
+
+static size_t padded(const struct sched_buffer *buffer)
+{
+	return roundup(buffer->len, SCHED_CUT);
+}
+
+/*
+ * Cores do atomics in software, which finishes one whenever its target wakes, and nothing can stop
+ * that.  So they get copies.  The result comes first.
+ */
+static bool copy_operands(struct sched_core *core, struct transmit *transmit,
+			  struct sched_rma_args *args, struct descriptors *desc)
+{
+	struct sched_buffer *buffers[] = { &args->local, &args->compare, &args->result };
+	size_t size = padded(&args->local) + padded(&args->compare) + padded(&args->result), at = 0;
+
+	if (size <= core->outbox.size && core->outbox.num_free > RESERVED_SLOTS)
+		transmit->slot = sched_slab_take(&core->outbox);
+	else if (!(transmit->gathered = malloc(MAX(size, 1))))
+		return false;
+	for (int i = OPERANDS; i--; at += padded(buffers[i])) {
+		char *copy = copies_of(transmit) + at;
+
+		if (i != RESULT && buffers[i]->len && !buffers[i]->missing)
+			sched_buffer_gather(buffers[i], 0, copy, buffers[i]->len);
+		*buffers[i] = sched_buffer_of(copy, buffers[i]->len);
+		desc->of[i][0] = transmit->slot ? transmit->slot->desc : NULL;
+	}
+	args->keep = NULL;
+	return true;
 }
 
 /* Returns the number of entries.  Cores want at least one, even if it is empty. */
@@ -113,9 +146,18 @@ ssize_t sched_core_post_rma(struct transmit *transmit, const struct sched_rma_ar
 {
 	struct sched_core *core = sched_core_of(transmit->conn);
 	struct descriptors desc = { 0 };
+	struct sched_rma_args copied;
 	ssize_t ret = -FI_ENOMEM;
 
-	if (!(core->mr_mode & FI_MR_LOCAL) || hold_regions(core, transmit, args, &desc))
+	if (core->reads && args->verb != SCHED_RMA_READ && args->verb != SCHED_RMA_WRITE) {
+		transmit->result = &args->result;
+		copied = *args;
+		args = &copied;
+		if (!copy_operands(core, transmit, &copied, &desc))
+			return ret;
+	}
+	if (!(core->mr_mode & FI_MR_LOCAL) || transmit->slot ||
+	    hold_regions(core, transmit, args, &desc))
 		ret = post(core->ep, sched_core_peer(transmit->conn)->addr, args, &desc,
 			   &transmit->op);
 	if (ret && transmit->regions)

@@ -16,8 +16,6 @@
 
 /* Half of an endpoint's first slots, so that a peer that stops cannot take them all. */
 #define SLOTS_IN_FLIGHT (SCHED_CORE_SLOTS / 2)
-/* If no more can be registered, the last ones go one to a peer. */
-#define RESERVED_SLOTS (SCHED_CORE_SLOTS / 4)
 
 /* Well below TCP's first window.  A large frame counts as less, since it widens that. */
 #define MAX_UNCONFIRMED ((size_t)32 * 1024)
@@ -48,6 +46,8 @@ static SCHED_COLD int failed(struct sched_conn *conn, bool is_rma, int err)
 		sched_conn_fail_at_limit(conn, SCHED_OUR_LIMIT);
 		return FI_EMFILE;
 	}
+	if (err == FI_ENOMEM && sched_core_of(conn)->reads)
+		sched_core_tell_of_memory(sched_core_of(conn), "the core's own buffers", err);
 	if (is_rma && !connection_broke(err))
 		return err;
 	sched_warn(FI_LOG_EP_DATA, "the core cannot transmit to %s: %s",
@@ -75,6 +75,9 @@ static void transmitted(struct sched_core *core, struct sched_core_op *op, size_
 	if (err)
 		err = transmit->doomed ? FI_EHOSTUNREACH :
 					 failed(transmit->conn, transmit->is_rma, err);
+	if (sched_unlikely(transmit->result) && transmit->loan && !err)
+		sched_buffer_scatter(transmit->result, 0, copies_of(transmit),
+				     transmit->result->len);
 	sched_list_remove(&op->entry);
 	return_loan(transmit, err);
 	free_transmit(core, transmit);

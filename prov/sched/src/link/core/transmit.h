@@ -4,6 +4,9 @@
 
 #include "link/core/core.h"
 
+/* If no more can be registered, the last ones go one to a peer. */
+#define RESERVED_SLOTS (SCHED_CORE_SLOTS / 4)
+
 struct head {
 	struct sched_envelope envelope;
 	union {
@@ -19,6 +22,8 @@ struct transmit {
 	void *gathered;		       /* a copy of a payload that lies in several parts */
 	struct sched_slab_slot *slot;  /* has the whole frame, in place of `head` and a loan */
 	struct sched_region **regions; /* of an RMA operation, ended by NULL */
+	/* Of an atomic that has only copies, in `slot` or `gathered`.  Valid with the loan. */
+	const struct sched_buffer *result;
 	size_t size;
 	size_t confirms;
 	bool is_rma;
@@ -32,6 +37,11 @@ struct transmit {
 /* rma.c: makes the call on the core's endpoint, and returns what that does. */
 ssize_t sched_core_post_rma(struct transmit *transmit, const struct sched_rma_args *args);
 void sched_core_release_regions(struct transmit *transmit);
+
+static inline char *copies_of(const struct transmit *transmit)
+{
+	return transmit->slot ? transmit->slot->payload : transmit->gathered;
+}
 
 static inline void return_loan(struct transmit *transmit, int err)
 {

@@ -274,6 +274,19 @@ static int read_after_a_cancel(struct test *t, unsigned int pause_ms)
 	return err;
 }
 
+static int pass_a_byte(struct test *t)
+{
+	struct test_sched *s = test_sched_open(t, 1);
+	char *byte = test_alloc(t, 1);
+
+	if (t->rank == SENDER)
+		test_sched_send(s, byte, 1, RECEIVER, TAG + 1);
+	else
+		test_sched_recv(s, byte, 1, SENDER, TAG + 1);
+	CHECK_OK(test_sched_setup(s, 0));
+	return test_sched_run(s);
+}
+
 static void a_read_after_a_cancel_keeps_the_sender(struct test *t)
 {
 	CHECK_EQ(read_after_a_cancel(t, 0), t->rank == RECEIVER ? FI_EREMOTEIO : 0);
@@ -290,23 +303,16 @@ static void a_read_after_a_cancel_waits_for_a_busy_sender(struct test *t)
 {
 	test_open(t);
 	CHECK_EQ(read_after_a_cancel(t, 2500), t->rank == RECEIVER ? FI_EREMOTEIO : 0);
-	op_connect(t);
+	CHECK_OK(pass_a_byte(t));
 }
 
 /* Where that read breaks the connection, what comes next must fail, and not wait. */
 static void a_read_after_a_cancel_leaves_no_one_waiting(struct test *t)
 {
 	int err = read_after_a_cancel(t, 0);
-	struct test_sched *s = test_sched_open(t, 1);
-	char byte = 0;
 
 	CHECK(t->rank == SENDER || err == FI_EREMOTEIO || err == FI_EHOSTUNREACH);
-	if (t->rank == SENDER)
-		test_sched_send(s, &byte, 1, RECEIVER, TAG + 1);
-	else
-		test_sched_recv(s, &byte, 1, SENDER, TAG + 1);
-	CHECK_OK(test_sched_setup(s, 0));
-	err = test_sched_run(s);
+	err = pass_a_byte(t);
 	CHECK(!err || err == FI_EHOSTUNREACH);
 	test_barrier(t);
 }

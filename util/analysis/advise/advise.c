@@ -37,6 +37,10 @@ struct adviser {
 	const struct fisched_loggops *model;
 	const struct host_model *hosts;
 	struct cluster cluster;
+	/* By operation: how much longer it makes its rank's simulated run.  NULL if that never
+	 * ends. */
+	uint64_t *delays;
+	uint64_t finish;
 	struct map likenesses; /* the index of a finding, plus 1 */
 	ARRAY_OF(struct finding) findings;
 	struct map estimates; /* the time before and after, by shape */
@@ -174,15 +178,24 @@ static void note_subset(struct adviser *a, const struct finding *finding, const 
 	}
 }
 
-static void note_times(struct adviser *a, struct finding *finding, const uint32_t *ranks,
-		       struct pair times)
+/* Repeats may overlap, so none counts for more than it delays a rank.  The slice is sorted. */
+static void note_times(struct adviser *a, struct finding *finding, const struct slices *slices,
+		       const struct slice *slice, struct pair times)
 {
-	for (uint32_t i = 0; i < finding->is.ranks; i++) {
-		const uint32_t key[] = { finding - a->findings.items, ranks[i] };
-		struct pair *sums = pair_at(a, &a->gains, key, sizeof(key));
+	const struct job_op *ops = slices->found->job->ops;
 
-		sums->first += times.first;
-		sums->second += times.first - times.second;
+	for (uint32_t n = slice->first; n < slice->end;) {
+		uint32_t rank = ops[slices->ops[n]].rank;
+		const uint32_t key[] = { finding - a->findings.items,
+					 a->cluster.ranks.items[rank] };
+		struct pair *sums = pair_at(a, &a->gains, key, sizeof(key));
+		uint64_t takes = 0;
+
+		for (; n < slice->end && ops[slices->ops[n]].rank == rank; n++)
+			takes += a->delays ? a->delays[ops[slices->ops[n]].line] : times.first;
+		takes = MIN(takes, times.first);
+		sums->first += takes;
+		sums->second += takes - MIN(takes, times.second);
 		finding->takes = MAX(finding->takes, sums->first);
 		finding->saves = MAX(finding->saves, sums->second);
 	}
@@ -208,7 +221,7 @@ static void note_collective(struct adviser *a, struct slices *slices, uint32_t i
 	finding->times++;
 	finding->least_len = MIN(finding->least_len, collective->len);
 	finding->most_len = MAX(finding->most_len, collective->len);
-	note_times(a, finding, found->ranks, estimate(a, slices, index, finding));
+	note_times(a, finding, slices, slice, estimate(a, slices, index, finding));
 }
 
 /* False if it has a fault, such as a message that does not fit its receive. */
@@ -248,7 +261,6 @@ static bool is_sound(const struct adviser *a, const struct finding *finding)
 static void print_finding(const struct adviser *a, const struct finding *finding, FILE *out)
 {
 	const char *name = fisched_coll_name(finding->is.kind);
-	uint64_t elapsed = a->job->recording->elapsed;
 
 	fputs(name, out);
 	if (finding->is.kind != FISCHED_BARRIER)
@@ -275,8 +287,9 @@ static void print_finding(const struct adviser *a, const struct finding *finding
 	else
 		fputs(" would be no faster than", out);
 	fprintf(out, " the %s that these take", units_time((double)finding->takes).text);
-	if (elapsed && finding->saves > elapsed / 1000)
-		fprintf(out, ", %.1f%% of the run", 100 * (double)finding->saves / (double)elapsed);
+	if (a->finish && finding->saves > a->finish / 1000)
+		fprintf(out, ", %.1f%% of the run",
+			100 * (double)finding->saves / (double)a->finish);
 	fputc('\n', out);
 }
 
@@ -306,13 +319,37 @@ static void print_findings(struct adviser *a, FILE *out)
 		fputs("note: a collective shows only among three ranks or more\n", out);
 }
 
+static int find_delays(struct adviser *a)
+{
+	const struct fisched_job *job = a->job;
+	struct op_times *times;
+	uint64_t latest = 0;
+	int ret = array_new(times, job->num_ops) ?
+			  job_simulate(job, a->model, a->hosts, times, &a->finish) :
+			  -FI_ENOMEM;
+
+	if (!ret && !array_new(a->delays, job->num_ops))
+		ret = -FI_ENOMEM;
+	for (uint32_t i = 0; !ret && i < job->num_ops; i++) {
+		if (i == job->first_op[job->ops[i].rank])
+			latest = 0;
+		a->delays[i] = times[i].done - MIN(latest, times[i].done);
+		latest += a->delays[i];
+	}
+	free(times);
+	a->finish = ret ? 0 : a->finish;
+	return ret == -FI_ENOMEM ? ret : 0;
+}
+
 int job_advise(const struct fisched_job *job, const struct fisched_loggops *model,
 	       const struct host_model *hosts, FILE *out)
 {
 	struct adviser a = { .job = job, .model = model, .hosts = hosts };
-	struct episodes episodes;
+	struct episodes episodes = { 0 };
 
-	a.error = episodes_init(&episodes, job);
+	a.error = find_delays(&a);
+	if (!a.error)
+		a.error = episodes_init(&episodes, job);
 	if (!array_new(a.is_irregular, job->recording->sites.count))
 		a.error = -FI_ENOMEM;
 	for (uint32_t first = 0; first < job->num_ops && !a.error; first++) {
@@ -334,5 +371,6 @@ int job_advise(const struct fisched_job *job, const struct fisched_loggops *mode
 	map_free(&a.gains);
 	map_free(&a.subsets);
 	free(a.is_irregular);
+	free(a.delays);
 	return a.error;
 }

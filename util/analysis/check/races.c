@@ -337,7 +337,8 @@ static void note_all(struct checker *c)
 		bool apart = op->left.buffer && (op->left.buffer != op->dst.buffer ||
 						 op->left.offset != op->dst.offset);
 
-		if (!op->len)
+		/* A recording does not know when a write took place, or even that it did. */
+		if (!op->len || (op->kind == FISCHED_COPY && !op->src.buffer))
 			continue;
 		note(c, index, op->dst, reduced && !apart ? ACCUMULATE : WRITE);
 		note(c, index, op->src, READ);

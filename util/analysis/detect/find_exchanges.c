@@ -97,7 +97,8 @@ static bool measure(const struct search *search, uint32_t head, struct matrix *m
 	ranks = matrix->ranks;
 	if (!enough_ranks(moves->found, ranks) || (matrix->equal && !matrix->rising) ||
 	    !enough_blocks(matrix->remote, ranks * (ranks - 1), matrix->equal) ||
-	    (matrix->equal && matrix->own && matrix->own < ranks))
+	    (matrix->equal && matrix->own && matrix->own < ranks &&
+	     !moves->found->job->hides_copies))
 		return false;
 	if (!search->fans)
 		return true;

@@ -2,6 +2,7 @@
 #ifndef BASE_OUTPUT_H
 #define BASE_OUTPUT_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #define OUTPUT_SUFFIX ".partial"
@@ -9,12 +10,17 @@
 struct output {
 	FILE *file;
 	char *path;    /* with links resolved */
-	char *partial; /* NULL for a device or a pipe, which is written as it is */
+	char *partial; /* NULL if it is special */
 };
+
+/* A device, a pipe, or the process's own output, as by /dev/stdout.  It is only appended to. */
+bool output_is_special(const char *path);
 
 /* These return 0 or an errno. */
 
 int output_open(struct output *output, const char *path);
+/* Also removes an older file, which would pass for that of a job that is killed. */
+int output_open_anew(struct output *output, const char *path);
 /* `err` is the writer's own failure, or 0.  After any, nothing is left. */
 int output_close(struct output *output, int err);
 

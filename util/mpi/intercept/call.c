@@ -140,7 +140,8 @@ static inline int serve(MPI_Comm handle, struct comm *comm, const struct call *c
 	if (likely(!err)) {
 		count(run);
 		if (algorithm)
-			*algorithm = run->cached.reusable.algorithm;
+			*algorithm = run->deferred ? "(gathers operands)" :
+						     run->cached.reusable.algorithm;
 		if (form == BLOCKING)
 			err = end(run);
 	} else if (err == LAYER_DECLINED) {

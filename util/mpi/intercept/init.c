@@ -201,6 +201,14 @@ void fisched_mpi_attach(void *handle, enum start_call call)
 		started(MPI_SUCCESS, call);
 }
 
+const char *fisched_mpi_declines(void)
+{
+	struct comm *comm;
+
+	return layer.is_on && !comm_get(MPI_COMM_WORLD, &comm) ? comm->declined :
+								 "it could not start";
+}
+
 /* The three that start MPI are reached only in a program that links the layer. */
 
 /* Another library's constructor may start MPI before ours has run. */

@@ -13,6 +13,7 @@ struct shortcut {
 	MPI_Comm comm;
 	MPI_Count counts[2];
 	MPI_Datatype types[2];
+	int root; /* which tells the side that counts: the other's type may be freed unseen */
 };
 
 /* Unused if threads may call at once. */
@@ -37,7 +38,8 @@ static inline void shortcut_keep(MPI_Comm handle, const struct call *call)
 			(struct shortcut){ layer.era,
 					   handle,
 					   { call->send.count, call->recv.count },
-					   { call->send.type, call->recv.type } };
+					   { call->send.type, call->recv.type },
+					   call->root };
 }
 
 static inline __attribute__((always_inline)) bool shortcut_holds(MPI_Comm handle,
@@ -52,7 +54,8 @@ static inline __attribute__((always_inline)) bool shortcut_holds(MPI_Comm handle
 	return !coll_has_common_len(shape->kind) ||
 	       (last->counts[1] == call->recv.count && last->types[1] == call->recv.type &&
 		(!has_two_sides ||
-		 (last->counts[0] == call->send.count && last->types[0] == call->send.type)));
+		 (last->counts[0] == call->send.count && last->types[0] == call->send.type &&
+		  (!(shape->flags & ROOTED) || last->root == call->root))));
 }
 
 #endif

@@ -27,11 +27,29 @@ static void forget(MPI_Request handle)
 	free(request);
 }
 
+/* Gives the request as it was.  False if it is not followed. */
+static bool note_use(MPI_Request handle, enum request_use use, struct timed_request *was)
+{
+	struct timed_request *request;
+
+	layer_lock();
+	request = handles_find(&followed, (uintptr_t)handle);
+	if (request) {
+		*was = *request;
+		request->is_fresh = use == STARTS;
+	}
+	layer_unlock();
+	return request;
+}
+
 /* A library has one handle for all requests that are over at once. */
 static void follow(MPI_Request handle, struct timed_request value)
 {
 	struct timed_request *request = malloc(sizeof(*request));
+	struct timed_request was;
 
+	if (note_use(handle, AWAITS, &was) && was.is_fresh)
+		timing_add(was.row, (struct timing_sums){ .in_background = 1 });
 	forget(handle);
 	if (!request)
 		return;
@@ -68,21 +86,6 @@ static bool is_over_already(MPI_Request handle)
 		library.Request_get_status(handle, &is_over, MPI_STATUS_IGNORE);
 	}
 	return is_over && seconds_now() - since < QUICK_LOOK;
-}
-
-/* Gives the request as it was.  False if it is not followed. */
-static bool note_use(MPI_Request handle, enum request_use use, struct timed_request *was)
-{
-	struct timed_request *request;
-
-	layer_lock();
-	request = handles_find(&followed, (uintptr_t)handle);
-	if (request) {
-		*was = *request;
-		request->is_fresh = use == STARTS;
-	}
-	layer_unlock();
-	return request;
 }
 
 void timed_begin(struct timed_call *call, enum request_use use, int count, const MPI_Request *array)

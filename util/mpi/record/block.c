@@ -48,8 +48,12 @@ static void write_location(const char *keyword, struct location at, FILE *out)
 
 static void write_transfer(const struct event *event, FILE *out)
 {
-	uint64_t turn = event->is_apart ? event->turn : recorder.is_partial ? take_turn(event) : 0;
+	uint64_t turn = event->is_apart ? event->turn : recorder.needs_turns ? take_turn(event) : 0;
 
+	if (event->mode == LOST) {
+		fputs("calc 0", out);
+		return;
+	}
 	fprintf(out,
 		event->kind == EVENT_SEND ? "send %" PRIu64 "b to %u tag %u" :
 					    "recv %" PRIu64 "b from %u tag %u",

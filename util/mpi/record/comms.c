@@ -1,5 +1,5 @@
 /*
- * Communicators.  Their members all make those of one membership in the same order, so they can
+ * Communicators.  Their members all make the children of one parent in the same order, so they can
  * name each by its members and its turn, with no message.
  */
 #include <errno.h>
@@ -11,7 +11,7 @@
 
 static struct handles comms;
 
-/* How many have been made with each membership. */
+/* How many have been made apart, with each membership. */
 static struct map made;
 
 void comm_drop(struct recorded_comm *comm)
@@ -126,18 +126,30 @@ static void declare(const struct recorded_comm *comm)
 	}
 }
 
+/* The members wait for each other in it, which is no computing. */
+static int invoke_as_barrier(struct handling h)
+{
+	h.form = h.variant == DUPLICATES_COMM_LATER ? NONBLOCKING : BLOCKING;
+	h.variant = BARRIER;
+	return handle_collective(&h);
+}
+
 /* A duplicate may not be used yet, so its parent is asked. */
 int handle_constructor(const struct handling *h)
 {
-	int err = recorder_invoke(h);
+	struct recorded_comm *parent = h->variant == MAKES_COMM_APART || recorder.phase == AFTER ?
+					       NULL :
+					       comm_of(ARG(h, MPI_Comm, 0));
+	uint64_t turn = parent ? hash_mix(parent->id + 1) + ++parent->children : 0;
+	int err = parent ? invoke_as_barrier(*h) : recorder_invoke(h);
 	int last = h->call->num_args - (h->variant == DUPLICATES_COMM_LATER ? 2 : 1);
 	struct recorded_comm *comm;
 	MPI_Comm handle;
 
 	if (err || recorder.phase == AFTER || (handle = *ARG(h, MPI_Comm *, last)) == MPI_COMM_NULL)
 		return err;
-	comm = describe(h->variant == MAKES_COMM ? handle : ARG(h, MPI_Comm, 0));
-	comm = enrol(handle, comm, take_turn(comm));
+	comm = describe(h->variant <= MAKES_COMM ? handle : ARG(h, MPI_Comm, 0));
+	comm = enrol(handle, comm, parent ? turn : take_turn(comm));
 	if (comm && !comm->rank && !comm->is_inter && !comm->has_strangers)
 		declare(comm);
 	return MPI_SUCCESS;

@@ -5,8 +5,9 @@
 #include <limits.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include "util/lib/base/output.h"
 
 #define BATCH 4096
 
@@ -20,8 +21,7 @@ static struct {
 int events_open(void)
 {
 	char path[PATH_MAX];
-	struct stat status;
-	bool is_special = !stat(recorder.path, &status) && !S_ISREG(status.st_mode);
+	bool is_special = output_is_special(recorder.path);
 
 	snprintf(path, sizeof(path), "%s.XXXXXX", is_special ? P_tmpdir "/record" : recorder.path);
 	events.fd = mkostemp(path, O_CLOEXEC);

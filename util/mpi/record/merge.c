@@ -107,15 +107,12 @@ static int agree_on_error(int *rank)
 	return first[1];
 }
 
-/* An older recording would pass for that of a job that is killed. */
 static int open_output(void)
 {
-	int err = output_open(&output, recorder.path);
+	int err = output_open_anew(&output, recorder.path);
 
 	if (err)
 		return err;
-	if (output.partial)
-		unlink(output.path);
 	fprintf(output.file, "version 2\nnum_ranks %d\n", recorder.size);
 	return fflush(output.file) ? errno : 0;
 }
@@ -255,6 +252,7 @@ void merge_close(void)
 	PMPI_Allreduce(MPI_IN_PLACE, &totals, NUM_OMISSIONS + 1, MPI_UINT64_T, MPI_SUM,
 		       recorder.comm);
 	PMPI_Allreduce(MPI_IN_PLACE, &totals.elapsed, 1, MPI_UINT64_T, MPI_MAX, recorder.comm);
+	recorder.needs_turns |= totals.omitted[OMITS_TRANSFERS] > 0;
 	sigaction(SIGXFSZ, &(struct sigaction){ .sa_handler = SIG_IGN }, &programs);
 	err = agree_on_error(&culprit);
 	if (!err) {

@@ -185,8 +185,8 @@ static const struct handler handlers[] = {
 	{ "comm_idup", handle_constructor, DUPLICATES_COMM_LATER },
 	{ "comm_idup_with_info", handle_constructor, DUPLICATES_COMM_LATER },
 	{ "comm_create", handle_constructor, MAKES_COMM },
-	{ "comm_create_group", handle_constructor, MAKES_COMM },
-	{ "comm_create_from_group", handle_constructor, MAKES_COMM },
+	{ "comm_create_group", handle_constructor, MAKES_COMM_APART },
+	{ "comm_create_from_group", handle_constructor, MAKES_COMM_APART },
 	{ "comm_split", handle_constructor, MAKES_COMM },
 	{ "comm_split_type", handle_constructor, MAKES_COMM },
 	{ "cart_create", handle_constructor, MAKES_COMM },
@@ -194,7 +194,7 @@ static const struct handler handlers[] = {
 	{ "graph_create", handle_constructor, MAKES_COMM },
 	{ "dist_graph_create", handle_constructor, MAKES_COMM },
 	{ "dist_graph_create_adjacent", handle_constructor, MAKES_COMM },
-	{ "intercomm_create", handle_constructor, MAKES_COMM },
+	{ "intercomm_create", handle_constructor, MAKES_COMM_APART },
 	{ "intercomm_merge", handle_constructor, MAKES_COMM },
 	{ "comm_free", handle_destructor, 0 },
 	{ "comm_disconnect", handle_destructor, 0 },
@@ -278,7 +278,8 @@ static void start(void)
 	run.from = number_or(RECORD_FROM, 0);
 	run.until = number_or(RECORD_UNTIL, UINT64_MAX);
 	run.by_pcontrol = getenv(RECORD_PCONTROL);
-	recorder.is_partial = getenv(RECORD_FROM) || getenv(RECORD_UNTIL) || run.by_pcontrol;
+	recorder.needs_turns = run.from || run.by_pcontrol;
+	recorder.is_partial = recorder.needs_turns || getenv(RECORD_UNTIL);
 	values_open(number_or(RECORD_MEMORY, RECORD_DEFAULT_MEMORY) << 20);
 	merge_open();
 	run.start = now_ns();

@@ -36,6 +36,7 @@ extern struct recorder {
 	uint32_t per_host; /* 0 unless hosts have consecutive ranks */
 	enum phase phase;
 	bool is_partial;
+	bool needs_turns; /* transfers are missing before or between those of the file */
 	uint64_t began, ended;
 	uint64_t omitted[NUM_OMISSIONS];
 	int error; /* an errno, after which nothing more is recorded */
@@ -86,8 +87,8 @@ struct recorded_comm {
 	uint64_t id; /* equal on all members; 0 for the world */
 	uint64_t membership;
 	bool is_inter, has_strangers;
-	int rank, size; /* on an intercommunicator, the size is the remote one */
-	uint64_t calls; /* collectives so far */
+	int rank, size;		  /* on an intercommunicator, the size is the remote one */
+	uint64_t calls, children; /* so far */
 	struct fisched_layout *layout;
 	int members[]; /* in the world, or MPI_UNDEFINED */
 };
@@ -97,6 +98,7 @@ struct recorded_comm *comm_of(MPI_Comm handle);
 void comm_drop(struct recorded_comm *comm);
 
 enum constructor {
+	MAKES_COMM_APART, /* with no call on all of a parent */
 	MAKES_COMM,
 	DUPLICATES_COMM,
 	DUPLICATES_COMM_LATER, /* with a request */
@@ -112,6 +114,7 @@ enum transfer_mode {
 	BUFFERED,
 	SYNCHRONOUS,
 	RECEIVE,
+	LOST, /* a receive that only takes its turn */
 };
 
 enum completion_flags {

@@ -34,17 +34,26 @@ void request_clear(struct request *request)
 	comm_drop(request->comm);
 }
 
+static void discard(MPI_Request handle, struct request *request)
+{
+	if (handles_find(&requests, (uintptr_t)handle) == request)
+		handles_remove(&requests, (uintptr_t)handle);
+	request_clear(request);
+	free(request);
+}
+
 static void enlist(MPI_Request handle, struct request *request)
 {
 	struct request *kept = recorder_alloc(sizeof(*kept));
-	struct request *first = handles_find(&requests, (uintptr_t)handle);
+	struct request *old = handles_find(&requests, (uintptr_t)handle);
 
-	if (kept && (first || handles_add(&requests, (uintptr_t)handle, kept))) {
+	/* That one is over.  If another thread's wait has just ended it, that discards it. */
+	if (old && old->is_claimed)
+		handles_remove(&requests, (uintptr_t)handle);
+	else if (old)
+		discard(handle, old);
+	if (kept && handles_add(&requests, (uintptr_t)handle, kept)) {
 		*kept = *request;
-		if (first) {
-			kept->next = first->next;
-			first->next = kept;
-		}
 		return;
 	}
 	recorder_fail(ENOMEM);
@@ -52,18 +61,14 @@ static void enlist(MPI_Request handle, struct request *request)
 	free(kept);
 }
 
-static void discard(MPI_Request handle, struct request *request)
+/* A library has one handle for all such sends, so a wait would not tell which of them it is for. */
+static bool is_buffered_already(const struct request *request, MPI_Request handle)
 {
-	struct handle_slot *slot = handles_slot(&requests, (uintptr_t)handle);
-	struct request *first = slot->object;
+	int is_over = false;
 
-	LL_DELETE(first, request);
-	if (first)
-		slot->object = first;
-	else
-		handles_remove(&requests, (uintptr_t)handle);
-	request_clear(request);
-	free(request);
+	if (!request->graph && !request->is_persistent && request->mode <= BUFFERED)
+		PMPI_Request_get_status(handle, &is_over, MPI_STATUS_IGNORE);
+	return is_over;
 }
 
 int request_carry_out(const struct handling *h, struct request *request)
@@ -80,6 +85,11 @@ int request_carry_out(const struct handling *h, struct request *request)
 		return err;
 	}
 	request->is_persistent = h->form == PERSISTENT;
+	if (is_buffered_already(request, *ARG(h, MPI_Request *, last))) {
+		transfer_abandon(request);
+		request_clear(request);
+		return MPI_SUCCESS;
+	}
 	if (!request->graph && (request->is_persistent || request->mode == RECEIVE))
 		transfer_hold_type(request);
 	enlist(*ARG(h, MPI_Request *, last), request);
@@ -149,8 +159,8 @@ static bool claim_all(const struct wait *wait, struct claim *claims)
 	for (int i = 0; i < wait->count; i++) {
 		struct request *request = handles_find(&requests, (uintptr_t)wait->array[i]);
 
-		while (request && (request->is_claimed || !request->is_active))
-			request = request->next;
+		if (request && (request->is_claimed || !request->is_active))
+			request = NULL;
 		claims[i] = (struct claim){ wait->array[i], request };
 		if (request)
 			has_any = request->is_claimed = true;

@@ -10,9 +10,8 @@ struct request {
 	bool is_persistent, is_active;
 	bool is_claimed; /* by a call that waits for it */
 	bool holds_type;
-	struct filed filed;   /* none unless it started in the recorded part */
-	bool is_early;	      /* it started before that */
-	struct request *next; /* a library has one handle for all that are over at once */
+	struct filed filed; /* none unless it started in the recorded part */
+	bool is_early;	    /* it started before that */
 
 	/* A transfer */
 	enum transfer_mode mode;
@@ -40,7 +39,7 @@ int request_carry_out(const struct handling *h, struct request *request);
 
 void transfer_start(struct request *request);
 void transfer_end(struct request *request, const MPI_Status *status);
-/* The program will not see it end. */
+/* Its end will not be seen. */
 void transfer_abandon(struct request *request);
 void transfer_hold_type(struct request *request);
 void collective_start(struct request *request);

@@ -63,6 +63,22 @@ static void note_receive(struct request *request, int peer, int tag, uint64_t le
 		events_replace(request->filed, &event);
 }
 
+/* A receive has taken a message of unknown length, which the later ones must not be matched with.
+ */
+static void lose_receive(struct request *request)
+{
+	struct event event;
+
+	if (!make_event(request, request->peer, request->tag, 0, &event))
+		return;
+	recorder_omit(OMITS_TRANSFERS);
+	event.mode = LOST;
+	if (request->is_early)
+		block_skip_transfer(&event);
+	if (request->filed.label)
+		events_replace(request->filed, &event);
+}
+
 void transfer_end(struct request *request, const MPI_Status *status)
 {
 	int is_cancelled = false;
@@ -71,6 +87,10 @@ void transfer_end(struct request *request, const MPI_Status *status)
 	/* The libraries cancel no send, and leave the status of one unset. */
 	if (status && request->mode == RECEIVE)
 		PMPI_Test_cancelled(status, &is_cancelled);
+	if (!status && request->mode == RECEIVE) {
+		lose_receive(request);
+		return;
+	}
 	if (!status)
 		recorder_omit(OMITS_TRANSFERS);
 	if (!status && request->filed.label)
@@ -87,7 +107,7 @@ void transfer_abandon(struct request *request)
 	struct event event;
 
 	if (request->mode == RECEIVE) {
-		recorder_omit(OMITS_TRANSFERS);
+		lose_receive(request);
 		return;
 	}
 	request->mode = BUFFERED;

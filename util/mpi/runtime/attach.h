@@ -20,6 +20,9 @@ enum start_call {
 /* Starts the layer on the library that has this handle from dlopen. */
 void fisched_mpi_attach(void *handle, enum start_call call);
 
+/* Why the collectives of MPI_COMM_WORLD go to the library, or NULL. */
+const char *fisched_mpi_declines(void);
+
 static inline const char *variable_or(const char *variable, const char *otherwise)
 {
 	const char *value = getenv(variable);

@@ -11,8 +11,10 @@ struct timing timing;
 
 void timing_open(void)
 {
-	if (!timing.is_on)
-		timing.since = seconds_now();
+	if (timing.is_on)
+		return;
+	timing_open_csv();
+	timing.since = seconds_now();
 	timing.is_on = true;
 }
 

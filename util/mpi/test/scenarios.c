@@ -78,6 +78,23 @@ static void sizes_and_forms(void)
 		gather_ints(i % 4 == 1 ? 256 : 2, i % size);
 }
 
+/* Rank 0 makes the same call twice, but for its root and for what its send type stands for. */
+static void a_root_frees_its_send_type(void)
+{
+	static int in[4096], out[MAX_RANKS * 4096];
+	MPI_Datatype type;
+
+	for (int root = 0, count = 1; root < 2; root++, count = 4096) {
+		in[count - 1] = rank + 1;
+		MPI_Type_contiguous(count, MPI_INT, &type);
+		MPI_Type_commit(&type);
+		MPI_Gather(in, 1, type, out, rank == root % size ? count : 1, MPI_INT, root % size,
+			   MPI_COMM_WORLD);
+		CHECK(rank != root || out[size * count - 1] == size);
+		MPI_Type_free(&type);
+	}
+}
+
 /* Broadcasts that end while the program sleeps, and a barrier for which rank 0 has to wait. */
 static void in_the_background(void)
 {
@@ -499,6 +516,7 @@ static void barrier_with_the_dead(void)
 const struct test scenarios[] = {
 	TEST(counted),
 	TEST(sizes_and_forms),
+	TEST(a_root_frees_its_send_type),
 	TEST(in_the_background),
 	TEST(changing_arguments),
 	TEST(show_the_thread),

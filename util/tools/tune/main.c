@@ -47,6 +47,8 @@ static const char *parse_options(int argc, char **argv, struct tune_options *opt
 			break;
 		case 'c':
 			options->collectives = optarg;
+			while ((end = strchr(optarg, '-')))
+				*end = '_';
 			break;
 		case 'm':
 			library = optarg;
@@ -112,6 +114,7 @@ int main(int argc, char **argv)
 		abi = abi_of_library(info.dli_fname);
 	if (!abi)
 		errx(EXIT_USAGE, "%s has the ABI of neither Open MPI, MPICH nor MPI 5", library);
+	snprintf(options.layer, sizeof(options.layer), "libfisched-%s.so.0", abi->name);
 	snprintf(path, sizeof(path), LAYER_DIR "/libfisched-tune-%s.so", abi->name);
 	*(void **)&tune = dlsym(load(path), "fisched_tune");
 	return tune(&options);

@@ -1,16 +1,20 @@
 /* Tunes each collective in turn, writes the file, and says what that has gained. */
+#include <dlfcn.h>
 #include <err.h>
 #include <math.h>
 #include <strings.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "util/lib/base/output.h"
 #include "util/lib/base/units.h"
+#include "util/mpi/runtime/attach.h"
 #include "util/tools/tune/choose.h"
 
 /* The rest is for long calls, which overrun their share, and for checks that are repeated. */
 #define PLANNED_SHARE 0.65
+#define PROGRESS_SECONDS 5
+/* The rows are chosen to keep below this, with some room for rounding. */
+#define TOO_SLOW 1.055
 
 static struct {
 	int races, all_races;
@@ -18,17 +22,15 @@ static struct {
 	enum fisched_coll_kind shown;
 } progress = { .shown = COLL_KINDS };
 
-/* A log gets a line for each collective. */
+/* In whole lines, since a launcher hides whether they go to a terminal. */
 static void show_progress(enum fisched_coll_kind kind, int races)
 {
-	bool is_terminal = isatty(STDOUT_FILENO);
-
 	if (!world.rank &&
-	    (kind != progress.shown || (is_terminal && trial_now() - progress.shown_at >= 1))) {
+	    (kind != progress.shown || trial_now() - progress.shown_at >= PROGRESS_SECONDS)) {
 		progress.shown_at = trial_now();
-		fprintf(stderr, "%3d%% after %.0f s: %-20s%c",
+		fprintf(stderr, "%3d%% after %.0f s: %s\n",
 			100 * progress.races / progress.all_races, trial_now() - progress.start,
-			fisched_coll_name(kind), is_terminal ? '\r' : '\n');
+			fisched_coll_name(kind));
 	}
 	progress.shown = kind;
 	progress.races += races;
@@ -125,6 +127,11 @@ static void print_gains(const struct tuning *tunings, int count, const char *mac
 	printf("\nTo use it on %d ranks:  FI_SCHED_COLL_TUNING=%s\n"
 	       "To simulate this machine:  fi_sched_goal simulate%s FILE\n",
 	       world.size, path, machine);
+	fflush(stdout);
+	if (all.worst.tuned > TOO_SLOW)
+		warnx("a case still took %.2f of the library's time, so the times were not steady: "
+		      "tune again on an idle machine, or with a longer --time",
+		      all.worst.tuned);
 }
 
 /* All ranks get the answer of rank 0. */
@@ -133,6 +140,19 @@ static bool can_write(const char *path, int err)
 	if (err)
 		warnx("cannot write %s: %s", path, strerror(err));
 	return !slowest(err);
+}
+
+static bool is_served(const struct tune_options *options)
+{
+	void *layer = dlopen(options->layer, RTLD_NOW | RTLD_NOLOAD);
+	void *ask = layer ? dlsym(layer, "fisched_mpi_declines") : NULL;
+	const char *why = ask ? ((__typeof__(fisched_mpi_declines) *)ask)() : "it is not loaded";
+
+	if (why && !world.rank)
+		warnx("there is nothing to tune: the layer leaves this job to the MPI library, "
+		      "since %s",
+		      why);
+	return !slowest(why != NULL);
 }
 
 static int tune(const struct tune_options *options)
@@ -146,7 +166,8 @@ static int tune(const struct tune_options *options)
 		warnx("it needs two ranks or more: start it with mpirun");
 	if (!count || world.size < 2)
 		return EXIT_USAGE;
-	if (!can_write(options->path, world.rank ? 0 : output_open(&output, options->path)))
+	if (!is_served(options) ||
+	    !can_write(options->path, world.rank ? 0 : output_open(&output, options->path)))
 		return EXIT_FAILURE;
 	progress.start = trial_now();
 	for (int i = 0; i < count; i++)
@@ -156,7 +177,7 @@ static int tune(const struct tune_options *options)
 		tune_collective(&tunings[i], PLANNED_SHARE * options->seconds / progress.all_races,
 				show_progress);
 	if (!world.rank) {
-		fprintf(stderr, "100%% after %.0f s%22s\n", trial_now() - progress.start, "");
+		fprintf(stderr, "100%% after %.0f s\n", trial_now() - progress.start);
 		write_file(tunings, count, machine, output.file);
 	}
 	if (!can_write(options->path, world.rank ? 0 : output_close(&output, 0)))

@@ -11,7 +11,8 @@ struct tune_options {
 	const char *path;
 	const char *collectives; /* with commas; NULL for all */
 	double seconds;
-	void *library; /* from dlopen */
+	void *library;	/* from dlopen */
+	char layer[64]; /* its soname */
 };
 
 /* Returns the exit status. */

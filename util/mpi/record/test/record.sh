@@ -59,6 +59,11 @@ by_hand() {
 		record 6 "$scratch/by_hand" 4 $look_alike
 		expect 0 '^none$' "$goal" detect "$file"
 	done
+	record 4 "$scratch/by_hand" 5 through_root
+	expect 0 '^allgather bytes=64 ranks=4 times=5$' "$goal" detect "$file"
+	# The repeats overlap, so their sum would be several times the run.
+	record 6 "$scratch/by_hand" 2000 pipelined_bcast
+	expect 0 '^  MPI_Bcast would .* these take(, [0-9]{1,2}\.[0-9]% of the run)?$' "$goal" detect -L 1e6 "$file"
 	record 6 "$scratch/by_hand" 4 row_bcast
 	expect 0 'MPI_Bcast, on a communicator of those 3 of 6 ranks,' "$goal" detect "$file"
 	finds 'bcast bytes=64 ranks=3 times=8' chain
@@ -91,7 +96,7 @@ all_modes() {
 	printed 0 ' tag (5|15) buf '
 	printed 4 ': send .* tag 42 comm '
 	printed 80 ': send .* tag 50 '
-	printed 4 '^comm c[0-9a-f]+ (0-3|0 2|1 3)$'
+	printed 7 '^comm c[0-9a-f]+ (0-3|0 2|1 3)$'
 	printed 1 '^// left out 4 collectives on intercommunicators'
 	printed 0 '^partial'
 	printed 4 '^site [0-9]+ "MPI_Neighbor_alltoallv" "collectives, modes.c:[0-9]+"$'
@@ -100,6 +105,9 @@ all_modes() {
 	expect 0 '^ok: ' sh -c "$goal plain $file | $goal check -"
 	is_full || return
 
+	record 4 "$scratch/modes" free
+	has 1 '^// left out 4 transfers'
+	record 4 --memory 0 "$scratch/modes"
 	record 4 --from 0.1 "$scratch/modes"
 	has 0 '^l[0-9]+: calc [2-9][0-9]{8}$'
 	job 0 "$wrote" 4 FI_SCHED_MPI_DISABLE=1 "$wrapper" -r "$file" --until 0.1 "$scratch/modes"

@@ -55,6 +55,12 @@ reports() {
 	expect 0 "^\"'=a,\"\"b\",allreduce," cat "$scratch/csv"
 	job 0 'cannot write the report to /dev/full: No space' 1 FI_SCHED_MPI_REPORT_CSV=/dev/full \
 		"$wrapper" "$program" sizes_and_forms
+	echo older >"$scratch/log"
+	# shellcheck disable=SC2016 # that shell expands them
+	job 0 '' 1 FI_SCHED_MPI_REPORT_CSV=/dev/stdout sh -c 'exec "$@" >>"$0"' "$scratch/log" \
+		"$wrapper" "$program" sizes_and_forms
+	expect 0 '^older$' cat "$scratch/log"
+	printed 1 '^program,collective,'
 }
 
 files() {
@@ -65,6 +71,9 @@ files() {
 	row allreduce '4 KiB' 20 '- +recursive_doubling '
 	# With no report, calls take the shortcut to the library.
 	with_rows "$tuned" 0 '^PASS' FI_SCHED_MPI_REPORT=0
+	printf 'version 1\ngather * * 0-1K library\n' >"$rows"
+	job 0 '^PASS' 2 FI_SCHED_MPI_REPORT=0 FI_SCHED_COLL_TUNING="$rows" "$wrapper" "$program" \
+		a_root_frees_its_send_type
 	is_full || return
 
 	with_rows "$tuned" 0 "$(report 112 '[0-9]+' 0)" FI_SCHED_MPI_STRICT=1
@@ -90,6 +99,7 @@ tuner() {
 
 	fails 'cannot write .*none/x: No such file' "$mpiexec" -n 2 "$@" -o "$scratch/none/x"
 	fails "there is no collective 'cast'" "$mpiexec" -n 2 "$@" -o "$rows" -c cast
+	fails 'there is nothing to tune' "$mpiexec" -n 2 env FI_PROVIDER=none "$@" -o "$rows"
 	fails 'needs two ranks' "$mpiexec" -n 1 "$@" -o "$rows"
 }
 

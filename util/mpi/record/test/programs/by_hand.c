@@ -153,6 +153,25 @@ static void ring_allgather(int step)
 			     (rank + size - 1) % size, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
+/* All but the root get their own blocks back. */
+static void through_root(int step)
+{
+	fill(all[rank], step, 0);
+	for (int peer = 1; !rank && peer < size; peer++)
+		receive(all[peer], peer, WORLD);
+	for (int peer = 1; !rank && peer < size; peer++)
+		MPI_Send(all, size * BLOCK, MPI_INT, peer, 0, WORLD);
+	if (!rank)
+		return;
+	MPI_Send(all[rank], BLOCK, MPI_INT, 0, 0, WORLD);
+	MPI_Recv(all, size * BLOCK, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void pipelined_bcast(int step)
+{
+	chain(step, WORLD, 0, size, -1);
+}
+
 static void alltoall(int step)
 {
 	MPI_Request requests[MOST_RANKS][2];
@@ -201,10 +220,11 @@ static const struct {
 	const char *name;
 	void (*step)(int step);
 } cases[] = {
-	CASE(linear_bcast), CASE(tree_bcast), CASE(near_miss),	      CASE(late_near_miss),
-	CASE(split_bcast),  CASE(row_bcast),  CASE(column_bcast),     CASE(matrix_bcast),
-	CASE(gather),	    CASE(scatter),    CASE(ring_allgather),   CASE(alltoall),
-	CASE(barrier),	    CASE(halo),	      CASE(real_collectives),
+	CASE(linear_bcast),    CASE(tree_bcast), CASE(near_miss),	 CASE(late_near_miss),
+	CASE(split_bcast),     CASE(row_bcast),	 CASE(column_bcast),	 CASE(matrix_bcast),
+	CASE(gather),	       CASE(scatter),	 CASE(ring_allgather),	 CASE(alltoall),
+	CASE(barrier),	       CASE(halo),	 CASE(real_collectives), CASE(through_root),
+	CASE(pipelined_bcast),
 };
 
 /* Usage: by_hand STEPS CASE...  MPI_Pcontrol marks the middle third of the steps. */

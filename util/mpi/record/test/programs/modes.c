@@ -84,6 +84,31 @@ static void waits(void)
 	MPI_Barrier(WORLD);
 }
 
+/* Small sends share a handle.  The wait for the second must not pass for that of the first. */
+static void waits_out_of_order(void)
+{
+	MPI_Request requests[2];
+
+	MPI_Isend(out, 1, MPI_INT, next, 17, WORLD, &requests[0]);
+	MPI_Isend(out + 1, 1, MPI_INT, next, 18, WORLD, &requests[1]);
+	MPI_Recv(in, 1, MPI_INT, last, 18, WORLD, MPI_STATUS_IGNORE);
+	MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+	MPI_Recv(in, 1, MPI_INT, last, 17, WORLD, MPI_STATUS_IGNORE);
+	MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+}
+
+/* The receive that is left out must not pass its message on to the next. */
+static void freed_receive(void)
+{
+	MPI_Request request;
+
+	MPI_Irecv(in, 8, MPI_INT, last, 19, WORLD, &request);
+	MPI_Request_free(&request);
+	MPI_Ssend(out, 1, MPI_INT, next, 19, WORLD);
+	MPI_Sendrecv(out, 2, MPI_INT, next, 19, in + 8, 8, MPI_INT, last, 19, WORLD,
+		     MPI_STATUS_IGNORE);
+}
+
 static void persistent(void)
 {
 	MPI_Request requests[3];
@@ -141,6 +166,24 @@ static void communicators(void)
 	MPI_Comm_free(&across);
 	MPI_Comm_free(&half);
 	MPI_Comm_free(&twin);
+}
+
+/* Those of different parents may be made in any order. */
+static void duplicates(void)
+{
+	MPI_Comm parents[2] = { WORLD }, children[2];
+	MPI_Request requests[2];
+
+	MPI_Comm_dup(WORLD, &parents[1]);
+	for (int i = 0; i < 2; i++)
+		MPI_Comm_idup(parents[(i + rank) % 2], &children[(i + rank) % 2], &requests[i]);
+	MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+	for (int i = 0; i < 2; i++) {
+		MPI_Sendrecv(out, i + 1, MPI_INT, next, 43, in, 8, MPI_INT, last, 43, children[i],
+			     MPI_STATUS_IGNORE);
+		MPI_Comm_free(&children[i]);
+	}
+	MPI_Comm_free(&parents[1]);
 }
 
 static void collectives(void)
@@ -201,7 +244,7 @@ static void threads(void)
 
 /* NOLINTEND(*MPI-Checker) */
 
-/* Usage: modes [exit|abort|kill], on an even number of ranks. */
+/* Usage: modes [exit|abort|kill|free], on an even number of ranks. */
 int main(int argc, char **argv)
 {
 	const char *ending = argc > 1 ? argv[1] : "";
@@ -223,9 +266,13 @@ int main(int argc, char **argv)
 	usleep(rank ? 0 : 200000);
 	blocking();
 	waits();
+	waits_out_of_order();
+	if (!strcmp(ending, "free"))
+		freed_receive();
 	persistent();
 	matched();
 	communicators();
+	duplicates();
 	collectives();
 	threads();
 	MPI_Finalize();

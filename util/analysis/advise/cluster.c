@@ -129,7 +129,7 @@ int cluster_load(struct cluster *cluster, const struct episodes *episodes, uint3
 
 	ret = job_create(cluster->ranks.count, &cluster->job);
 	if (!ret)
-		cluster->job->hides_copies = true;
+		cluster->job->is_excerpt = true;
 	cluster->keys.count = 0;
 	for (uint32_t i = first; i != JOB_NONE && !ret; i = episodes->next[i]) {
 		cluster->number[i] = cluster->keys.count;

@@ -97,8 +97,7 @@ static bool measure(const struct search *search, uint32_t head, struct matrix *m
 	ranks = matrix->ranks;
 	if (!enough_ranks(moves->found, ranks) || (matrix->equal && !matrix->rising) ||
 	    !enough_blocks(matrix->remote, ranks * (ranks - 1), matrix->equal) ||
-	    (matrix->equal && matrix->own && matrix->own < ranks &&
-	     !moves->found->job->hides_copies))
+	    (matrix->equal && matrix->own && matrix->own < ranks && !moves->found->job->is_excerpt))
 		return false;
 	if (!search->fans)
 		return true;
@@ -108,6 +107,9 @@ static bool measure(const struct search *search, uint32_t head, struct matrix *m
 		uint32_t fan = moves->marks[moves->found->ranks[i]][COLUMNS];
 
 		ranks -= !fan;
+		/* In a real program that is more often one broadcast after another. */
+		if (!fan && moves->found->job->is_excerpt)
+			return false;
 		if (fan && !matrix->own && !input_apart(moves, &pieces[fan - 1]))
 			return false;
 	}

@@ -74,7 +74,7 @@ struct fisched_job {
 	struct table names;
 	char *source;		     /* the name of the file, or NULL */
 	struct recording *recording; /* or NULL */
-	bool hides_copies;	     /* it is cut from a recording, which sees none within a rank */
+	bool is_excerpt;	     /* of a recording, which sees no copy within a rank */
 	int error;		     /* the first failure to add something */
 
 	/* From job_seal.  Rank r has the operations from first_op[r] up to first_op[r + 1]. */

@@ -238,6 +238,26 @@ static void a_cancel_revokes_the_key_despite_a_descriptor(struct test *t)
 	cancel_to_a_stopped_peer(t, true);
 }
 
+static int pass_a_byte(struct test *t, int from)
+{
+	struct test_sched *s = test_sched_open(t, 1);
+	char *byte = test_alloc(t, 1);
+
+	if (t->rank == from)
+		test_sched_send(s, byte, 1, !from, TAG + 1);
+	else
+		test_sched_recv(s, byte, 1, from, TAG + 1);
+	CHECK_OK(test_sched_setup(s, 0));
+	return test_sched_run(s);
+}
+
+/* The sender waits last, so it needs no thread to get its frames out. */
+static void there_and_back(struct test *t)
+{
+	CHECK_OK(pass_a_byte(t, SENDER));
+	CHECK_OK(pass_a_byte(t, RECEIVER));
+}
+
 /* More offers than the receiver has slots, so it reads the first before it hears of the cancel. */
 static int read_after_a_cancel(struct test *t, unsigned int pause_ms)
 {
@@ -256,7 +276,7 @@ static int read_after_a_cancel(struct test *t, unsigned int pause_ms)
 			test_sched_recv(s, buf + i * EACH, EACH, SENDER, TAG);
 	}
 	CHECK_OK(test_sched_setup(s, 0));
-	op_connect(t);
+	there_and_back(t);
 	if (t->rank == RECEIVER) {
 		CHECK_OK(fi_sched_run(s->fid));
 		test_barrier(t);
@@ -272,19 +292,6 @@ static int read_after_a_cancel(struct test *t, unsigned int pause_ms)
 		test_sleep_ms(pause_ms);
 	}
 	return err;
-}
-
-static int pass_a_byte(struct test *t)
-{
-	struct test_sched *s = test_sched_open(t, 1);
-	char *byte = test_alloc(t, 1);
-
-	if (t->rank == SENDER)
-		test_sched_send(s, byte, 1, RECEIVER, TAG + 1);
-	else
-		test_sched_recv(s, byte, 1, SENDER, TAG + 1);
-	CHECK_OK(test_sched_setup(s, 0));
-	return test_sched_run(s);
 }
 
 static void a_read_after_a_cancel_keeps_the_sender(struct test *t)
@@ -303,7 +310,7 @@ static void a_read_after_a_cancel_waits_for_a_busy_sender(struct test *t)
 {
 	test_open(t);
 	CHECK_EQ(read_after_a_cancel(t, 2500), t->rank == RECEIVER ? FI_EREMOTEIO : 0);
-	CHECK_OK(pass_a_byte(t));
+	there_and_back(t);
 }
 
 /* Where that read breaks the connection, what comes next must fail, and not wait. */
@@ -312,7 +319,7 @@ static void a_read_after_a_cancel_leaves_no_one_waiting(struct test *t)
 	int err = read_after_a_cancel(t, 0);
 
 	CHECK(t->rank == SENDER || err == FI_EREMOTEIO || err == FI_EHOSTUNREACH);
-	err = pass_a_byte(t);
+	err = pass_a_byte(t, SENDER);
 	CHECK(!err || err == FI_EHOSTUNREACH);
 	test_barrier(t);
 }

@@ -319,23 +319,41 @@ static void print_findings(struct adviser *a, FILE *out)
 		fputs("note: a collective shows only among three ranks or more\n", out);
 }
 
+static int compare_ends(const void *left, const void *right, void *arg)
+{
+	const struct op_times *times = arg;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return times[a].done != times[b].done ? COMPARE(times[a].done, times[b].done) :
+						COMPARE(a, b);
+}
+
+/* Each operation answers for the time since the last one of its rank ended. */
+static void share_time(struct adviser *a, struct op_times *times, uint32_t *order, uint32_t rank)
+{
+	uint32_t first = a->job->first_op[rank], count = a->job->first_op[rank + 1] - first;
+
+	for (uint32_t n = 0; n < count; n++)
+		order[n] = first + n;
+	qsort_r(order, count, sizeof(*order), compare_ends, times);
+	for (uint32_t n = 0; n < count; n++)
+		a->delays[order[n]] = times[order[n]].done - (n ? times[order[n - 1]].done : 0);
+}
+
 static int find_delays(struct adviser *a)
 {
 	const struct fisched_job *job = a->job;
 	struct op_times *times;
-	uint64_t latest = 0;
+	uint32_t *order = NULL;
 	int ret = array_new(times, job->num_ops) ?
 			  job_simulate(job, a->model, a->hosts, times, &a->finish) :
 			  -FI_ENOMEM;
 
-	if (!ret && !array_new(a->delays, job->num_ops))
+	if (!ret && (!array_new(order, job->num_ops) || !array_new(a->delays, job->num_ops)))
 		ret = -FI_ENOMEM;
-	for (uint32_t i = 0; !ret && i < job->num_ops; i++) {
-		if (i == job->first_op[job->ops[i].rank])
-			latest = 0;
-		a->delays[i] = times[i].done - MIN(latest, times[i].done);
-		latest += a->delays[i];
-	}
+	for (uint32_t rank = 0; !ret && rank < job->num_ranks; rank++)
+		share_time(a, times, order, rank);
+	free(order);
 	free(times);
 	a->finish = ret ? 0 : a->finish;
 	return ret == -FI_ENOMEM ? ret : 0;

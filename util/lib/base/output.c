@@ -6,24 +6,39 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool output_is_special(const char *path)
+/* The standard stream that the path leads to, or -1. */
+static int stream_at(const char *path)
 {
 	struct stat file, stream;
 
-	if (stat(path, &file))
-		return false;
-	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && !stat(path, &file); fd++) {
 		if (!fstat(fd, &stream) && stream.st_dev == file.st_dev &&
 		    stream.st_ino == file.st_ino)
-			return true;
+			return fd;
 	}
-	return !S_ISREG(file.st_mode);
+	return -1;
+}
+
+bool output_is_special(const char *path)
+{
+	struct stat file;
+
+	return !stat(path, &file) && (!S_ISREG(file.st_mode) || stream_at(path) >= 0);
+}
+
+void output_remove_older(const char *path)
+{
+	char *real = output_is_special(path) ? NULL : realpath(path, NULL);
+
+	if (real)
+		unlink(real);
+	free(real);
 }
 
 int output_open(struct output *output, const char *path)
 {
 	bool is_special = output_is_special(path);
-	int err;
+	int stream = stream_at(path), err;
 
 	*output = (struct output){ .path = is_special ? NULL : realpath(path, NULL) };
 	if (!output->path && !(output->path = strdup(path)))
@@ -32,21 +47,13 @@ int output_open(struct output *output, const char *path)
 		free(output->path);
 		return ENOMEM;
 	}
-	output->file = is_special ? fopen(path, "ae") : fopen(output->partial, "we");
+	output->file = stream >= 0 ? fdopen(dup(stream), "w") :
+				     fopen(is_special ? path : output->partial, "we");
 	if (output->file)
 		return 0;
 	err = errno;
 	free(output->path);
 	free(output->partial);
-	return err;
-}
-
-int output_open_anew(struct output *output, const char *path)
-{
-	int err = output_open(output, path);
-
-	if (!err && output->partial)
-		unlink(output->path);
 	return err;
 }
 

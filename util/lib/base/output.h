@@ -13,14 +13,15 @@ struct output {
 	char *partial; /* NULL if it is special */
 };
 
-/* A device, a pipe, or the process's own output, as by /dev/stdout.  It is only appended to. */
+/* A device, a pipe, or the process's own output, as by /dev/stdout.  It is written as it is. */
 bool output_is_special(const char *path);
+
+/* It would pass for that of a job that is killed. */
+void output_remove_older(const char *path);
 
 /* These return 0 or an errno. */
 
 int output_open(struct output *output, const char *path);
-/* Also removes an older file, which would pass for that of a job that is killed. */
-int output_open_anew(struct output *output, const char *path);
 /* `err` is the writer's own failure, or 0.  After any, nothing is left. */
 int output_close(struct output *output, int err);
 

@@ -109,10 +109,11 @@ static int agree_on_error(int *rank)
 
 static int open_output(void)
 {
-	int err = output_open_anew(&output, recorder.path);
+	int err = output_open(&output, recorder.path);
 
 	if (err)
 		return err;
+	output_remove_older(recorder.path);
 	fprintf(output.file, "version 2\nnum_ranks %d\n", recorder.size);
 	return fflush(output.file) ? errno : 0;
 }

@@ -73,12 +73,15 @@ static bool is_buffered_already(const struct request *request, MPI_Request handl
 
 int request_carry_out(const struct handling *h, struct request *request)
 {
-	int last = h->call->num_args - 1, err;
+	int last = h->call->num_args - 1, err, class;
 	MPI_Status own = { 0 }, *status = &own;
 
 	if (h->form == BLOCKING && request->mode == RECEIVE)
 		status = status_at(h, last, &own);
 	err = recorder_invoke(h);
+	/* A receive that was refused has taken no message. */
+	if (err && !PMPI_Error_class(err, &class) && class != MPI_ERR_TRUNCATE)
+		request->peer = MPI_PROC_NULL;
 	if (err || h->form == BLOCKING) {
 		request_end(request, err ? NULL : status);
 		request_clear(request);
@@ -117,7 +120,14 @@ int handle_free(const struct handling *h)
 {
 	const MPI_Request *handle = ARG(h, MPI_Request *, 0);
 	struct request *request = handle ? handles_find(&requests, (uintptr_t)*handle) : NULL;
+	MPI_Status status;
+	int is_over = false;
 
+	/* It may have been cancelled. */
+	if (request && request->is_active && request->mode == RECEIVE)
+		PMPI_Request_get_status(*handle, &is_over, &status);
+	if (is_over)
+		request_end(request, &status);
 	if (request && request->is_active && !request->graph)
 		transfer_abandon(request);
 	if (request && !request->is_claimed)

@@ -90,7 +90,8 @@ void report_finish(void)
 		timing_gather();
 	if (settings.report && !layer.world_rank)
 		print(summed ? sums : report_counts, summed);
-	timing_write_csv();
+	if (settings.report_csv && !layer.world_rank)
+		timing_write_csv(settings.report_csv);
 	timing_close();
 	memset(report_counts, 0, sizeof(report_counts));
 }

@@ -2,8 +2,10 @@
 
 #include <stddef.h>
 
+#include "util/lib/base/output.h"
 #include "util/mpi/runtime/error.h"
 #include "util/mpi/runtime/library.h"
+#include "util/mpi/runtime/settings.h"
 
 #define LAST_RANGE 30
 
@@ -13,7 +15,8 @@ void timing_open(void)
 {
 	if (timing.is_on)
 		return;
-	timing_open_csv();
+	if (settings.report_csv && !layer.world_rank)
+		output_remove_older(settings.report_csv);
 	timing.since = seconds_now();
 	timing.is_on = true;
 }

@@ -62,8 +62,6 @@ static inline uint64_t timing_range_end(unsigned int range)
 
 /* In timing_table.c.  `ranks` have added to the rows. */
 void timing_print(uint32_t ranks);
-/* Both do nothing but on rank 0, with FI_SCHED_MPI_REPORT_CSV. */
-void timing_open_csv(void);
-void timing_write_csv(void);
+void timing_write_csv(const char *path);
 
 #endif

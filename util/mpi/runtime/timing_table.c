@@ -5,12 +5,9 @@
 #include "util/lib/base/output.h"
 #include "util/lib/base/units.h"
 #include "util/mpi/runtime/error.h"
-#include "util/mpi/runtime/settings.h"
 #include "util/mpi/runtime/timing.h"
 
 #define COLUMNS "  %-22s %-10s %10s %10s %10s %10s %10s  %-19s %s"
-
-static struct output csv;
 
 struct names {
 	char function[32], link[96];
@@ -117,29 +114,20 @@ static void write_row(const struct timing_row *row, FILE *out)
 	fputc('\n', out);
 }
 
-static void tell_of_csv(int err)
+void timing_write_csv(const char *path)
 {
+	struct output output;
+	int err = output_open(&output, path);
+
+	if (!err) {
+		sort_rows();
+		fputs("program,collective,min_size,max_size,calls,bytes,time_ns,background_calls,"
+		      "algorithm,link,reason\n",
+		      output.file);
+		array_for_each (row, &timing)
+			write_row(row, output.file);
+		err = output_close(&output, 0);
+	}
 	if (err)
-		error_print("cannot write the report to %s: %s", settings.report_csv,
-			    strerror(err));
-}
-
-void timing_open_csv(void)
-{
-	if (settings.report_csv && !layer.world_rank)
-		tell_of_csv(output_open_anew(&csv, settings.report_csv));
-}
-
-void timing_write_csv(void)
-{
-	if (!csv.file)
-		return;
-	sort_rows();
-	fputs("program,collective,min_size,max_size,calls,bytes,time_ns,background_calls,"
-	      "algorithm,link,reason\n",
-	      csv.file);
-	array_for_each (row, &timing)
-		write_row(row, csv.file);
-	tell_of_csv(output_close(&csv, 0));
-	csv.file = NULL;
+		error_print("cannot write the report to %s: %s", path, strerror(err));
 }

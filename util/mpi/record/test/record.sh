@@ -61,6 +61,8 @@ by_hand() {
 	done
 	record 4 "$scratch/by_hand" 5 through_root
 	expect 0 '^allgather bytes=64 ranks=4 times=5$' "$goal" detect "$file"
+	record 4 "$scratch/by_hand" 1 until_told
+	expect 0 '^  MPI_Bcast would .* the [1-9][0-9.]* ms that these take' "$goal" detect -L 1e8 "$file"
 	# The repeats overlap, so their sum would be several times the run.
 	record 6 "$scratch/by_hand" 2000 pipelined_bcast
 	expect 0 '^  MPI_Bcast would .* these take(, [0-9]{1,2}\.[0-9]% of the run)?$' "$goal" detect -L 1e6 "$file"

@@ -192,9 +192,12 @@ static bool drain(struct sched_core *core, struct sched_fetch *fetch)
 }
 
 /* A sender with no thread tells of its cancel only in its next call. */
-static uint64_t withdrawal_patience(const struct sched_conn *conn)
+static uint64_t withdrawal_due(const struct sched_conn *conn)
 {
-	return MAX(WITHDRAWAL_PATIENCE, conn->untimed ? conn->links->settings->peer_timeout : 0);
+	uint64_t patience =
+		conn->untimed ? conn->links->settings->peer_timeout : WITHDRAWAL_PATIENCE;
+
+	return patience ? sched_now() + MAX(patience, WITHDRAWAL_PATIENCE) : SCHED_NEVER;
 }
 
 static void fail_peer(struct sched_fetch *fetch)
@@ -210,7 +213,7 @@ static void completed(struct sched_core *core, struct sched_core_op *op, size_t 
 	(void)len;
 	piece->is_done = true;
 	if (err && !fetch->is_doomed && !fetch->has_failed)
-		fetch->due = sched_now() + withdrawal_patience(fetch->conn);
+		fetch->due = withdrawal_due(fetch->conn);
 	fetch->has_failed |= err != 0;
 	if (err && !fetch->is_doomed && core->type->breaks_at_error)
 		fail_peer(fetch);

@@ -61,7 +61,9 @@ static bool copy_operands(struct sched_core *core, struct transmit *transmit,
 	struct sched_buffer *buffers[] = { &args->local, &args->compare, &args->result };
 	size_t size = padded(&args->local) + padded(&args->compare) + padded(&args->result), at = 0;
 
-	if (size <= core->outbox.size && core->outbox.num_free > RESERVED_SLOTS)
+	if (size <= core->outbox.size &&
+	    (core->outbox.num_free > MIN(RESERVED_SLOTS, core->outbox.count / 2) ||
+	     sched_slab_grow(core, &core->outbox)))
 		transmit->slot = sched_slab_take(&core->outbox);
 	else if (!(transmit->gathered = malloc(MAX(size, 1))))
 		return false;
@@ -160,8 +162,6 @@ ssize_t sched_core_post_rma(struct transmit *transmit, const struct sched_rma_ar
 	    hold_regions(core, transmit, args, &desc))
 		ret = post(core->ep, sched_core_peer(transmit->conn)->addr, args, &desc,
 			   &transmit->op);
-	if (ret && transmit->regions)
-		sched_core_release_regions(transmit);
 	core->link.links->counts.rmas += !ret;
 	return ret;
 }

@@ -48,7 +48,8 @@ static inline void return_loan(struct transmit *transmit, int err)
 	struct sched_loan *loan = transmit->loan;
 
 	transmit->loan = NULL;
-	if (sched_unlikely(transmit->regions))
+	/* The core follows the descriptors of copies whenever the answer comes. */
+	if (sched_unlikely(transmit->regions) && !transmit->result)
 		sched_core_release_regions(transmit);
 	if (loan)
 		sched_loan_return(loan, err);
@@ -56,6 +57,8 @@ static inline void return_loan(struct transmit *transmit, int err)
 
 static inline void free_transmit(struct sched_core *core, struct transmit *transmit)
 {
+	if (sched_unlikely(transmit->regions))
+		sched_core_release_regions(transmit);
 	if (transmit->slot)
 		sched_slab_give(transmit->slot);
 	free(transmit->gathered);

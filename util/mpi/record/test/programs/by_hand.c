@@ -172,6 +172,18 @@ static void pipelined_bcast(int step)
 	chain(step, WORLD, 0, size, -1);
 }
 
+/* A receive for a last message is open all the while. */
+static void until_told(int step)
+{
+	MPI_Request request;
+
+	MPI_Irecv(NULL, 0, MPI_INT, (rank + size - 1) % size, 1, WORLD, &request);
+	linear_bcast(step);
+	MPI_Barrier(WORLD);
+	MPI_Send(NULL, 0, MPI_INT, (rank + 1) % size, 1, WORLD);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void alltoall(int step)
 {
 	MPI_Request requests[MOST_RANKS][2];
@@ -224,7 +236,7 @@ static const struct {
 	CASE(split_bcast),     CASE(row_bcast),	 CASE(column_bcast),	 CASE(matrix_bcast),
 	CASE(gather),	       CASE(scatter),	 CASE(ring_allgather),	 CASE(alltoall),
 	CASE(barrier),	       CASE(halo),	 CASE(real_collectives), CASE(through_root),
-	CASE(pipelined_bcast),
+	CASE(pipelined_bcast), CASE(until_told),
 };
 
 /* Usage: by_hand STEPS CASE...  MPI_Pcontrol marks the middle third of the steps. */

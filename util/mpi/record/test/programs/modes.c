@@ -97,13 +97,17 @@ static void waits_out_of_order(void)
 	MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
 }
 
-/* The receive that is left out must not pass its message on to the next. */
+/* The first takes no message.  The second is left out, and must not pass its own on. */
 static void freed_receive(void)
 {
 	MPI_Request request;
 
 	MPI_Irecv(in, 8, MPI_INT, last, 19, WORLD, &request);
+	MPI_Cancel(&request);
 	MPI_Request_free(&request);
+	MPI_Irecv(in, 8, MPI_INT, last, 19, WORLD, &request);
+	MPI_Request_free(&request);
+	MPI_Barrier(WORLD);
 	MPI_Ssend(out, 1, MPI_INT, next, 19, WORLD);
 	MPI_Sendrecv(out, 2, MPI_INT, next, 19, in + 8, 8, MPI_INT, last, 19, WORLD,
 		     MPI_STATUS_IGNORE);

@@ -16,7 +16,7 @@ struct shortcut {
 	int root; /* which tells the side that counts: the other's type may be freed unseen */
 };
 
-/* Unused if threads may call at once. */
+/* Unused if threads may call at once, and then layer.era must not be read without the lock. */
 extern struct shortcut shortcuts[NUM_COLLECTIVES];
 
 /* Whether those fields give its size on any rank.  In place, a root's two sides need not agree. */
@@ -49,7 +49,8 @@ static inline __attribute__((always_inline)) bool shortcut_holds(MPI_Comm handle
 	const struct shape *shape = &shapes[call->collective];
 	bool has_two_sides = shape->send && !(shape->flags & REDUCES);
 
-	if (likely(last->era != layer.era) || last->comm != handle || !shortcut_suits(call))
+	if (likely(!last->era) || last->era != layer.era || last->comm != handle ||
+	    !shortcut_suits(call))
 		return false;
 	return !coll_has_common_len(shape->kind) ||
 	       (last->counts[1] == call->recv.count && last->types[1] == call->recv.type &&

@@ -44,7 +44,7 @@ rdma() {
 faster_network() {
 	export SET_UP_HOST="IN_OWN_MOUNTS=1 '$here/with_device.sh' infiniband/uverbs0 true"
 	rdma "$(report 8 4 12)" FI_SCHED_MPI_STRICT=0
-	printed 1 'because its hosts have an RDMA network'
+	printed 1 'to the library because its hosts have an RDMA network'
 	is_full || return
 	rdma "$all_ran" FI_SCHED_MPI_STRICT=0 FI_SCHED_MPI_OVER_TCP=1
 	rdma "$all_ran" FI_SCHED_MPI_STRICT=1

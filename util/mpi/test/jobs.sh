@@ -39,7 +39,7 @@ compile() {
 	name=$1 abi=''
 	shift
 	[ "$mpi" != mpi-abi ] || abi=-mpi-abi
-	(cd "$scratch" && PATH=${mpiexec%/*}:$PATH &&
+	(cd "$scratch" && env PATH="${mpiexec%/*}:$PATH" \
 		"${mpiexec%mpiexec*}$name${mpiexec##*mpiexec}" $abi -D_GNU_SOURCE "$@" \
 			-Wl,-rpath,"${mpiexec%/*}/../lib") >"$scratch/log" 2>&1 && return
 	output=$(cat "$scratch/log")

@@ -52,7 +52,7 @@ settings() {
 	fails 'rank 0: MPI_Bcast: the root is 2, of 2 ranks' \
 		"$mpiexec" -n 2 "$wrapper" "$program" fatal_error
 	job 0 "$(report 6 6 3)" 3 FI_SCHED_MPI_STRICT=0 "$wrapper" "$program" user_op_while_blocked
-	printed 1 'because its op calls MPI'
+	printed 1 'to the library because its op calls MPI'
 }
 
 # The launcher has the first and the last of our CPUs, and binds the rank to the first.

@@ -10,9 +10,9 @@
 
 struct shortcut {
 	uint64_t era; /* layer.era; 0 if there is none */
-	MPI_Comm comm;
 	MPI_Count counts[2];
 	MPI_Datatype types[2];
+	MPI_Comm comm;
 	int root; /* which tells the side that counts: the other's type may be freed unseen */
 };
 
@@ -36,9 +36,9 @@ static inline void shortcut_keep(MPI_Comm handle, const struct call *call)
 	if (!layer.threaded && shortcut_suits(call))
 		shortcuts[call->collective] =
 			(struct shortcut){ layer.era,
-					   handle,
 					   { call->send.count, call->recv.count },
 					   { call->send.type, call->recv.type },
+					   handle,
 					   call->root };
 }
 

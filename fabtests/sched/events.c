@@ -60,22 +60,29 @@ static void tried_run_has_a_result_or_an_event(struct test *t)
 	struct test_sched *s = test_sched_open(t, 1);
 	struct fi_context *cmd = test_sched_call(s, succeed, NULL);
 	struct gate *gate;
+	uint64_t events = 0;
+	int ret;
 
 	CHECK_OK(fi_sched_bind(s->fid, &cntr->fid, 0));
 	CHECK_OK(test_sched_setup(s, 0));
-	CHECK_EQ(fi_sched_run_flags(s->fid, 0, FI_SCHED_RUN_TRY | FI_SCHED_RUN_ATTENDED), 1);
-	check_counts(cntr, 0, 0);
+	/* A try gives way to another thread that wants the domain. */
+	while (!(ret = fi_sched_run_flags(s->fid, 0, FI_SCHED_RUN_TRY | FI_SCHED_RUN_ATTENDED))) {
+		CHECK_OK(test_sched_wait(s));
+		CHECK(++events < 100);
+	}
+	CHECK_EQ(ret, 1);
+	check_counts(cntr, events, 0);
 	CHECK(test_cq_quiet(s->cq, 0));
 
 	gate = gate_prepare(t, cmd);
 	CHECK_OK(fi_sched_run_flags(s->fid, 0, FI_SCHED_RUN_TRY));
 	gate_open(gate, 0);
 	CHECK_OK(test_sched_wait(s));
-	check_counts(cntr, 1, 0);
+	check_counts(cntr, events + 1, 0);
 
 	CHECK_OK(fi_sched_run_flags(s->fid, 0, FI_SCHED_RUN_TRY | FI_SCHED_RUN_FAIL));
 	check_failure(s, FI_ECANCELED, NULL);
-	check_counts(cntr, 1, 1);
+	check_counts(cntr, events + 1, 1);
 }
 
 static void schedules_share_a_counter(struct test *t)

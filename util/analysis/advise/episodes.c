@@ -46,31 +46,24 @@ struct sweep {
 	int error;
 };
 
-/* It is the lowest of its set. */
-static uint32_t root_of(uint32_t *parent, uint32_t op)
-{
-	while (parent[op] != op)
-		op = parent[op] = parent[parent[op]];
-	return op;
-}
-
+/* It keeps the lowest of a set as its root. */
 static void unite(uint32_t *parent, uint32_t a, uint32_t b)
 {
-	a = root_of(parent, a);
-	b = root_of(parent, b);
+	a = forest_root(parent, a);
+	b = forest_root(parent, b);
 	parent[MAX(a, b)] = MIN(a, b);
 }
 
 static bool is_open(const struct sweep *s, uint32_t op)
 {
-	return op != JOB_NONE && !s->is_closed[root_of(s->parent, op)] &&
+	return op != JOB_NONE && !s->is_closed[forest_root(s->parent, op)] &&
 	       job_channel(s->job, op).comm == s->comm;
 }
 
 static void close_episode(struct sweep *s, uint32_t op)
 {
 	if (op != JOB_NONE)
-		s->is_closed[root_of(s->parent, op)] = true;
+		s->is_closed[forest_root(s->parent, op)] = true;
 }
 
 /* Where the latest such transfer is kept, plus 1, until the next call. */
@@ -154,7 +147,8 @@ static void join_neighbours(struct sweep *s, uint32_t i, uint32_t apart)
 			user_at(s, place.buffer, sides[side], &(int64_t){ sides[side] + 1 });
 
 		if (is_open(s, user) && !is_left_over(s, user, i) &&
-		    (apart == JOB_NONE || root_of(s->parent, user) != root_of(s->parent, apart)))
+		    (apart == JOB_NONE ||
+		     forest_root(s->parent, user) != forest_root(s->parent, apart)))
 			unite(s->parent, user, i);
 	}
 }
@@ -274,14 +268,14 @@ static void list_clusters(struct episodes *episodes, uint32_t *parent)
 
 	for (uint32_t i = 0; i < num_ops; i++) {
 		if (parent[i] != JOB_NONE)
-			episodes->episode[i] = root_of(parent, i);
+			episodes->episode[i] = forest_root(parent, i);
 	}
 	for (uint32_t i = 0; i < num_ops; i++) {
 		if (parent[i] != JOB_NONE && parent[episodes->partner[i]] != JOB_NONE)
 			unite(parent, i, episodes->partner[i]);
 	}
 	for (uint32_t i = num_ops; i--;) {
-		uint32_t first = parent[i] == JOB_NONE ? JOB_NONE : root_of(parent, i);
+		uint32_t first = parent[i] == JOB_NONE ? JOB_NONE : forest_root(parent, i);
 
 		episodes->is_first[i] = first == i;
 		if (first == JOB_NONE || first == i)

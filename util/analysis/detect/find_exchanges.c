@@ -27,13 +27,6 @@ static uint32_t column_of(const struct search *search, uint32_t piece)
 	return search->fans ? search->moves->fan[piece] : search->moves->line_of[piece][COLUMNS];
 }
 
-static uint32_t root_of(uint32_t *parent, uint32_t row)
-{
-	while (parent[row] != row)
-		row = parent[row] = parent[parent[row]];
-	return row;
-}
-
 /* Whether a rank's input to an allgather lies apart from the blocks that it receives. */
 static bool input_apart(const struct found_moves *moves, const struct piece *sent)
 {
@@ -160,12 +153,13 @@ static void search_matrices(const struct search *search)
 
 		if (row == JOB_NONE || column_of(search, i) == JOB_NONE)
 			continue;
-		row = root_of(search->parent, row);
+		row = forest_root(search->parent, row);
 		if (n >= moves->count) {
 			search->next[i] = search->head[row];
 			search->head[row] = i;
 		} else if (last != JOB_NONE && column_of(search, last) == column_of(search, i)) {
-			search->parent[row] = root_of(search->parent, moves->line_of[last][ROWS]);
+			search->parent[row] =
+				forest_root(search->parent, moves->line_of[last][ROWS]);
 		}
 		last = i;
 	}

@@ -158,4 +158,12 @@ static inline bool is_write(const struct fisched_op *op)
 	     arc < &(lists)->arcs[(lists)->first[(i) + 1]]; arc++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* In disjoint sets, where a root is its own parent.  It shortens the path. */
+static inline uint32_t forest_root(uint32_t *parent, uint32_t node)
+{
+	while (parent[node] != node)
+		node = parent[node] = parent[parent[node]];
+	return node;
+}
+
 #endif /* ANALYSIS_JOB_JOB_H */

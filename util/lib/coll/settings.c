@@ -114,6 +114,7 @@ int coll_read_settings(struct coll_settings *settings)
 	ret = refresh(settings);
 	settings->tuned_hash = kept.hashes[false];
 	settings->forced_hash = kept.hashes[true];
+	settings->hash = hash_mix(settings->forced_hash) + settings->tuned_hash;
 	pthread_mutex_unlock(&kept.lock);
 	return ret;
 }

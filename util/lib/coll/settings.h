@@ -11,6 +11,7 @@
 /* What they come to.  Ranks whose hashes differ would choose differently, and hang. */
 struct coll_settings {
 	uint64_t forced_hash, tuned_hash;
+	uint64_t hash; /* of both */
 	bool file_is_bad;
 	char cause[COLL_CAUSE_SIZE]; /* of a failure */
 };

@@ -8,10 +8,9 @@
 #include "util/lib/base/output.h"
 #include "util/lib/base/units.h"
 #include "util/mpi/record/events.h"
+#include "util/mpi/runtime/settings.h"
 
 #define CHUNK (256 * 1024)
-#define START_SECONDS 30
-#define RANKS_PER_START_SECOND 100
 /* Those of fi_sched_goal(5). */
 #define MOST_OPERATIONS (1U << 24)
 

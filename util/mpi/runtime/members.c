@@ -117,7 +117,7 @@ int members_get(const struct proc_table *procs, const int *ranks, uint32_t size,
 	coll_read_settings(&rules);
 	*members = (struct members){
 		.refs = 1,
-		.hash = hash_mix(rules.forced_hash) + rules.tuned_hash,
+		.hash = rules.hash,
 		.group = { .ep = layer.ep, .size = size, .rank = rank },
 		.flags = procs->survey.flags,
 		.addrs = malloc(size * sizeof(*members->addrs)),

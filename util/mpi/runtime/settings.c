@@ -9,10 +9,6 @@
 
 #include "util/mpi/runtime/error.h"
 
-/* The ranks of a large job take longer to load their libraries, and not all the same time. */
-#define START_SECONDS 30
-#define RANKS_PER_START_SECOND 100
-
 struct settings settings;
 
 static const struct {

@@ -4,6 +4,10 @@
 
 #include <stdbool.h>
 
+/* The ranks of a large job take longer to load their libraries, and not all the same time. */
+#define START_SECONDS 30
+#define RANKS_PER_START_SECOND 100
+
 extern struct settings {
 	bool report;
 	bool time_only;

@@ -50,12 +50,12 @@ static struct echo time_echo(struct pair pair, int len, int burst)
 			double start;
 
 			memset(world.in, i, len);
-			start = trial_now();
+			start = seconds_now();
 			for (int n = 0; n < burst; n++)
 				(pair.leads ? send_to : receive)(pair, len, DATA);
-			sends[round] += trial_now() - start;
+			sends[round] += seconds_now() - start;
 			(pair.leads ? receive : send_to)(pair, len, DATA);
-			trips[round] += trial_now() - start;
+			trips[round] += seconds_now() - start;
 		}
 	}
 	return (struct echo){ median(trips, ROUNDS) / repeats / 2 * 1e9,
@@ -75,7 +75,7 @@ static bool is_eager(struct pair pair, int len)
 		return is_done;
 	}
 	MPI_Isend(world.in, len, MPI_BYTE, pair.peer, DATA, MPI_COMM_WORLD, &request);
-	for (double start = trial_now(); !is_done && trial_now() - start < EAGER_PATIENCE;)
+	for (double start = seconds_now(); !is_done && seconds_now() - start < EAGER_PATIENCE;)
 		MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
 	MPI_Send(&is_done, 1, MPI_INT, pair.peer, SIGNAL, MPI_COMM_WORLD);
 	MPI_Wait(&request, MPI_STATUS_IGNORE);

@@ -6,7 +6,6 @@
 #include <math.h>
 #include <stdarg.h>
 #include <sys/param.h>
-#include <time.h>
 
 #define LARGEST_SIZE ((size_t)8 << 20)
 #define LARGEST_BUFFER ((size_t)64 << 20)
@@ -29,14 +28,6 @@ void trial_abort(const char *format, ...)
 	va_end(args);
 	MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
 	abort();
-}
-
-double trial_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 double slowest(double seconds)
@@ -195,9 +186,9 @@ static double time_calls(enum fisched_coll_kind kind, size_t size, const struct 
 
 		/* Eight of those bytes are a normal number. */
 		memset(world.in, 0x40 + i % 2, input_of(kind, size, root));
-		start = trial_now();
+		start = seconds_now();
 		call(kind, c, (int)(size / sizeof(double)), root);
-		sum += trial_now() - start;
+		sum += seconds_now() - start;
 	}
 	return sum / calls;
 }
@@ -219,9 +210,9 @@ static int calls_within(enum fisched_coll_kind kind, size_t size, const struct c
 
 	time_calls(kind, size, c, ROOTS);
 	for (;; calls *= 4) {
-		took = trial_now();
+		took = seconds_now();
 		time_calls(kind, size, c, calls);
-		took = slowest(trial_now() - took);
+		took = slowest(seconds_now() - took);
 		if (took > seconds / 8 || calls > MOST_CALLS)
 			break;
 	}

@@ -7,6 +7,7 @@
 #include <mpi.h>
 
 #include "util/lib/coll/rules.h"
+#include "util/mpi/runtime/layer.h"
 #include "util/tools/tune/tune.h"
 
 #define MOST_CONTESTANTS 16
@@ -30,7 +31,6 @@ struct contestant {
 
 void trial_open(void *library);
 _Noreturn void trial_abort(const char *format, ...) __attribute__((format(printf, 1, 2)));
-double trial_now(void);
 double slowest(double seconds);
 double median(double *values, int count);
 

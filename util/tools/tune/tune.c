@@ -26,10 +26,10 @@ static struct {
 static void show_progress(enum fisched_coll_kind kind, int races)
 {
 	if (!world.rank &&
-	    (kind != progress.shown || trial_now() - progress.shown_at >= PROGRESS_SECONDS)) {
-		progress.shown_at = trial_now();
+	    (kind != progress.shown || seconds_now() - progress.shown_at >= PROGRESS_SECONDS)) {
+		progress.shown_at = seconds_now();
 		fprintf(stderr, "%3d%% after %.0f s: %s\n",
-			100 * progress.races / progress.all_races, trial_now() - progress.start,
+			100 * progress.races / progress.all_races, seconds_now() - progress.start,
 			fisched_coll_name(kind));
 	}
 	progress.shown = kind;
@@ -169,7 +169,7 @@ static int tune(const struct tune_options *options)
 	if (!is_served(options) ||
 	    !can_write(options->path, world.rank ? 0 : output_open(&output, options->path)))
 		return EXIT_FAILURE;
-	progress.start = trial_now();
+	progress.start = seconds_now();
 	for (int i = 0; i < count; i++)
 		progress.all_races += count_races(tunings[i].kind);
 	machine_describe(machine, sizeof(machine));
@@ -177,7 +177,7 @@ static int tune(const struct tune_options *options)
 		tune_collective(&tunings[i], PLANNED_SHARE * options->seconds / progress.all_races,
 				show_progress);
 	if (!world.rank) {
-		fprintf(stderr, "100%% after %.0f s\n", trial_now() - progress.start);
+		fprintf(stderr, "100%% after %.0f s\n", seconds_now() - progress.start);
 		write_file(tunings, count, machine, output.file);
 	}
 	if (!can_write(options->path, world.rank ? 0 : output_close(&output, 0)))

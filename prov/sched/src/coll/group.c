@@ -127,7 +127,7 @@ static int identify_members(struct coll_mc *mc, struct member *members)
 	}
 	if (coll_read_settings(&settings))
 		return sched_refuse_ctrl(FI_EINVAL, "%s", settings.cause);
-	mc->mine.rules = hash_mix(settings.forced_hash) + settings.tuned_hash;
+	mc->mine.rules = settings.hash;
 	if (getrandom(&mc->mine.nonce, sizeof(mc->mine.nonce), 0) < 0)
 		return sched_refuse_ctrl(FI_EIO, "getrandom: %s", strerror(errno));
 	return 0;
